@@ -1,0 +1,1 @@
+"""What happened and what follows from it. No network, no clock."""

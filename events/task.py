@@ -1,0 +1,207 @@
+"""A task as users write it (its document), and as the rules read it."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+
+from events.alert import Priority
+from events.errors import BadInput, Question, suggest
+from events.times import interval, iso
+
+Document = dict[str, Any]
+
+CATEGORIES = ("transport", "dump", "job", "idoc", "performance", "reminder", "custom")
+# Written by the service for people to read; an edit to these changes nothing.
+BOOKKEEPING = (
+    "checkCount",
+    "lastCheckedAt",
+    "lastResult",
+    "lastNotifiedAt",
+    "lastNotifiedFindings",
+)
+# Added by `list --json`, whose output is also a valid watchlist.
+COMPUTED = ("checkType", "checkLabel", "state", "problem", "warnings", "held", "private")
+TIME_FIELDS = ("startAt", "expiresAt")
+MAX_TASKS = 50_000
+MAX_TEXT = 20_000
+
+
+class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
+    id: str
+    description: str = ""
+    connection_id: str | None = None  # lower case
+    enabled: bool = True
+    category: str | None = None
+    priority: Priority = "medium"
+    sample_query: str | None = None
+    check_instructions: tuple[str, ...] = ()
+    condition: str | None = None
+    reason: str | None = None
+    start_at: float | None = None
+    expires_at: float | None = None
+    reminder_only: bool = False
+    remove_when_done: bool = False
+    cooldown_minutes: float = 0
+    alert_threshold: float = 0
+    max_checks: int | None = None
+    every: float | None = None  # seconds
+    check: dict[str, Any] | None = None  # a built-in check's type and filters
+
+    @property
+    def is_reminder(self) -> bool:
+        return self.reminder_only or self.category == "reminder"
+
+    @property
+    def instructions(self) -> tuple[str, ...]:
+        return (*self.check_instructions, *filter(None, [self.condition]))
+
+
+class ZoneNeeded(Question):
+    """A time has no zone, and rule 12 gives none yet."""
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise BadInput("expected text.")
+    if len(text := str(value).strip()) > MAX_TEXT:
+        raise BadInput(f"it is longer than {MAX_TEXT:,} characters.")
+    return text
+
+
+def _texts(value: Any) -> list[str]:
+    return [t for v in (value if isinstance(value, list) else [value]) if v and (t := _text(v))]
+
+
+def _flag(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "1", "false", "no", "0"):
+        raise BadInput(f'"{value}" is neither true nor false.')
+    return word in ("true", "yes", "1")
+
+
+def _amount(value: Any) -> float:
+    with suppress(ValueError):
+        if 0 <= (number := float(_text(value))) <= 1e9:
+            return int(number) if number.is_integer() else number
+    raise BadInput(f'"{value}" is not a number from 0 to a billion.')
+
+
+def _count(value: Any) -> int:
+    if not isinstance(number := _amount(value), int) or number < 1:
+        raise BadInput(f'"{value}" is not a whole number of 1 or more.')
+    return number
+
+
+def _one_of(choices: tuple[str, ...]) -> Callable[[Any], str]:
+    def choose(value: Any) -> str:
+        if (word := _text(value).lower()) not in choices:
+            hint = suggest(word, choices)
+            raise BadInput(f'"{value}" is not one of {", ".join(choices)}.{hint}')
+        return word
+
+    return choose
+
+
+def _time(value: Any) -> str:
+    """UTC where the zone is given; else the wall-clock time, which rule 12 pins later."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(_text(value).upper())
+        if 1971 <= moment.year < 3000:
+            return iso(moment.timestamp()) if moment.tzinfo else moment.isoformat()
+    raise BadInput(f'"{value}" is not a time. Write it like 2027-03-26T10:00:00Z.')
+
+
+def _every(value: Any) -> Any:
+    interval(value)
+    return value
+
+
+def _check(value: Any) -> Document:
+    check = {"type": value} if isinstance(value, str) else value
+    if not isinstance(check, dict):
+        raise BadInput('expected an object such as {"type": "dumps"}.')
+    return {key: item for key, item in check.items() if item is not None}
+
+
+FIELDS: dict[str, Callable[[Any], Any]] = {
+    "id": _text,
+    "description": _text,
+    "connectionId": lambda value: _text(value).lower(),
+    "enabled": _flag,
+    "category": _one_of(CATEGORIES),
+    "priority": _one_of(get_args(Priority)),
+    "sampleQuery": _text,
+    "checkInstructions": _texts,
+    "condition": _text,
+    "reason": _text,
+    "startAt": _time,
+    "expiresAt": _time,
+    "reminderOnly": _flag,
+    "removeWhenDone": _flag,
+    "cooldownMinutes": _amount,
+    "alertThreshold": _amount,
+    "maxChecks": _count,
+    "every": _every,
+    "check": _check,
+    "addedAt": lambda value: value,
+    "addedBy": lambda value: value,
+}
+_NOT_KEPT = frozenset((*BOOKKEEPING, *COMPUTED))
+
+
+def tidy(written: Document) -> Document:
+    """The one spelling of a task. Unknown fields, and values that make no sense, stay as typed."""
+    document: Document = {}
+    for key, value in written.items():
+        if key in _NOT_KEPT:
+            continue
+        if key in FIELDS:
+            if value is None or (isinstance(value, str) and not value.strip()):
+                continue
+            with suppress(BadInput):
+                value = FIELDS[key](value)
+        document[key] = value
+    if document.get("enabled") is True:
+        del document["enabled"]
+    return document
+
+
+def read_task(document: Document) -> Task:
+    """The task that a tidy document describes, or `BadInput` that names the field."""
+    values: Document = {}
+    for key, value in document.items():
+        try:
+            if key in FIELDS:
+                values[key] = FIELDS[key](value)
+        except BadInput as error:
+            raise BadInput(f"{key}: {error}") from None
+    for key in TIME_FIELDS:
+        if key in values:
+            if not values[key].endswith("Z"):
+                raise ZoneNeeded(f'{key}: in which time zone is "{values[key]}"?')
+            values[key] = datetime.fromisoformat(values[key]).timestamp()
+    if "every" in values:
+        values["every"] = interval(values["every"])
+    return msgspec.convert(values, Task)
+
+
+def misspellings(document: Document) -> list[str]:
+    """A warning for each unknown field that is close to a known one."""
+    hints = ((key, suggest(key, FIELDS)) for key in document if key not in FIELDS)
+    return [f'The field "{key}" has no effect.{hint}' for key, hint in hints if hint]
+
+
+def make_id(document: Document) -> str:
+    """A readable id that comes out the same each time that the same task is saved without one."""
+    about = [document.get(key) for key in ("description", "connectionId", "startAt")]
+    if not about[0]:
+        about += [document.get(key) for key in ("category", "sampleQuery", "check")]
+    words = re.findall(r"[a-z0-9]+", str(about[0] or document.get("category") or "task").lower())
+    digest = hashlib.sha256(msgspec.json.encode(about, order="sorted")).hexdigest()
+    return "-".join([*(word[:16] for word in words[:4]), digest[:6]])

@@ -1,0 +1,1 @@
+"""The outside world: settings, SAP, the model, channels and the faces that people use."""

@@ -1,0 +1,1 @@
+"""Talking to SAP, over ADT or RFC, behind one port."""

@@ -1,0 +1,1 @@
+"""heartbeat.toml, and .vscode/settings.json underneath it."""
