@@ -131,3 +131,27 @@ class Channel(Protocol):
         """One attempt, within a deadline. Whatever goes wrong is an outcome, not an exception."""
 
     async def close(self) -> None: ...
+
+
+class Outside(Protocol):
+    """The adapters in force now. They change with the settings, and outlive any actor."""
+
+    @property
+    def assign(self) -> Assign: ...
+
+    def system(self, connection: str) -> System: ...
+
+    def channel(self, name: str) -> Channel: ...
+
+    def model(self) -> Model: ...
+
+
+class Observer(Protocol):
+    """Hears what is worth measuring and is not in the log."""
+
+    def beat(self, connection: str, lag: float, seconds: float) -> None: ...
+
+    def skipped(self, connection: str) -> None:
+        """A check fell due while the one before it was still running."""
+
+    def restarted(self, actor: str) -> None: ...

@@ -1,0 +1,36 @@
+"""Giving a task its check. Watchers do it, and so do commands that must answer at once."""
+
+from actors.crew import Crew
+from actors.ports import Check
+from events.errors import BadInput
+from events.finding import PlannedRead
+from events.rules import watchlist
+from events.state import Watch
+from events.task import Task
+from events.types import SERVICE, Assignment, CheckAssigned
+
+
+def check_for(crew: Crew, task: Task, plan: tuple[PlannedRead, ...] = ()) -> Check:
+    """The check of a task that passed `watchlist.validate`, or `BadInput`."""
+    state = crew.ledger.state
+    check = crew.outside.assign(task, state.policy, plan)
+    if check.type == "agent" and state.is_private(None, task.connection_id):
+        raise BadInput("This task needs the model, and its connection has shareWithModel = false.")
+    return check
+
+
+def review(crew: Crew, watch: Watch) -> Check | None:
+    """Record which check the task gets now, and return it; None for an invalid task."""
+    ledger, state, now = crew.ledger, crew.ledger.state, crew.clock.now()
+    if watch.task is None or watch.connection is None:  # the settings may now say what it omits
+        ledger.record(watchlist.save(state, watch.document, SERVICE, now))
+        watch = state.tasks[watch.id]
+    check = None
+    try:
+        check = check_for(crew, watchlist.validate(state, watch.document, watch.task), watch.plan)
+        assignment = Assignment(check.type, check.label, check.judged, check.private)
+    except BadInput as error:
+        assignment = Assignment(problem=str(error), private=watch.assignment.private)
+    if assignment != watch.assignment:
+        ledger.record([CheckAssigned(now, watch.id, assignment)])
+    return check

@@ -1,0 +1,114 @@
+"""Changes to the watchlist and the settings, whoever makes them."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from events.errors import BadInput, Question, suggest
+from events.policy import Policy
+from events.rules import delivery, findings
+from events.rules.zones import zone_for
+from events.state import MODEL, State, Watch
+from events.task import MAX_TASKS, TIME_FIELDS, Document, Task, read_task, tidy
+from events.times import from_wall_clock, iso
+from events.types import (
+    Carried,
+    Event,
+    Origin,
+    Recovered,
+    SettingsChanged,
+    TaskAdded,
+    TaskEdited,
+)
+
+
+def find(state: State, id: str) -> Watch:
+    if watch := state.tasks.get(id):
+        return watch
+    if gone := state.gone.get(id):
+        raise BadInput(f'The task "{id}" {"has ended" if gone.ended else "was removed"}.')
+    hint = suggest(id, state.tasks) if len(state.tasks) <= 1000 else ""
+    raise BadInput(f'There is no task "{id}".{hint}')
+
+
+def _pinned(state: State, document: Document, key: str) -> str | None:
+    """Rule 12: the field's wall-clock time in UTC; None if it holds no such time."""
+    try:
+        wall = datetime.fromisoformat(document[key])
+    except (KeyError, TypeError, ValueError):
+        return None
+    if wall.tzinfo or not 1971 <= wall.year < 3000:
+        return None
+    connection = document.get("connectionId")
+    return iso(from_wall_clock(wall, zone_for(state, str(connection))))
+
+
+def complete(state: State, document: Document) -> Document:
+    """Write down what a tidy document leaves to the settings, so that it cannot shift later."""
+    document = dict(document)
+    reminder = document.get("reminderOnly") or document.get("category") == "reminder"
+    if not reminder and len(state.policy.connections) == 1:
+        document.setdefault("connectionId", next(iter(state.policy.connections)))
+    for key in TIME_FIELDS:
+        with suppress(Question):
+            if pinned := _pinned(state, document, key):
+                document[key] = pinned
+    return document
+
+
+def validate(state: State, document: Document, task: Task | None = None) -> Task:
+    """The task in a complete document, or `BadInput` that says what keeps it from running."""
+    if task is None:
+        for key in TIME_FIELDS:
+            try:
+                _pinned(state, document, key)
+            except Question as error:
+                raise type(error)(f"{key}: {error}") from None
+        task = read_task(document)
+    systems = state.policy.connections
+    if task.is_reminder or task.connection_id in systems:
+        return task
+    known = f"The connections are {', '.join(systems)}." if systems else "heartbeat.toml has none."
+    if task.connection_id is None:
+        raise Question(f"Which system? Set connectionId. {known}")
+    hint = suggest(task.connection_id, systems)
+    raise BadInput(f'connectionId: there is no connection "{task.connection_id}". {known}{hint}')
+
+
+def save(
+    state: State, document: Document, origin: Origin, now: float, carried: Carried | None = None
+) -> list[Event]:
+    """Add the task, or replace the one with its id. Apply these before the next call."""
+    document = complete(state, tidy(document))
+    id = document["id"]
+    watch = state.tasks.get(id)
+    before = watch.document if watch else {"addedAt": iso(now), "addedBy": origin.by}
+    for key in ("addedAt", "addedBy"):
+        if key in before:
+            document.setdefault(key, before[key])
+    if watch and watch.document == document:
+        return []
+    old = watch or state.gone.get(id)
+    moved = old and old.document.get("connectionId") != document.get("connectionId")
+    events = findings.flush(state, old, now) if old and moved else []
+    if watch:
+        return [*events, TaskEdited(now, id, document, origin)]
+    if len(state.tasks) >= MAX_TASKS:
+        raise BadInput(f"The watchlist is full: it holds {MAX_TASKS:,} tasks.")
+    number = old.number if old else len(state.numbers)
+    return [*events, TaskAdded(now, id, number, document, origin, None if old else carried)]
+
+
+def change_policy(state: State, policy: Policy, origin: Origin, now: float) -> list[Event]:
+    if policy == state.policy:
+        return []
+    removed = state.policy.connections.keys() - policy.connections.keys()
+    subjects = [f"{kind}:{id}" for id in sorted(removed) for kind in ("connection", "dumps")]
+    if policy.model != state.policy.model:
+        subjects.append(MODEL)
+    # A refused logon outlives its connection's removal: only `resume` lifts rule 7.
+    moot = [name for name in subjects if name in state.health and not state.health[name].blocked]
+    return [
+        *delivery.reroute(state, policy, now),
+        *(Recovered(now, subject) for subject in moot),
+        SettingsChanged(now, policy, origin),
+    ]
