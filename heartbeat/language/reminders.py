@@ -1,0 +1,109 @@
+"""Reminders. Their text is free, so the work is to tell it from the time that is meant."""
+
+import re
+
+from events.errors import Question
+from events.task import Document
+from events.times import iso
+from heartbeat.language.amounts import NUMBER, UNIT
+from heartbeat.language.context import Context, NotUnderstood
+from heartbeat.language.systems import REQUEST, matching
+from heartbeat.language.timewords import TIME, WEEKDAY, read_time
+
+_ASK = (
+    r"(?:remind (?:me|us)|(?:ping|nudge|poke) me|(?:do not|don't) let me forget"
+    r"|(?:(?:set(?: up)?|add|create|schedule|make|(?:send|give|set) me|i need) )?(?:an? )?"
+    r"(?:new )?reminder|be reminded|(?P<alert>(?:alert|notify|tell|message) me))"
+)
+_VAGUE = r"later(?: on| today)?|soon|some ?time|in a (?:bit|while|moment)"
+_FRAME = re.compile(
+    rf"(?:(?P<before>{TIME}),? (?:please )?)?{_ASK}(?: please)?"
+    rf"(?:[,:]? (?:for )?(?P<after>{TIME}|{_VAGUE}))?"
+    r"(?:,? (?P<link>to|about|of|that|regarding|re:?|saying|for|(?=not to ))|:| -) ?(?<= )(?P<text>.+)",
+    re.I,
+)
+_LAST = re.compile(rf",? (?:for )?(?P<time>{TIME})$", re.I)
+_ANYWHERE = re.compile(rf"(?<![^ ])(?:{TIME})", re.I)
+_REPEATS = re.compile(
+    rf"\b(?:every|each) (?:other |{NUMBER} ?)?(?:{UNIT}|[hm]|{WEEKDAY}|morning|afternoon|evening"
+    rf"|night|weekday|weekend|work(?:ing)? ?day|year|quarter)\b|\b(?:on )?{WEEKDAY}s\b|\bweekdays\b"
+    r"|\b(?:hourly|daily|nightly|weekly|monthly|repeat\w*)(?: at\b|$)|\band (?:then )?again\b",
+    re.I,
+)
+# A condition on the reminder, or a second request after it. "Check if" is neither.
+_MORE = re.compile(
+    r"(?<!check )(?<!see )(?<!ask )(?<!verify )\b(?:if|unless|provided|as long as)\b"
+    r"|(?:\band|\bthen|\balso|[,;.]) (?:please )?(?:monitor|watch|silence|mute|pause"
+    r"|(?:remind|alert|notify|tell|ping|show) me|(?:stop|start|remove|cancel) (?:the )?"
+    r"(?:heartbeat|watching|monitoring|task|reminder))\b|\b(?:never ?mind|scratch that|actually)\b",
+    re.I,
+)
+# After these, a closing time may belong to the text: "the job that starts at 5pm".
+_CLAUSE = re.compile(
+    r"\b(?:that|which|who|when|whether|if|why|because|before|after|is|are|was|were|will|due"
+    r"|starts|runs|ran|ends|begins|expires|scheduled|planned|(?:re)?schedule|move|postpone|book)\b"
+    r"|\b(?:for|from|to|by|of|until|till|since|than|and|or|the|around|about|not|every|last)$",
+    re.I,
+)
+_CLOCK = {"hour", "named", "ahead", "now"}
+
+
+def new_reminder(sentence: str, context: Context) -> Document | None:
+    """None if the sentence is not framed as a reminder."""
+    if not (frame := _FRAME.fullmatch(sentence)):
+        return None
+    text, link = frame["text"], (frame["link"] or "").lower()
+    said = " ".join(filter(None, (frame["before"], frame["after"])))
+    if frame["alert"] and not (said and link == "to"):  # "alert me about dumps" is a watch
+        return None
+    if _MORE.search(text):
+        raise NotUnderstood
+    if _REPEATS.search(text):
+        raise Question("A reminder fires once. At which one time do you want it?")
+    if re.fullmatch(_VAGUE, said, re.I):
+        said = ""
+    said, text = _split(said, text, link)
+    system = _system(text, context)
+    text = text.strip('" ')
+    return {
+        "description": text[:1].upper() + text[1:],
+        "category": "reminder",
+        **({"connectionId": system} if system else {}),
+        "startAt": iso(context.ahead(said, system)),
+        "reminderOnly": True,
+    }
+
+
+def _split(said: str, text: str, link: str) -> tuple[str, str]:
+    """The reminder's time and its text. A time that stands before the text comes first."""
+    front = (read_time(said) or {}).keys()
+    last = _LAST.search(text)
+    back = (read_time(last["time"]) or {}).keys() if last else set()
+    if last and front and front <= {"hour", "minute", "half", "named"} and not back & _CLOCK:
+        raise Question(f'Is "{last["time"]}" when to remind you? Put the whole time first.')
+    if front & _CLOCK or (said and not last):
+        return said, text
+    if not last:
+        raise Question('When should I remind you? Say, for example, "in 2 hours".')
+    rest = text[: last.start()]
+    ours = link != "that" and not (said and link != "to") and " for " not in last[0].lower()
+    if not ours or _CLAUSE.search(rest) or _names_a_time(rest):
+        raise Question(f'Is "{last["time"]}" when to remind you? Put the whole time first.')
+    return f"{said} {last['time']}".strip(), rest
+
+
+def _names_a_time(text: str) -> bool:
+    """A lone word that is only maybe a time ("may", "the morning checks") does not count."""
+    found = (read_time(time) or {} for time in _ANYWHERE.findall(text))
+    return any(said.keys() - {"month", "part", "now"} for said in found)
+
+
+def _system(text: str, context: Context) -> str | None:
+    """The one system that the text clearly names, for its zone. "The dev team" names none."""
+    found: set[str] = set()
+    for word in re.findall(r"\w[\w-]*", text):
+        if re.fullmatch(REQUEST, word.lower()):
+            found.update(matching(word[:-7], context.systems))
+        elif word.isupper() or word.lower() in context.systems:
+            found.update(matching(word, context.systems))
+    return found.pop() if len(found) == 1 else None

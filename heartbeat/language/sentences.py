@@ -1,0 +1,184 @@
+"""From a sentence to a request, with no model. Half understood is not understood."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import cast
+
+from events.errors import Question
+from events.task import Document
+from events.text import plain
+from heartbeat.language.amounts import number
+from heartbeat.language.context import Context, NotUnderstood
+from heartbeat.language.grammar import Slots, parse
+from heartbeat.language.reminders import new_reminder
+from heartbeat.language.request import Action, Request, Selector
+from heartbeat.language.systems import find_system
+from heartbeat.language.watches import (
+    category,
+    check_type,
+    ending,
+    new_watch,
+    one,
+    subject,
+    tuning,
+)
+
+MAX_LENGTH = 500
+
+_TYPOGRAPHY = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u2010\u2011\u2013\u2014", '\'\'"""""----'
+)
+_OPENING = re.compile(
+    r"^(?:(?:hey|hi|hello|ok|okay|please|pls|plz|kindly|just|go ahead and|let's|copilot"
+    r"|heartbeat(?=[,:])|(?:can|could|would|will) (?:you|u)|(?:can|could|may) i(?= see| get)"
+    r"|i(?: want| need| would like|'d like)(?: you)? to)[,:!]? )+",
+    re.I,
+)
+_CLOSING = re.compile(r"(?:[ ,.!?]+(?:please|pls|plz|thanks|thank you|thx|for me))*[ .!?]*$", re.I)
+_NOW = re.compile(r",? (?:(?:right |for )?now|immediately|right away|at the moment)$", re.I)
+_SILENCE = re.compile(
+    r"((?:.* )?(?:silence|mute|snooze|suppress) .+?),? (?:because(?: of)?|due to|reason:?"
+    r"|for(?= (?:the |an? )?(?:\w+ )?(?:maintenance|upgrade|patching|refresh|downtime)$)) (.+)",
+    re.I,
+)
+# In a reason, these would add to the request itself.
+_NOT_A_REASON = re.compile(r"\b(?:but|except|unless|only|if|starting|from|until|and|then)\b", re.I)
+
+
+def understand(
+    text: str, now: float, systems: Collection[str], zone: Callable[[str | None], str]
+) -> Request | None:
+    """What the sentence asks for, or None if any part of it is not understood.
+
+    `systems` are the lower-case connection ids. `zone` gives the zone for a system, or for None,
+    and is called only if the words need it. Raises `Question` for what is missing or ambiguous.
+    """
+    if len(text) > MAX_LENGTH:
+        return None
+    sentence = plain(" ".join(text.translate(_TYPOGRAPHY).split()))
+    sentence = re.sub(r"""^(["'])(.*)\1[.!?]?$""", r"\2", sentence)
+    sentence = _CLOSING.sub("", _OPENING.sub("", sentence))
+    context = Context(now, systems, zone)
+    try:
+        if reminder := new_reminder(sentence, context):
+            return Request(action="add_task", task=reminder)
+        reason = None
+        if explained := _SILENCE.fullmatch(sentence):
+            sentence, reason = explained.groups()
+        parsed = parse(sentence, systems)
+        if not parsed and _NOW.search(sentence):
+            parsed = parse(_NOW.sub("", sentence), systems)
+        if not parsed or (reason and (parsed[0] != "silence" or _NOT_A_REASON.search(reason))):
+            return None
+        return _request(cast(Action, parsed[0]), parsed[1], sentence, reason, context)
+    except NotUnderstood:
+        return None
+
+
+def _request(
+    action: Action, slots: Slots, sentence: str, reason: str | None, context: Context
+) -> Request:
+    if action == "add_task":
+        return Request(action=action, task=new_watch(sentence, slots, context))
+    if action == "configure":
+        return Request(action=action, settings=_settings(slots))
+    named = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
+    system = named[0] if len(named) == 1 else None
+    select = _selector(slots, system)
+    if len(named) > 1 and (select or action != "silence"):
+        raise NotUnderstood
+    if action.endswith("_task") or action == "why":
+        if re.search(r"\b(?:all|reminders)\b", sentence, re.I):  # each acts on one task
+            raise NotUnderstood
+        if not select and (not system or re.match(r"(?:stop|quit) \w+ing ", sentence, re.I)):
+            raise Question("Which task do you mean? Name its id, or what it watches.")
+        changes = tuning(slots) if action == "update_task" else None
+        at = _moment(one(slots, "at"), system, context)
+        select = select or Selector(connection_id=system)
+        return Request(action=action, select=select, task=changes, at=at)
+    if action == "list_tasks":
+        return Request(
+            action=action, select=select or (Selector(connection_id=system) if system else None)
+        )
+    systems = () if select else named
+    if action == "silence":
+        if not (until := ending(slots, system, context.now, context)):
+            raise Question('For how long? Add an end, like "for 2 hours" or "until 18:00".')
+        return Request(action=action, select=select, systems=systems, until=until, reason=reason)
+    during, since = one(slots, "during"), one(slots, "during", "since")
+    return Request(
+        action=action,
+        select=select,
+        systems=systems,
+        since=context.back(since, system) if since else None,
+        until=_day_end(during, system, context) if during else None,
+    )
+
+
+def _moment(text: str | None, system: str | None, context: Context) -> float | None:
+    if not text:
+        return None
+    if (at := context.back(text, system)) != context.back(text, system, end=True):
+        raise Question(f'At what time {text}? Add one, like "at 14:00".')
+    return at
+
+
+def _day_end(text: str, system: str | None, context: Context) -> float | None:
+    """The end of "yesterday". A moment has none: "from 14:00" runs on until now."""
+    end = context.back(text, system, end=True)
+    return end if end != context.back(text, system) else None
+
+
+def _selector(slots: Slots, system: str | None) -> Selector | None:
+    """None if the sentence names no task, or only a system."""
+    if "exclude" in slots:
+        raise NotUnderstood
+    thing, state = subject(slots)
+    if task_id := one(slots, "task_id"):
+        return Selector(id=task_id, connection_id=system)
+    named = ("words", "name", "called", "caps", "user", "program", "error")
+    words = tuple(
+        word for slot in named for text in slots.get(slot, ()) for word in text.lower().split()
+    )
+    transport = one(slots, "transport")
+    if slots.keys() & {"reminders", "reminders_about"}:
+        if thing or state:
+            raise NotUnderstood
+        return Selector(category="reminder", connection_id=system, words=words)
+    if not (thing or state or words):
+        return None
+    kind = category(thing) if thing else None
+    return Selector(
+        category=kind,
+        connection_id=system,
+        check_type=check_type(thing, state) if state or kind == "custom" else None,
+        transport=transport and transport.upper(),
+        words=words,
+    )
+
+
+def _settings(slots: Slots) -> Document:
+    settings = tuning(slots)
+    if model := one(slots, "model"):
+        settings["model"] = model
+    if hours := one(slots, "hours"):
+        settings["activeHours"] = _active_hours(hours.lower())
+    if errors := one(slots, "errors"):
+        settings["maxConsecutiveErrors"] = int(number(errors))
+    if not settings:
+        raise NotUnderstood
+    return settings | ({"enabled": True} if "enabled" in slots else {})
+
+
+def _active_hours(text: str) -> str:
+    ends = re.findall(r"(\d+)(?::(\d+))? ?([ap]m)?", text)
+    halves = [half for _, _, half in ends if half]
+    padded = all(len(hour) == 2 and minute for hour, minute, _ in ends)
+    clear = len(halves) == 2 or (not halves and (padded or any(int(e[0]) > 12 for e in ends)))
+    clocks = [
+        (int(hour) % 12 + 12 * (half == "pm") if half else int(hour), int(minute or 0))
+        for hour, minute, half in ends
+    ]
+    if not clear or any(clock > (24, 0) or clock[1] > 59 for clock in clocks):
+        raise Question("Which hours do you mean? Write them like 08:00-18:00.")
+    return "-".join(f"{hour:02}:{minute:02}" for hour, minute in clocks)
