@@ -1,10 +1,10 @@
 """Parses a sentence by sentences.lark, into its action and its named slots."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 
-from lark import Lark, Token, UnexpectedInput
+from lark import Lark, ParseTree, Token, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
 
 from heartbeat.language.amounts import LENGTH, NUMBER
@@ -42,11 +42,18 @@ def parse(sentence: str, systems: Collection[str]) -> tuple[str, Slots] | None:
     except UnexpectedInput:
         return None
     slots: Slots = {}
-    for slot in list(tree.iter_subtrees_topdown())[1:]:
+    for slot in _branches(tree):
         tokens = (child for child in slot.children if isinstance(child, Token))
         value = "".join(tokens).replace(_MARK, "").strip().strip('"')
         slots.setdefault(str(slot.data), []).append(value)
     return str(tree.data).rstrip("_"), slots
+
+
+def _branches(tree: ParseTree) -> Iterator[ParseTree]:
+    for child in tree.children:
+        if not isinstance(child, Token):
+            yield child
+            yield from _branches(child)
 
 
 def _outside_quotes(spelt: str) -> Callable[[re.Match[str]], str]:

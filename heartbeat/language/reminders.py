@@ -8,10 +8,11 @@ from events.times import iso
 from heartbeat.language.amounts import NUMBER, UNIT
 from heartbeat.language.context import Context, NotUnderstood
 from heartbeat.language.systems import REQUEST, matching
-from heartbeat.language.timewords import TIME, WEEKDAY, read_time
+from heartbeat.language.timewords import CLOCK_ONLY, TIME, WEEKDAY, read_time
 
 _ASK = (
-    r"(?:remind (?:me|us)|(?:ping|nudge|poke) me|(?:do not|don't) let me forget"
+    r"(?:remind (?:me|us)|(?:ping|nudge|poke) me|give me a (?:nudge|ping)"
+    r"|(?:do not|don't) let me forget"
     r"|(?:(?:set(?: up)?|add|create|schedule|make|(?:send|give|set) me|i need) )?(?:an? )?"
     r"(?:new )?reminder|be reminded|(?P<alert>(?:alert|notify|tell|message) me))"
 )
@@ -19,7 +20,8 @@ _VAGUE = r"later(?: on| today)?|soon|some ?time|in a (?:bit|while|moment)"
 _FRAME = re.compile(
     rf"(?:(?P<before>{TIME}),? (?:please )?)?{_ASK}(?: please)?"
     rf"(?:[,:]? (?:for )?(?P<after>{TIME}|{_VAGUE}))?"
-    r"(?:,? (?P<link>to|about|of|that|regarding|re:?|saying|for|(?=not to ))|:| -) ?(?<= )(?P<text>.+)",
+    r"(?:,? (?P<link>to|about|of|that|regarding|re:?|saying|for|(?=not to ))|:| -)"
+    r" ?(?<= )(?P<text>.+)",
     re.I,
 )
 _LAST = re.compile(rf",? (?:for )?(?P<time>{TIME})$", re.I)
@@ -35,7 +37,9 @@ _MORE = re.compile(
     r"(?<!check )(?<!see )(?<!ask )(?<!verify )\b(?:if|unless|provided|as long as)\b"
     r"|(?:\band|\bthen|\balso|[,;.]) (?:please )?(?:monitor|watch|silence|mute|pause"
     r"|(?:remind|alert|notify|tell|ping|show) me|(?:stop|start|remove|cancel) (?:the )?"
-    r"(?:heartbeat|watching|monitoring|task|reminder))\b|\b(?:never ?mind|scratch that|actually)\b",
+    r"(?:heartbeat|watching|monitoring|task|reminder))\b"
+    r"|\b(?:never ?mind|scratch that|actually|no,? wait|i mean|make (?:that|it)|or rather)\b"
+    rf"|(?:\band|\bthen|[,;.]) {TIME} (?:to|about|that)\b",
     re.I,
 )
 # After these, a closing time may belong to the text: "the job that starts at 5pm".
@@ -45,12 +49,16 @@ _CLAUSE = re.compile(
     r"|\b(?:for|from|to|by|of|until|till|since|than|and|or|the|around|about|not|every|last)$",
     re.I,
 )
+_MAYBE = {"month", "part", "now"}  # alone, these are seldom times: "call May", "the morning checks"
+_ONLY_ONCE = "A reminder fires once. At which one time do you want it?"
 _CLOCK = {"hour", "named", "ahead", "now"}
 
 
 def new_reminder(sentence: str, context: Context) -> Document | None:
     """None if the sentence is not framed as a reminder."""
     if not (frame := _FRAME.fullmatch(sentence)):
+        if re.match("remind (?:me|us) (?:every|each|daily|hourly|weekly) ", sentence, re.I):
+            raise Question(_ONLY_ONCE)
         return None
     text, link = frame["text"], (frame["link"] or "").lower()
     said = " ".join(filter(None, (frame["before"], frame["after"])))
@@ -59,7 +67,7 @@ def new_reminder(sentence: str, context: Context) -> Document | None:
     if _MORE.search(text):
         raise NotUnderstood
     if _REPEATS.search(text):
-        raise Question("A reminder fires once. At which one time do you want it?")
+        raise Question(_ONLY_ONCE)
     if re.fullmatch(_VAGUE, said, re.I):
         said = ""
     said, text = _split(said, text, link)
@@ -79,23 +87,23 @@ def _split(said: str, text: str, link: str) -> tuple[str, str]:
     front = (read_time(said) or {}).keys()
     last = _LAST.search(text)
     back = (read_time(last["time"]) or {}).keys() if last else set()
-    if last and front and front <= {"hour", "minute", "half", "named"} and not back & _CLOCK:
-        raise Question(f'Is "{last["time"]}" when to remind you? Put the whole time first.')
-    if front & _CLOCK or (said and not last):
+    if back <= _MAYBE:
+        last = None
+    lacks_day = last and front <= CLOCK_ONLY and not back & _CLOCK
+    if (front & _CLOCK and not lacks_day) or (said and not last):
         return said, text
     if not last:
         raise Question('When should I remind you? Say, for example, "in 2 hours".')
     rest = text[: last.start()]
     ours = link != "that" and not (said and link != "to") and " for " not in last[0].lower()
-    if not ours or _CLAUSE.search(rest) or _names_a_time(rest):
+    if front & _CLOCK or not ours or _CLAUSE.search(rest) or _names_a_time(rest):
         raise Question(f'Is "{last["time"]}" when to remind you? Put the whole time first.')
     return f"{said} {last['time']}".strip(), rest
 
 
 def _names_a_time(text: str) -> bool:
-    """A lone word that is only maybe a time ("may", "the morning checks") does not count."""
     found = (read_time(time) or {} for time in _ANYWHERE.findall(text))
-    return any(said.keys() - {"month", "part", "now"} for said in found)
+    return any(said.keys() - _MAYBE for said in found)
 
 
 def _system(text: str, context: Context) -> str | None:

@@ -7,12 +7,13 @@ from typing import cast
 from events.errors import Question
 from events.task import Document
 from events.text import plain
-from heartbeat.language.amounts import number
+from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.context import Context, NotUnderstood
 from heartbeat.language.grammar import Slots, parse
 from heartbeat.language.reminders import new_reminder
 from heartbeat.language.request import Action, Request, Selector
 from heartbeat.language.systems import find_system
+from heartbeat.language.timewords import TIME
 from heartbeat.language.watches import (
     category,
     check_type,
@@ -37,12 +38,16 @@ _OPENING = re.compile(
 _CLOSING = re.compile(r"(?:[ ,.!?]+(?:please|pls|plz|thanks|thank you|thx|for me))*[ .!?]*$", re.I)
 _NOW = re.compile(r",? (?:(?:right |for )?now|immediately|right away|at the moment)$", re.I)
 _SILENCE = re.compile(
-    r"((?:.* )?(?:silence|mute|snooze|suppress) .+?),? (?:because(?: of)?|due to|reason:?"
-    r"|for(?= (?:the |an? )?(?:\w+ )?(?:maintenance|upgrade|patching|refresh|downtime)$)) (.+)",
+    r"((?:.* )?(?:silence|mute|snooze|suppress) .+?)(?:,? (?:because(?: of)?|due to|reason:?"
+    r"|for(?= (?:the |an? )?(?:\w+ )?(?:maintenance|upgrade|patching|refresh|downtime)$))"
+    rf"|,(?= (?:we|i|they|it)\b)) (.+?)(,? for {LENGTH}|,? until {TIME})?",
     re.I,
 )
 # In a reason, these would add to the request itself.
-_NOT_A_REASON = re.compile(r"\b(?:but|except|unless|only|if|starting|from|until|and|then)\b", re.I)
+_NOT_A_REASON = re.compile(
+    r"\b(?:but|except|unless|only|if|start\w*|from|until|and|then|too|also|tonight|tomorrow)\b",
+    re.I,
+)
 
 
 def understand(
@@ -64,7 +69,7 @@ def understand(
             return Request(action="add_task", task=reminder)
         reason = None
         if explained := _SILENCE.fullmatch(sentence):
-            sentence, reason = explained.groups()
+            sentence, reason = explained[1] + (explained[3] or ""), explained[2]
         parsed = parse(sentence, systems)
         if not parsed and _NOW.search(sentence):
             parsed = parse(_NOW.sub("", sentence), systems)
@@ -81,6 +86,8 @@ def _request(
     if action == "add_task":
         return Request(action=action, task=new_watch(sentence, slots, context))
     if action == "configure":
+        if re.fullmatch(rf"(?:every|each) (?:{LENGTH}|\w+)|\w+", sentence, re.I):
+            raise NotUnderstood  # a fragment: "every 5 minutes"
         return Request(action=action, settings=_settings(slots))
     named = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
     system = named[0] if len(named) == 1 else None
@@ -90,7 +97,8 @@ def _request(
     if action.endswith("_task") or action == "why":
         if re.search(r"\b(?:all|reminders)\b", sentence, re.I):  # each acts on one task
             raise NotUnderstood
-        if not select and (not system or re.match(r"(?:stop|quit) \w+ing ", sentence, re.I)):
+        # "The DEV task" is one task; "monitoring on DEV" may be all of them.
+        if not select and not (system and re.search(r"\btask\b", sentence, re.I)):
             raise Question("Which task do you mean? Name its id, or what it watches.")
         changes = tuning(slots) if action == "update_task" else None
         at = _moment(one(slots, "at"), system, context)
@@ -135,7 +143,7 @@ def _selector(slots: Slots, system: str | None) -> Selector | None:
         raise NotUnderstood
     thing, state = subject(slots)
     if task_id := one(slots, "task_id"):
-        return Selector(id=task_id, connection_id=system)
+        return Selector(id=task_id)
     named = ("words", "name", "called", "caps", "user", "program", "error")
     words = tuple(
         word for slot in named for text in slots.get(slot, ()) for word in text.lower().split()

@@ -58,10 +58,11 @@ _READERS = [re.compile(f"{piece} ") for piece in (*_PIECES, _HOUR)]
 
 # A run of pieces, for finding a time within a sentence. A zone cannot be its start.
 _UNNAMED = [re.sub(r"\?P<\w+>", "?:", piece) for piece in _PIECES]
-_END = r"(?![^ ,])"
+_END = r"(?=,|:? |$)"
 TIME = rf"(?:{'|'.join(_UNNAMED[:-4])}){_END}(?:,? (?:{'|'.join(_UNNAMED)}){_END}){{0,5}}"
 
 Said = dict[str, str]
+CLOCK_ONLY = {"hour", "minute", "half", "fraction", "named", "zone", "offset"}
 
 
 def read_time(text: str) -> Said | None:

@@ -9,7 +9,8 @@ from events.times import iso
 from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.context import Context, NotUnderstood, duration_text, seconds
 from heartbeat.language.grammar import Slots
-from heartbeat.language.systems import find_system
+from heartbeat.language.systems import find_system, matching
+from heartbeat.language.timewords import CLOCK_ONLY, read_time
 
 # For each thing, the check for each state that it can be said to be in; "" is none said.
 _CHECKS = {
@@ -72,6 +73,8 @@ def subject(slots: Slots) -> tuple[str, str]:
     """The thing that the sentence speaks of, and its state. Either may be empty."""
     implied = {"job_word": "job", "transport": "request"}
     things = {implied.get(name, name) for name in slots} & _CHECKS.keys()
+    if "not_run" in slots:
+        things.add("job")
     if len(things) > 1:
         raise NotUnderstood
     return "".join(things), " ".join(sorted(slots.keys() & _STATES))
@@ -96,6 +99,10 @@ def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         raise NotUnderstood
     # "Check DEV for dumps" may mean once, now.
     if "polls" in slots and not slots.keys() & {"every", "regularly", "over", "least"}:
+        raise NotUnderstood
+    # "More than 5 dumps every hour" may be a rate.
+    amounts = [name for name in slots if name in ("over", "least", "every")]
+    if "polls" not in slots and amounts[1:] == ["every"]:
         raise NotUnderstood
     slots = _place_span(slots, kind)
     check = _check(kind, state, slots)
@@ -190,12 +197,18 @@ def _check(kind: str, state: str, slots: Slots) -> Document:
 def _system(kind: str, check: Document, slots: Slots, context: Context) -> str:
     # A request's number tells where it is released, not where it is imported.
     implied = check["transport"] if kind == "transport-released" else None
-    return find_system(one(slots, "system") or implied, context.systems)
+    system = find_system(one(slots, "system") or implied, context.systems)
+    if implied and (home := matching(implied[:-7], context.systems)) and system not in home:
+        raise Question(f"Do you mean its release in {home[0]}, or its import into {system}?")
+    return system
 
 
 def _lifetime(slots: Slots, system: str, context: Context) -> Document:
     fields, start = {}, context.now
     if starts := one(slots, "starts"):
+        # "From 9am until 5pm" may mean each day.
+        if "until" in slots and (read_time(starts) or {}).keys() <= CLOCK_ONLY:
+            raise NotUnderstood
         start = context.ahead(starts, system)
         fields["startAt"] = iso(start)
     if end := ending(slots, system, start, context):
