@@ -13,8 +13,17 @@ _KEPT = (
     "NOT NULL ON OR OUTER RIGHT THEN UNION WHEN ( ) , * + - / = <> < > <= >="
 )
 _WORDS = {word: word for word in (*_KEPT.split(), *_CLAUSES)} | {
-    **{"EQ": "=", "NE": "<>", "LT": "<", "GT": ">", "LE": "<=", "GE": ">="},
-    **{"ASCENDING": "ASC", "DESCENDING": "DESC", "~": ".", "&": "|", "PRIMARY": "1", "KEY": ""},
+    "EQ": "=",
+    "NE": "<>",
+    "LT": "<",
+    "GT": ">",
+    "LE": "<=",
+    "GE": ">=",
+    "ASCENDING": "ASC",
+    "DESCENDING": "DESC",
+    "~": ".",
+    "PRIMARY": "1",
+    "KEY": "",
 }
 
 

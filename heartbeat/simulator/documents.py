@@ -1,7 +1,8 @@
 """The XML and HTML that the simulated ADT sends."""
 
+import html
+import re
 from datetime import UTC, datetime
-from html import escape
 from urllib.parse import quote
 
 from heartbeat.simulator.system import Result, StoredDump, abap_text
@@ -14,6 +15,11 @@ DISCOVERY = (
 )
 
 
+def escape(text: str) -> str:
+    """XML cannot hold control characters; SAP shows them as #."""
+    return html.escape(text if text.isprintable() else re.sub(r"[\0-\10\13-\37]", "#", text))
+
+
 def page(title: str, message: str = "") -> str:
     return (
         '<html><head><meta http-equiv="content-type" content="text/html; charset=windows-1252">'
@@ -22,7 +28,10 @@ def page(title: str, message: str = "") -> str:
 
 
 def exception(kind: str, message: str, number: str = "") -> str:
-    keys = f'<entry key="T100KEY-ID">ADT_DATAPREVIEW_MSG</entry><entry key="T100KEY-NO">{number}</entry>'
+    keys = (
+        '<entry key="T100KEY-ID">ADT_DATAPREVIEW_MSG</entry>'
+        f'<entry key="T100KEY-NO">{number}</entry>'
+    )
     return (
         f'{_XML}<exc:exception xmlns:exc="http://www.sap.com/abapxml/types/communicationframework">'
         f'<namespace id="com.sap.adt"/><type id="{kind}"/>'

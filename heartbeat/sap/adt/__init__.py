@@ -1,0 +1,1 @@
+"""SAP over HTTP, through the endpoints of the ABAP Development Tools."""

@@ -1,0 +1,160 @@
+"""What ADT's replies mean. A reply that is not understood is a fault, never an empty result."""
+
+import html
+import re
+from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from lxml import etree
+
+from events.errors import FaultKind, Trouble
+from events.text import one_line
+from heartbeat.sap.dumps import Sighting, number
+from heartbeat.sap.port import Table
+from heartbeat.sap.statements import cell
+
+_ATOM = "{http://www.w3.org/2005/Atom}"
+_PREVIEW = "{http://www.sap.com/adt/dataPreview}"
+_EXCEPTION = "{http://www.sap.com/abapxml/types/communicationframework}exception"
+_PARSER = etree.XMLParser(
+    resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
+)
+_WEB_PAGE = re.compile(rb"<(!doctype )?html", re.IGNORECASE)
+_PAGE_MESSAGE = re.compile(r'id="msgText">([^<]+)')
+_SESSION_ENDED = re.compile(rb"Session timed out|Session not found|ICMENOSESSION", re.IGNORECASE)
+_KEY_LENGTH = 70
+
+_ACTIVATE = "Check the url, and that /sap/bc/adt is active in SICF."
+_STATUSES: dict[int, tuple[FaultKind, str]] = {
+    400: ("query", ""),
+    403: ("forbidden", f"The user needs S_ADT_RES for this path. {_ACTIVATE}"),
+    **dict.fromkeys((404, 405, 406), ("unavailable", f"The release may be too old. {_ACTIVATE}")),
+    **dict.fromkeys((429, 502, 503, 504), ("unreachable", "The system is down or overloaded.")),
+    500: ("bad-reply", "If the request itself dumped, ST22 has the cause."),
+}
+
+
+class Reply(NamedTuple):
+    path: str
+    status: int
+    body: bytes
+    content_type: str = ""
+    token: str = ""
+
+    @property
+    def is_logon_page(self) -> bool:
+        if self.status != 200:
+            return 300 <= self.status < 400
+        # Not by content type alone: a proxy may label anything as HTML, or a page as anything.
+        start = self.body[:300]
+        return bool(_WEB_PAGE.search(start)) or (
+            "html" in self.content_type and b"<?xml" not in start
+        )
+
+    @property
+    def ends_session(self) -> bool:
+        """How SAP answers a cookie or token that it no longer knows."""
+        if self.status == 400:
+            return bool(_SESSION_ENDED.search(self.body))
+        stale_token = self.status == 403 and self.token.lower() == "required"
+        return stale_token or self.status == 401 or self.is_logon_page
+
+
+class FeedPage(NamedTuple):
+    sid: str
+    entries: dict[str, Sighting]  # by SAP's own key
+    has_next: bool
+
+
+def fault(reply: Reply) -> Trouble:
+    """Why a reply holds no data."""
+    if reply.is_logon_page:
+        what = "a web page" if reply.status == 200 else f"a redirect (HTTP {reply.status})"
+        return Trouble(
+            "logon-page",
+            f"SAP answered with {what} where data was due, most likely for single sign-on. "
+            "Point url at a host that takes a password or a certificate for /sap/bc/adt.",
+        )
+    kind, advice = _STATUSES.get(reply.status, ("bad-reply", ""))
+    try:
+        root = _root(reply, _EXCEPTION)
+    except Trouble:
+        text = reply.body[:20_000].decode("windows-1252", "replace")
+        found = _PAGE_MESSAGE.search(text)
+        message = html.unescape(found[1]) if found else "" if "<" in text else text
+    else:
+        message = root.findtext("message", "")
+        keys = {entry.get("key"): entry.text for entry in root.iterfind("properties/entry")}
+        if (keys.get("T100KEY-ID"), keys.get("T100KEY-NO")) == ("ADT_DATAPREVIEW_MSG", "023"):
+            kind, advice = "forbidden", "The user needs S_TABU_NAM (display) for the table."
+    message = one_line(message, 300).rstrip(".")
+    if message and not advice:
+        return Trouble(kind, f"SAP refused the request: {message}.")
+    said = f": {message}" if message else ""
+    return Trouble(
+        kind, f"SAP answered {reply.path} with HTTP {reply.status}{said}. {advice}".strip()
+    )
+
+
+def table(reply: Reply, limit: int) -> Table:
+    """`totalRows` is not the number of rows, so cells are counted."""
+    root = _root(reply, f"{_PREVIEW}tableData")
+    names, columns = [], []
+    for column in root.iterchildren(f"{_PREVIEW}columns"):
+        metadata = next(column.iterchildren(f"{_PREVIEW}metadata"), column)
+        kind = metadata.get(f"{_PREVIEW}type", "C")
+        names.append(metadata.get(f"{_PREVIEW}name", "").upper())
+        columns.append([cell(data.text or "", kind) for data in column.iter(f"{_PREVIEW}data")])
+    if not names:
+        note = next(root.iterchildren(f"{_PREVIEW}message"), root)
+        reason = note.get(f"{_PREVIEW}text", "it gave no columns and no reason")
+        raise Trouble("query", f"SAP refused the query: {one_line(reason, 300)}")
+    if not all(names) or len(set(map(len, columns))) > 1:
+        raise Trouble("bad-reply", "SAP sent a table whose columns do not line up.")
+    rows = list(zip(*columns, strict=True))
+    return Table(tuple(names), rows[:limit], len(rows) > limit)
+
+
+def feed(reply: Reply) -> FeedPage:
+    root = _root(reply, f"{_ATOM}feed")
+    return FeedPage(
+        root.findtext(f"{_ATOM}contributor/{_ATOM}name", ""),
+        dict(map(_entry, root.iterchildren(f"{_ATOM}entry"))),
+        any(link.get("rel") == "next" for link in root.iterchildren(f"{_ATOM}link")),
+    )
+
+
+def _entry(entry: etree._Element) -> tuple[str, Sighting]:
+    # Labels are translated, so the categories go by position.
+    terms = [category.get("term", "") for category in entry.iterchildren(f"{_ATOM}category")]
+    error, program, *_ = *terms, "", ""
+    key = unquote(entry.findtext(f"{_ATOM}id", "").strip().rpartition("/")[2])
+    published = entry.findtext(f"{_ATOM}published") or entry.findtext(f"{_ATOM}updated", "")
+    try:
+        moment = datetime.fromisoformat(published.strip())
+    except ValueError:
+        raise Trouble("bad-reply", "The dump feed has an entry without a valid time.") from None
+    at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if len(key) == _KEY_LENGTH and key[:14].isdecimal():
+        stamp, user, client, process = key[:14], key[46:58].strip(), key[58:61], number(key[61:])
+    else:  # a layout that we do not know still tells dumps apart
+        stamp, client, process = " ".join(key.split()) or published, "", 0
+        user = entry.findtext(f"{_ATOM}author/{_ATOM}name", "")
+    title = entry.findtext(f"{_ATOM}title", "").strip()
+    return key or stamp, Sighting(stamp, user, error, client, process, at, program, title)
+
+
+def _root(reply: Reply, tag: str) -> etree._Element:
+    try:
+        root = etree.fromstring(reply.body, _PARSER)
+    except etree.XMLSyntaxError as error:
+        problem = f"is not sound XML ({one_line(error.msg, 100)})"
+    else:
+        if root.getroottree().docinfo.internalDTD is not None:
+            problem = "declares a document type, which SAP never does"
+        elif root.tag != tag:
+            problem = "is another kind of document than was asked for"
+        else:
+            return root
+    raise Trouble("bad-reply", f"The reply from {reply.path} {problem}.")

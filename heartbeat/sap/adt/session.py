@@ -1,0 +1,240 @@
+"""One logon to ADT, shared by all requests.
+
+Rule 7 shapes it: only one request at a time ever carries the password. The others travel on the
+session's cookies, so a changed password is refused once, however many requests are under way.
+"""
+
+import asyncio
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
+
+import aiohttp
+from yarl import URL
+
+from actors.ports import Clock
+from events.errors import Trouble
+from events.text import one_line
+from heartbeat.sap.adt import tls
+from heartbeat.sap.adt.replies import Reply, fault
+from heartbeat.sap.faults import LogonGuard, reraise_if_systemic, timed_out
+from heartbeat.settings.schema import ConnectionSettings
+
+MAX_REPLY_BYTES = 32 * 2**20
+LOGOFF_SECONDS = 2.0
+SKEW_IGNORED = 2.0  # the Date header counts whole seconds, and takes time to arrive
+
+_DISCOVERY = {"Accept": "application/atomsvc+xml, */*", "X-CSRF-Token": "Fetch"}
+
+
+class Ticket:
+    """What a logon gave us, as the headers that send it back."""
+
+    def __init__(self) -> None:
+        # A stateful session dumps after 36 queries.
+        self.headers = {"X-sap-adt-sessiontype": "stateless"}
+        self.cookies: dict[str, str] = {}
+        self.needs_password = False
+
+    def take(self, set_cookies: list[str]) -> None:
+        for line in set_cookies:
+            name, _, value = line.partition(";")[0].partition("=")
+            self.cookies[name.strip()] = value.strip()
+        self.headers["Cookie"] = "; ".join(f"{k}={v}" for k, v in self.cookies.items() if v)
+
+
+class Session:
+    def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
+        self.requests = 0
+        self.skew = 0.0
+        self._guard = LogonGuard(settings)
+        self.url = lru_cache(maxsize=16)(self._url)
+        self._settings, self._clock = settings, clock
+        self._http: aiohttp.ClientSession | None = None
+        self._ticket: Ticket | None = None
+        self._logon: asyncio.Task[Ticket] | None = None
+        self._closed = False
+        self._slots = asyncio.Semaphore(settings.max_concurrent)
+        self._password_turn = asyncio.Lock()
+
+    def allow_logon(self) -> None:
+        self._guard.refused = False
+
+    async def ping(self) -> None:
+        if self._ticket:
+            await self.request(self.url("/sap/bc/adt/core/discovery"), _DISCOVERY)
+        else:
+            await self._log_on_once()
+
+    async def request(self, url: URL, headers: dict[str, str], body: bytes | None = None) -> Reply:
+        """A GET, or with a body a POST. Any reply but a 200 with data is `Trouble`."""
+        renewed = False
+        while True:
+            ticket = self._ticket or await self._log_on_once()
+            async with self._slots:
+                if ticket is not self._ticket:  # it ended while this request waited its turn
+                    continue
+                send = self._send_with_password if ticket.needs_password else self._send
+                reply = await send(ticket, url, headers, body)
+            if not reply.ends_session:
+                if reply.status == 200:
+                    return reply
+                raise fault(reply)
+            if renewed and reply.status == 401:
+                ticket.needs_password = True  # as behind a proxy that asks for it every time
+                continue
+            if ticket is self._ticket:
+                self._ticket = None
+            if renewed:
+                raise fault(reply)
+            renewed = True
+
+    async def close(self) -> None:
+        ticket, self._ticket = self._ticket, None
+        if self._logon:  # let it end, so that those who wait for it get an answer
+            await asyncio.wait([self._logon], timeout=LOGOFF_SECONDS)
+        if ticket := ticket or self._ticket:
+            await self._log_off(ticket)
+        self._closed, self._ticket = True, None
+        if self._http:
+            await self._http.close()
+
+    async def _log_on_once(self) -> Ticket:
+        """All who need a logon share one, and its failure. A caller's cancellation spares it."""
+        self._guard.check()
+        if self._logon is None:
+            self._logon = asyncio.create_task(self._log_on())
+            self._logon.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(self._logon)
+
+    async def _log_on(self) -> Ticket:
+        try:
+            ticket, url = Ticket(), self.url("/sap/bc/adt/core/discovery")
+            reply = await self._send_with_password(ticket, url, _DISCOVERY)
+            if reply.status != 200 or reply.is_logon_page:
+                await self._log_off(ticket)  # even a failed request may have opened a session
+                reraise_if_systemic(trouble := fault(reply))
+                raise Trouble("unreachable", f"Cannot log on to ADT. {trouble}")
+            ticket.headers["X-CSRF-Token"] = reply.token
+            ticket.needs_password = not _has_session(ticket)
+            self._ticket = ticket
+            return ticket
+        finally:
+            self._logon = None
+
+    async def _log_off(self, ticket: Ticket) -> None:
+        if _has_session(ticket):
+            with suppress(Trouble, TimeoutError):
+                async with asyncio.timeout(LOGOFF_SECONDS):
+                    await self._send(ticket, self.url("/sap/public/bc/icf/logoff"), {})
+
+    async def _send_with_password(
+        self, ticket: Ticket, url: URL, headers: dict[str, str], body: bytes | None = None
+    ) -> Reply:
+        async with self._password_turn:
+            self._guard.check()
+            reply = await self._send(ticket, url, headers | self._credentials(), body)
+            if reply.status == 401:
+                self._ticket = None
+                raise self._guard.refuse()
+            return reply
+
+    def _credentials(self) -> dict[str, str]:
+        settings = self._settings
+        if settings.auth_method == "cert":
+            return {}
+        if settings.auth_method != "basic":
+            raise Trouble(
+                "setup", f'authMethod "{settings.auth_method}" is not supported: use basic or cert.'
+            )
+        password = settings.password.reveal(f"the password for {settings.id}")
+        try:
+            return {"Authorization": aiohttp.encode_basic_auth(settings.username, password)}
+        except ValueError:
+            raise Trouble(
+                "setup", "The username has a colon, or the password is not valid text."
+            ) from None
+
+    async def _send(
+        self, ticket: Ticket, url: URL, headers: dict[str, str], body: bytes | None = None
+    ) -> Reply:
+        """One request, within the timeout."""
+        headers = ticket.headers | headers
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                try:
+                    return await self._exchange(ticket, url, headers, body)
+                except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+                    # SAP may close an idle socket just as we use it. aiohttp repeats only a GET.
+                    if body is None or "Authorization" in headers:
+                        raise
+                    return await self._exchange(ticket, url, headers, body)
+        except TimeoutError:
+            raise timed_out(self._settings) from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", "")
+            advice = f"Its certificate is not trusted: {cause}. Name its authority in customCA."
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            cause = one_line(str(error), 200) or type(error).__name__
+            advice = f"{cause.rstrip('.')}. Check the url, the network and that the system is up."
+        raise Trouble("unreachable", f"Cannot reach {self._settings.url}. {advice}")
+
+    async def _exchange(
+        self, ticket: Ticket, url: URL, headers: dict[str, str], body: bytes | None
+    ) -> Reply:
+        http, method = self._open(), "GET" if body is None else "POST"
+        self.requests += 1
+        async with http.request(
+            method, url, headers=headers, data=body, allow_redirects=False
+        ) as response:
+            said = response.headers
+            if cookies := said.getall("Set-Cookie", None):
+                ticket.take(cookies)
+            if response.status == 401:  # a refusal counts even if its page never arrives whole
+                return Reply(url.path, 401, b"")
+            if date := _http_date(said.get("Date", "")):
+                skew = date - self._clock.now()
+                self.skew = skew if abs(skew) > SKEW_IGNORED else 0.0
+            content = bytearray()
+            while chunk := await response.content.readany():
+                content += chunk
+                if len(content) > MAX_REPLY_BYTES:
+                    raise Trouble(
+                        "bad-reply",
+                        f"SAP's reply is larger than {MAX_REPLY_BYTES >> 20} MB. "
+                        "Select fewer columns or rows.",
+                    )
+        kind, token = said.get("Content-Type", ""), said.get("X-CSRF-Token", "")
+        return Reply(url.path, response.status, bytes(content), kind, token)
+
+    def _open(self) -> aiohttp.ClientSession:
+        if self._closed:
+            raise Trouble("unreachable", f"The connection to {self._settings.id} was closed.")
+        if self._http is None:
+            self._http = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=tls.context(self._settings)),
+                cookie_jar=aiohttp.DummyCookieJar(),  # the real one is slow, and ignores IP hosts
+                timeout=aiohttp.ClientTimeout(total=None),
+            )
+        return self._http
+
+    def _url(self, path: str) -> URL:
+        settings = self._settings
+        query = {"sap-client": settings.client, "sap-language": settings.language}
+        try:
+            url = URL(f"{settings.url}{path}")
+        except ValueError as error:
+            raise Trouble("setup", f"The url of {settings.id} is not valid: {error}") from None
+        return url.extend_query({k: v for k, v in query.items() if v} | {"saml2": "disabled"})
+
+
+def _has_session(ticket: Ticket) -> bool:
+    return any(name.startswith(("SAP_SESSIONID", "MYSAPSSO2")) for name in ticket.cookies)
+
+
+@lru_cache(maxsize=8)
+def _http_date(text: str) -> float | None:
+    with suppress(ValueError, OverflowError):
+        if parts := parsedate_tz(text):
+            return mktime_tz(parts)
+    return None
