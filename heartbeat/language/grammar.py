@@ -68,4 +68,4 @@ def _parser() -> Lark:
 
 def _as_words(terminal: TerminalDef) -> None:
     pattern = _SHARED.get(terminal.name) or terminal.pattern.to_regexp()
-    terminal.pattern = PatternRE(f"(?i:{pattern}) ")
+    terminal.pattern = PatternRE(f"(?ai:{pattern}) ")
