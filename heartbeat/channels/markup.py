@@ -1,0 +1,31 @@
+"""Keeps text from SAP as text, in chat tools that each have a markup of their own."""
+
+import re
+
+from events.text import plain
+
+# No escape works everywhere, so the signs that act are swapped for ones that only look alike.
+# Each pattern is narrow, so that TIME_OUT, /BIC/X and "a < b" can still be searched for.
+_SWAPS = [
+    (re.compile(pattern, re.MULTILINE), swap)
+    for pattern, swap in (
+        (r"<(?![\s=>])", "\u2039"),  # tags, and Slack's mentions and links
+        (r"@(?=\S)", "@\u200b"),  # mentions
+        (r"\](?=[(\[:])", "] "),  # links and images
+        (r"&(?=#?\w+;)", "&\u200b"),  # entities, which could spell any of these
+        (r"=\?", "= ?"),  # a mail header's encoded words
+        (r"\*", "\u2217"),
+        (r"`", "'"),
+        (r"~", "\u223c"),
+        (r"(?<![^\W_])_|_(?![^\W_])", "\uff3f"),  # inside a word it is no markup
+        (r"\|(?=\|)", "| "),  # spoilers, which hide text
+        (r"^([ \t-]*)(?=[#>])", "\\1\u200b"),  # headings and quotes
+    )
+]
+
+
+def inert(text: str) -> str:
+    text = plain(text)
+    for pattern, swap in _SWAPS:
+        text = pattern.sub(swap, text)
+    return text
