@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from events.errors import BadInput, Question
-from events.times import DAY, show_duration
+from events.times import DAY, LONGEST, show_duration
 from heartbeat.language.amounts import length
 from heartbeat.language.when import future_time, past_time
 
@@ -46,8 +46,8 @@ def seconds(text: str) -> float:
 
 def duration_text(text: str) -> str:
     """A length of time as settings spell it, such as "1h30m"."""
-    if (total := round(seconds(text))) < 1:
-        raise Question(f'"{text}" is too short. How long do you mean?')
+    if not 1 <= (total := round(seconds(text))) <= LONGEST:
+        raise Question(f'"{text}" is not from a second to ten years. How long do you mean?')
     days, rest = divmod(total, 86400)
     parts = (days * 86400, rest - rest % 60, rest % 60)
     return "".join(show_duration(part) for part in parts if part).replace(" ", "")
