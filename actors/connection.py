@@ -93,7 +93,7 @@ class Connection(Member):
             record(health.after_failure(state, self._subject, now))
         self._learn(None, now)
         for request in requests:
-            self._answer(request, Outcome(request.revision, beat_fault=fault))
+            self._answer(Outcome(request, beat_fault=fault))
 
     def _succeeded(self, requests: Sequence[Request], round: Round) -> None:
         state, now, record = self.state, self.crew.clock.now(), self.crew.ledger.record
@@ -114,7 +114,7 @@ class Connection(Member):
                     result = findings.observe(watch, watch.task, outcome, round.read_at, now)
                     if result is None:
                         quiet.append(watch.number)
-            self._answer(request, Outcome(request.revision, result))
+            self._answer(Outcome(request, result))
         record([Beat(now, self.name, tuple(quiet), round.read_at)])
 
     def _learn(self, zone: str | None, now: float) -> None:
@@ -122,7 +122,8 @@ class Connection(Member):
         if known is None or (zone and zone != known):
             self.crew.ledger.record([ZoneLearnt(now, self.name, zone or "")])
 
-    def _answer(self, request: Request, outcome: Outcome) -> None:
+    def _answer(self, outcome: Outcome) -> None:
+        request = outcome.request
         if request.task:
             tell(self.crew.watchers.get(request.task), outcome)
         resolve(request.done, outcome.beat_fault)

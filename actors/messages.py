@@ -70,7 +70,7 @@ class Review(Message, frozen=True):
 class Outcome(Message, frozen=True):
     """None: the beat has recorded all there is to say, which is a quiet check or `beat_fault`."""
 
-    revision: int
+    request: "Request"
     result: Checked | Fault | None = None
     beat_fault: Fault | None = None
 

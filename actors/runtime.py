@@ -10,7 +10,7 @@ import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import pykka
 
@@ -82,6 +82,11 @@ class LoopActor(pykka.Actor):
         self.runtime = runtime
         self.supervise: Callable[[BaseException], None] | None = None
         self._jobs: set[asyncio.Task[Any]] | None = None
+
+    @classmethod
+    def launch(cls, *args: Any) -> Self:
+        """`start`, for the caller that owns the actor and may read its attributes."""
+        return cast(Self, actor_of(cls.start(*args)))
 
     @staticmethod
     def _create_actor_inbox() -> Mailbox:

@@ -53,7 +53,7 @@ class Host(Protocol):
     async def prepare(self, crew: Crew) -> None:
         """The log is open, and nothing else has started: record settings and edits."""
 
-    def committed(self, events: Sequence[e.Event]) -> None: ...
+    def committed(self, events: Sequence[e.Event], state: State) -> None: ...
 
     async def conclude(self, crew: Crew) -> None:
         """All but the Journal have stopped: write the projections."""
@@ -162,7 +162,7 @@ class Supervisor(LoopActor):
             actor.supervise = partial(self._failed, crew, role)
 
     def _publish(self, crew: Crew, events: Sequence[e.Event]) -> None:
-        self._host.committed(events)
+        self._host.committed(events, crew.ledger.state)
         if news := [event for event in events if type(event) is not e.Beat]:
             for ref in (self.actor_ref, crew.scheduler, crew.notifier):
                 tell(ref, m.Committed(news))

@@ -26,6 +26,7 @@ class Watcher(Member):
         self._check: Check | None = None
         self._reviewed: tuple[object, ...] = (None, None, None)
         self._awaiting: Literal["Connection", "Agent"] | None = None
+        self._request: m.Request | None = None
         self._planning = False
         self._triggers: tuple[Future[str | None], ...] = ()  # wait for the check in flight
         self._queued: tuple[Future[str | None], ...] = ()  # came during it, and want a fresh one
@@ -36,6 +37,10 @@ class Watcher(Member):
 
     def on_receive(self, message: m.Message) -> None:
         if (watch := self.state.tasks.get(self.name)) is None:
+            # It is about to be stopped. Should the task return first, nothing is awaited.
+            self._awaiting = None
+            if isinstance(message, m.Trigger):
+                resolve(message.done, None)
             return
         match message:
             case m.Due(at):
@@ -89,17 +94,17 @@ class Watcher(Member):
         # A free-form task with no plan first proves that SAP answers, before tokens are spent.
         self._planning = check.type == "agent" and not watch.plan
         read = None if self._planning else Read(check, watch.window)
-        self._awaiting = "Connection"
+        self._awaiting, self._request = "Connection", m.Request(due, watch.id, watch.revision, read)
         connection = self.crew.connections.get(watch.connection or "")
-        if not tell(connection, m.Request(due, watch.id, watch.revision, read)):
+        if not tell(connection, self._request):
             tell(self.actor_ref, m.Lost("Connection"))
         return True
 
     def _outcome(self, watch: Watch, outcome: m.Outcome) -> None:
-        if self._awaiting != "Connection":
+        if self._awaiting != "Connection" or outcome.request is not self._request:
             return
         self._awaiting, result, ledger = None, outcome.result, self.crew.ledger
-        if outcome.revision != watch.revision or watch.task is None:
+        if outcome.request.revision != watch.revision or watch.task is None:
             self._queued, self._triggers = (*self._triggers, *self._queued), ()
             self._advance(check_now=True)
             return

@@ -13,6 +13,7 @@ from msgspec import Struct
 from events.alert import Priority
 from events.errors import BadInput, Question, suggest
 from events.times import interval, iso
+from events.values import as_amount, as_count, as_flag, as_text, as_texts, one_of
 
 Document = dict[str, Any]
 
@@ -29,7 +30,6 @@ BOOKKEEPING = (
 COMPUTED = ("checkType", "checkLabel", "state", "problem", "warnings", "held", "private")
 TIME_FIELDS = ("startAt", "expiresAt")
 MAX_TASKS = 50_000
-MAX_TEXT = 20_000
 
 
 class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
@@ -66,52 +66,10 @@ class ZoneNeeded(Question):
     """A time has no zone, and rule 12 gives none yet."""
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise BadInput("expected text.")
-    if len(text := str(value).strip()) > MAX_TEXT:
-        raise BadInput(f"it is longer than {MAX_TEXT:,} characters.")
-    return text
-
-
-def _texts(value: Any) -> list[str]:
-    return [t for v in (value if isinstance(value, list) else [value]) if v and (t := _text(v))]
-
-
-def _flag(value: Any) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("true", "yes", "1", "false", "no", "0"):
-        raise BadInput(f'"{value}" is neither true nor false.')
-    return word in ("true", "yes", "1")
-
-
-def _amount(value: Any) -> float:
-    with suppress(ValueError):
-        if 0 <= (number := float(_text(value))) <= 1e9:
-            return int(number) if number.is_integer() else number
-    raise BadInput(f'"{value}" is not a number from 0 to a billion.')
-
-
-def _count(value: Any) -> int:
-    if not isinstance(number := _amount(value), int) or number < 1:
-        raise BadInput(f'"{value}" is not a whole number of 1 or more.')
-    return number
-
-
-def _one_of(choices: tuple[str, ...]) -> Callable[[Any], str]:
-    def choose(value: Any) -> str:
-        if (word := _text(value).lower()) not in choices:
-            hint = suggest(word, choices)
-            raise BadInput(f'"{value}" is not one of {", ".join(choices)}.{hint}')
-        return word
-
-    return choose
-
-
 def _time(value: Any) -> str:
     """UTC where the zone is given; else the wall-clock time, which rule 12 pins later."""
     with suppress(ValueError):
-        moment = datetime.fromisoformat(_text(value).upper())
+        moment = datetime.fromisoformat(as_text(value).upper())
         if 1971 <= moment.year < 3000:
             return iso(moment.timestamp()) if moment.tzinfo else moment.isoformat()
     raise BadInput(f'"{value}" is not a time. Write it like 2027-03-26T10:00:00Z.')
@@ -130,23 +88,23 @@ def _check(value: Any) -> Document:
 
 
 FIELDS: dict[str, Callable[[Any], Any]] = {
-    "id": _text,
-    "description": _text,
-    "connectionId": lambda value: _text(value).lower(),
-    "enabled": _flag,
-    "category": _one_of(CATEGORIES),
-    "priority": _one_of(get_args(Priority)),
-    "sampleQuery": _text,
-    "checkInstructions": _texts,
-    "condition": _text,
-    "reason": _text,
+    "id": as_text,
+    "description": as_text,
+    "connectionId": lambda value: as_text(value).lower(),
+    "enabled": as_flag,
+    "category": one_of(CATEGORIES),
+    "priority": one_of(get_args(Priority)),
+    "sampleQuery": as_text,
+    "checkInstructions": as_texts,
+    "condition": as_text,
+    "reason": as_text,
     "startAt": _time,
     "expiresAt": _time,
-    "reminderOnly": _flag,
-    "removeWhenDone": _flag,
-    "cooldownMinutes": _amount,
-    "alertThreshold": _amount,
-    "maxChecks": _count,
+    "reminderOnly": as_flag,
+    "removeWhenDone": as_flag,
+    "cooldownMinutes": as_amount,
+    "alertThreshold": as_amount,
+    "maxChecks": as_count,
     "every": _every,
     "check": _check,
     "addedAt": lambda value: value,

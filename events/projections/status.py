@@ -8,6 +8,7 @@ from events.rules import schedule
 from events.rules.zones import display_zone, system_zone
 from events.state import MODEL, State
 from events.times import iso, show_duration, show_time
+from events.types import Silence
 
 Json = dict[str, Any]
 
@@ -56,6 +57,16 @@ def _why_paused(state: State, connections: list[Json], now: float) -> str | None
     return ", ".join(f"{s['id'].upper()} {s['state'].replace('-', ' ')}" for s in watched)
 
 
+def silence_json(silence: Silence) -> Json:
+    return {
+        "id": silence.id,
+        "until": iso(silence.until),
+        "reason": silence.reason,
+        "taskId": silence.task,
+        "connections": list(silence.connections),
+    }
+
+
 def status(state: State, now: float, *, running: bool, beating: bool = False) -> Json:
     watches, policy = state.tasks.values(), state.policy
     checked = Counter(watch.connection for watch in watches if schedule.is_checked(watch))
@@ -93,17 +104,7 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
             "tokensToday": state.tokens_spent(now),
             "tokensPerDay": policy.tokens_per_day,
         },
-        "silences": [
-            {
-                "id": silence.id,
-                "until": iso(silence.until),
-                "reason": silence.reason,
-                "taskId": silence.task,
-                "connections": list(silence.connections),
-            }
-            for silence in state.silences.values()
-            if now < silence.until
-        ],
+        "silences": [silence_json(s) for s in state.silences.values() if now < s.until],
         "problems": [{"subject": key, "message": message} for key, message in problems.items()],
         "logPosition": state.position,
     }

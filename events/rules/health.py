@@ -138,7 +138,7 @@ def is_blocked(state: State, connection: str) -> bool:
     return bool(health and health.blocked)
 
 
-def resume(state: State, id: str | None, origin: Origin, now: float) -> list[Event]:
+def resume(state: State, id: str | None, origin: Origin, now: float) -> list[Resumed]:
     """Lift pauses. A refused logon is lifted only by name, as each new try risks the user."""
     if id is None:
         paused = [name for name, h in state.health.items() if h.paused and not h.blocked]

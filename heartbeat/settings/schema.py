@@ -81,3 +81,4 @@ class Settings(Struct, frozen=True, kw_only=True):
     connections: dict[str, ConnectionSettings] = {}
     channels: dict[str, ChannelSettings] = {}
     model: ModelSettings | None = None
+    notes: tuple[str, ...] = ()  # for `status`

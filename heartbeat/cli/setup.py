@@ -1,0 +1,135 @@
+"""Commands for getting started."""
+
+import json
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from events.errors import BadInput
+from heartbeat.cli.app import app, folder, say, workspace
+from heartbeat.workspace import Workspace
+
+MCP_SERVER = {"type": "stdio", "command": "heartbeat", "args": ["-C", "${workspaceFolder}", "mcp"]}
+
+
+@app.command()
+def demo() -> None:
+    """See it at work against a simulated SAP. Needs no set-up, and leaves nothing behind."""
+    import asyncio
+
+    from heartbeat.demo import run_demo
+
+    asyncio.run(run_demo(sys.stdout))
+
+
+@app.command()
+def simulator(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For ADT; 0 is any.")] = 8000,
+    rfc_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Also serve RFC, on this port.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+) -> None:
+    """Run a simulated SAP system to try things on, until Ctrl+C."""
+    import asyncio
+
+    from heartbeat.simulator.serve import serve
+
+    asyncio.run(serve(port, rfc_port, host))
+
+
+def _text(metavar: str, help: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, show_default=False)
+
+
+@app.command()
+def init(
+    id: Annotated[str, _text("ID", "The connection's id, such as dev100.", "--id")] = "",
+    url: Annotated[str, _text("URL", "Its ADT address, as https://host:44300.", "--url")] = "",
+    rfc_host: Annotated[str, _text("HOST", "Or its application server, for RFC.")] = "",
+    sysnr: Annotated[str, typer.Option(metavar="NN", help="The instance number, for RFC.")] = "00",
+    client: Annotated[str, _text("NNN", "The SAP client.")] = "",
+    user: Annotated[str, _text("NAME", "The SAP user.", "--user", "--username")] = "",
+    password_env: Annotated[str, _text("NAME", "The variable that holds the password.")] = "",
+    password_file: Annotated[str, _text("FILE", "Or the file that holds it.")] = "",
+    webhook: Annotated[str, _text("URL", "Where to post alerts.")] = "",
+    mcp: Annotated[
+        bool | None, typer.Option("--mcp/--no-mcp", help="Write .vscode/mcp.json, for Copilot.")
+    ] = None,
+) -> None:
+    """Write heartbeat.toml, or add a system to it. In a terminal it asks for what it needs."""
+    from heartbeat.settings.load import load_settings
+    from heartbeat.settings.write import write_settings
+
+    folder().mkdir(parents=True, exist_ok=True)
+    space = workspace()
+    known, password = load_settings(space), ""
+    asks = sys.stdin.isatty() and not (url or rfc_host or webhook or mcp is not None)
+    if asks and (not known.connections or typer.confirm("Add another SAP system?")):
+        url = typer.prompt("Its address, like https://sap.example.com:44300").strip()
+        client = client or typer.prompt("Client", "100")
+        user = user or typer.prompt("User")
+        id = id or typer.prompt("A short name for it", f"dev{client}")
+        if not (password_env or password_file):
+            question = "Password, to keep in a private file (empty: use an environment variable)"
+            password = typer.prompt(question, "", hide_input=True, show_default=False)
+    if asks and not known.channels:
+        webhook = typer.prompt("A webhook for alerts (empty: none)", "", show_default=False).strip()
+
+    changes: dict[str, Any] = {}
+    if url or rfc_host or user or id:
+        if not (id and user and (url or rfc_host)):
+            raise BadInput("A system needs --id, --user, and --url or --rfc-host.")
+        if (id := id.lower()) in known.connections:
+            raise BadInput(f"There is a connection {id} already. Change it in heartbeat.toml.")
+        table = {
+            "url": url,
+            "rfc": rfc_host and {"ashost": rfc_host, "sysnr": sysnr},
+            "client": client,
+            "username": user,
+            "passwordEnv": password_env,
+            "passwordFile": f".heartbeat/{id}.password" if password else password_file,
+        }
+        changes["connections"] = {id: {key: value for key, value in table.items() if value}}
+    if webhook:
+        if "webhook" in known.channels:
+            raise BadInput("There is a channel webhook already. Change it in heartbeat.toml.")
+        changes["channels"] = {"webhook": {"type": "webhook", "url": webhook}}
+    write_settings(space, changes)
+    say(f"Wrote {space.settings}")
+    if password:
+        space.write_private(space.data / f"{id}.password", password)
+    if mcp or (asks and typer.confirm("Let Copilot manage it (write .vscode/mcp.json)?")):
+        _write_mcp(space)
+    _next_steps(space, offer_mcp=mcp is None and not asks)
+
+
+def _write_mcp(space: Workspace) -> None:
+    path = space.root / ".vscode" / "mcp.json"
+    try:
+        content = json.loads(path.read_bytes() or b"{}") if path.exists() else {}
+        content.setdefault("servers", {})["heartbeat"] = MCP_SERVER
+    except (ValueError, AttributeError, TypeError):  # comments, which a rewrite would lose
+        say(f'{path} was left alone. Add this to its "servers":')
+        say(f'  "heartbeat": {json.dumps(MCP_SERVER)}')
+        return
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(content, indent=2) + "\n")
+    say(f"Wrote {path}")
+
+
+def _next_steps(space: Workspace, *, offer_mcp: bool) -> None:
+    from heartbeat.settings.load import load_settings
+
+    connections = load_settings(space).connections
+    steps = [] if connections else ["heartbeat init --id dev100 --url URL --client 100 --user NAME"]
+    for connection in connections.values():
+        secret = connection.password
+        if not (secret.value or secret.file or os.environ.get(secret.env or "")):
+            steps.append(f"Set the environment variable {secret.env} to the password")
+    on = f" --on {list(connections)[-1]}" if len(connections) > 1 else ""
+    steps += [f"heartbeat add --check dumps{on}", "heartbeat doctor", "heartbeat start"]
+    steps += ["For Copilot: heartbeat init --mcp"] if offer_mcp else []
+    say("\n  ".join(["Next:", *steps]))

@@ -1,0 +1,27 @@
+"""What the service says about itself, on standard error. Alerts go to standard output."""
+
+import json
+import logging
+
+from events.text import plain
+from events.times import iso, show_time
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        when = show_time(record.created, "UTC", seconds=True)
+        return plain(f"{when} {level}{super().format(record)}")
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": iso(record.created), "level": record.levelname.lower()}
+        return json.dumps(line | {"message": super().format(record)})
+
+
+def set_up_logging(format: str, level: int = logging.INFO) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if format == "json" else _Text())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("heartbeat").setLevel(level)

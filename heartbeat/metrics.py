@@ -1,0 +1,181 @@
+"""/metrics. No label names a task, and every series exists from the start."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from events.alert import AlertKind, DeliveryOutcome, Priority
+from events.errors import FaultKind
+from events.policy import CONSOLE, DESKTOP
+from events.rules import findings, schedule
+from events.state import MODEL, State
+from events.task import CATEGORIES
+from heartbeat.counts import BUCKETS
+from heartbeat.service import Service
+
+ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal")
+
+
+def _gauge(name: str, help: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"heartbeat_{name}", help, value)
+
+
+def _gauges(
+    name: str, help: str, label: str, keys: Iterable[str], of: Callable[[str], float]
+) -> Metric:
+    family = GaugeMetricFamily(f"heartbeat_{name}", help, labels=[label])
+    for key in keys:
+        family.add_metric([key], float(of(key)))
+    return family
+
+
+class Metrics(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        yield _gauge("healthy", "1 while /healthz passes.", service.sickness() is None)
+        log = service.workspace.log
+        size = sum(file.stat().st_size for file in log.parent.glob(f"{log.name}*"))
+        yield _gauge("log_bytes", "Size of the event log on disk.", size)
+        yield from self._counters()
+        if crew := service.supervisor.crew:
+            yield from _connections(crew.ledger.state, service.clock.now())
+            yield from _work(crew.ledger.state, service.clock.now())
+
+    def _counters(self) -> Iterator[Metric]:
+        counts, outside = self._service.observer, self._service.outside
+        systems = list(outside.settings.connections)
+        channels = [CONSOLE, *(outside.settings.channels or [DESKTOP])]
+        for id in systems:
+            counts.counters["sap_requests", id] = outside.requests(id)
+
+        def counter(name: str, help: str, **labels: Iterable[str]) -> Metric:
+            family = CounterMetricFamily(f"heartbeat_{name}", help, labels=list(labels))
+            for values in product(*labels.values()):
+                family.add_metric(values, counts.counters[name, *values])
+            return family
+
+        outcomes = ("quiet", "found", "failed", "skipped")
+        yield counter("beats", "Rounds of checks.", connection=systems, outcome=("ok", "failed"))
+        yield counter("checks", "Checks of one task.", connection=systems, outcome=outcomes)
+        yield counter("errors", "Failures.", connection=systems, kind=get_args(FaultKind))
+        yield counter("auto_pauses", "Auto-pauses of a system or its tasks.", connection=systems)
+        yield counter("sap_requests", "Requests sent to SAP.", connection=systems)
+        yield counter("alerts", "Alerts.", kind=get_args(AlertKind), priority=get_args(Priority))
+        yield counter(
+            "deliveries", "Attempts.", channel=channels, outcome=get_args(DeliveryOutcome)
+        )
+        yield counter("model_requests", "Requests to the model.", outcome=("ok", "failed"))
+        yield counter("model_tokens", "Tokens used.", direction=("input", "output"))
+        yield counter("actor_restarts", "Failures of an actor.", actor=ACTORS)
+        yield counter("events", "Events written to the log.")
+        for name, help, histograms in (
+            ("beat_duration_seconds", "How long a beat took.", counts.durations),
+            ("schedule_lag_seconds", "How late a beat began.", counts.lags),
+        ):
+            family = HistogramMetricFamily(f"heartbeat_{name}", help, labels=["connection"])
+            bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
+            for id in systems:
+                buckets = list(zip(bounds, accumulate(histograms[id].counts), strict=True))
+                family.add_metric([id], buckets, histograms[id].total)
+            yield family
+
+
+def _connections(state: State, now: float) -> Iterator[Metric]:
+    intervals: dict[str | None, float] = {}
+    unchecked: Counter[str | None] = Counter()
+    for watch in state.tasks.values():
+        task, id = watch.task, watch.connection
+        unchecked[id] += watch.enabled and bool(watch.fault or watch.assignment.problem)
+        if task and schedule.is_checked(watch) and (task.start_at or 0) <= now:
+            every = schedule.every(state, task)
+            intervals[id] = min(every, intervals.get(id, every))
+    failing = {
+        id: h for id in state.policy.connections if (h := state.health.get(f"connection:{id}"))
+    }
+
+    def expected(id: str) -> bool:
+        held = schedule.is_held(state) or state.silence(id, None, now)
+        return id in intervals and not held and schedule.next_open(state, id, now) <= now
+
+    def gauge(name: str, help: str, of: Callable[[str], float]) -> Metric:
+        return _gauges(name, help, "connection", state.policy.connections, of)
+
+    yield gauge(
+        "consecutive_errors",
+        "Failed beats in a row.",
+        lambda id: failing[id].errors if id in failing else 0,
+    )
+    yield gauge(
+        "paused",
+        "1 while auto-paused, or stopped by a refused logon.",
+        lambda id: id in failing and (failing[id].paused or failing[id].blocked),
+    )
+    yield gauge(
+        "last_success_timestamp_seconds",
+        "When a beat last succeeded; 0 if none has.",
+        lambda id: state.last_success.get(id, 0),
+    )
+    yield gauge(
+        "expected",
+        "1 while it has tasks, inside active hours, and is neither silenced nor paused by hand.",
+        expected,
+    )
+    yield gauge(
+        "interval_seconds",
+        "The shortest interval of its tasks.",
+        lambda id: intervals.get(id, state.policy.every),
+    )
+    yield gauge("silenced", "1 during a silence.", lambda id: bool(state.silence(id, None, now)))
+    yield gauge("tasks_unchecked", "Tasks that are invalid or failing.", lambda id: unchecked[id])
+    yield gauge("dumps_hidden", "1 while it hides dumps.", lambda id: f"dumps:{id}" in state.health)
+
+
+def _work(state: State, now: float) -> Iterator[Metric]:
+    policy, model = state.policy, state.health.get(MODEL)
+    categories: Counter[str] = Counter()
+    held: Counter[str] = Counter()
+    for watch in state.tasks.values():
+        task = watch.task
+        categories[
+            "reminder" if task and task.is_reminder else (task and task.category) or "custom"
+        ] += 1
+        held["below-threshold"] += len(watch.waiting)
+        if task and watch.held:
+            holding = findings.hold(state, watch, task, now)
+            held[holding[0] if holding else "cooldown"] += len(watch.held)
+    reasons = ("cooldown", "silenced", "below-threshold")
+    yield _gauges(
+        "tasks", "Tasks on the watchlist.", "category", CATEGORIES, categories.__getitem__
+    )
+    yield _gauges("findings_held", "Findings not yet sent.", "reason", reasons, held.__getitem__)
+    yield _gauges(
+        "deliveries_pending",
+        "Alerts that a channel has yet to take.",
+        "channel",
+        [CONSOLE, *(policy.channels or [DESKTOP])],
+        lambda name: len(state.pending.get(name, ())),
+    )
+    yield _gauge("held", "1 while paused by hand or by `enabled`.", schedule.is_held(state))
+    yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
+    yield _gauge("model_paused", "1 while the model is auto-paused.", bool(model and model.paused))
+    yield _gauge("model_tokens_today", "Tokens used in this UTC day.", state.tokens_spent(now))
+    yield _gauge("model_token_budget", "Tokens allowed in a day.", policy.tokens_per_day)

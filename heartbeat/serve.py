@@ -1,0 +1,105 @@
+"""`heartbeat run`: the service, its API and its files, until it is asked to stop."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TextIO
+
+from actors.ports import Clock
+from events import types as e
+from events.errors import Failure
+from events.rules import schedule
+from events.text import counted
+from heartbeat import VERSION
+from heartbeat.api import Api
+from heartbeat.clock import SystemClock
+from heartbeat.logs import set_up_logging
+from heartbeat.operations.control import standing_warnings
+from heartbeat.service import Service
+from heartbeat.settings.load import load_settings
+from heartbeat.workspace import Workspace
+
+LOCK_WAIT = 600.0  # for a command that has the log open
+logger = logging.getLogger("heartbeat")
+
+
+@asynccontextmanager
+async def serving(workspace: Workspace, clock: Clock, console: TextIO) -> AsyncIterator[Service]:
+    """The whole service. It is ready on entry, and has stopped cleanly on exit."""
+    async with AsyncExitStack() as stack:
+        # `stop` looks at this lock for a moment, which must not pass for a second instance.
+        if not stack.enter_context(workspace.lock("service", wait=0.2)):
+            raise Failure(f"Heartbeat is already running in {workspace.root}.")
+        if not await asyncio.to_thread(stack.enter_context, workspace.lock("log", LOCK_WAIT)):
+            raise Failure("A command has had the log open for ten minutes.")
+        workspace.address.unlink(missing_ok=True)
+        service = Service(workspace, clock, console)
+        stack.push_async_callback(service.stop)
+        api = Api(service)
+        stack.push_async_callback(api.close)
+        address = await api.listen(*service.outside.settings.listen)
+        await service.start("service")
+        stack.callback(workspace.address.unlink, missing_ok=True)
+        workspace.publish(address)
+        stack.callback(asyncio.create_task(_follow(service, api)).cancel)
+        yield service
+
+
+async def _follow(service: Service, api: Api) -> None:
+    """Keep up with the files. Two settings are the process's own, and not the actors'."""
+    while True:
+        before = service.outside.settings
+        try:
+            await service.follow_files()
+            if (settings := service.outside.settings).log_format != before.log_format:
+                set_up_logging(settings.log_format)
+            if settings.listen != before.listen:
+                service.workspace.publish(await api.listen(*settings.listen))
+        except Failure as error:
+            logger.error("%s", error)
+        except Exception:
+            logger.exception("The files could not be followed.")
+
+
+def _narrate(events: Sequence[e.Event]) -> None:
+    """The first failure of anything is worth a line, before it is worth an alert."""
+    for event in events:
+        match event:
+            case e.Beat(fault=fault) if fault:
+                logger.warning(
+                    "%s could not be checked: %s", event.connection.upper(), fault.message
+                )
+            case e.CheckFailed():
+                logger.warning("Task %s could not be checked: %s", event.task, event.fault.message)
+            case e.Failed(subject="model"):
+                logger.warning("The model failed: %s", event.fault.message)
+
+
+async def run(workspace: Workspace) -> None:
+    set_up_logging(load_settings(workspace).log_format)
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):  # the last is Windows' own
+        if number := getattr(signal, name, None):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    async with serving(workspace, SystemClock(), sys.stdout) as service:
+        service.stop_asked = stop
+        service.listeners.append(_narrate)
+        state = service.crew.ledger.state
+        logger.info(
+            "Heartbeat %s is running in %s: %s, %s. API at %s",
+            VERSION,
+            workspace.root,
+            counted(len(state.tasks), "task(s)"),
+            counted(len(state.policy.connections), "connection(s)"),
+            workspace.address.read_text(),
+        )
+        if schedule.is_held(state):
+            why = "it is paused" if state.policy.enabled else "enabled is false in the settings"
+            logger.warning("Nothing is checked, as %s.", why)
+        for warning in standing_warnings(service):
+            logger.warning("%s", warning)
+        await stop.wait()
+    logger.info("Heartbeat has stopped.")

@@ -1,0 +1,128 @@
+"""heartbeat.json: a projection of the log that people also edit."""
+
+import asyncio
+import logging
+import time
+
+import msgspec
+
+from actors.crew import Crew
+from actors.review import review
+from events.errors import BadInput
+from events.projections.watchlist import read_copy, watchlist
+from events.rules.merge import Copy, merge
+from events.rules.watchlist import save
+from events.state import State
+from events.types import Origin, TaskRemoved
+from heartbeat import files
+from heartbeat.workspace import Workspace
+
+EDITOR = Origin("user", "file")
+# A file that was just emptied is probably about to be filled. Replacing it would lose that save.
+EMPTY_GRACE = 2.0
+logger = logging.getLogger("heartbeat")
+
+
+class WatchlistFile:
+    """Calls must not overlap. A new opening of the log needs a new one of these."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._path = workspace.watchlist
+        self._known: int | None = None  # the hash of the content that the log has taken in
+        self._shows = 0
+        self._unwritable = False
+        self.problem: str | None = None  # while there is one, the file is left alone
+
+    def is_behind(self, state: State) -> bool:
+        return state.watchlist_position != self._shows and not (self.problem or self._unwritable)
+
+    async def _take_edits(self, crew: Crew) -> None:
+        try:
+            content = await self._read()
+            if hash(content) != self._known:
+                self._known, self._shows, self.problem = hash(content), 0, None
+                await self._take(crew, content)
+        except BadInput as error:
+            self.problem = f"{error} The file is left as it is, and the last good tasks run on."
+        except BaseException:
+            self._known = None
+            raise
+
+    async def _read(self) -> bytes:
+        try:
+            content = files.read_bytes(self._path)
+            if not content and self._path.exists():
+                age = max(time.time() - self._path.stat().st_mtime, 0)
+                await asyncio.sleep(EMPTY_GRACE - age)
+                content = files.read_bytes(self._path)
+        except (BadInput, OSError) as error:
+            self._known = None
+            raise BadInput(str(error)) from None
+        return content
+
+    async def _take(self, crew: Crew, content: bytes) -> None:
+        name, state = self._path.name, crew.ledger.state
+        parsed = files.parse_json(name, files.decode(name, content))
+        if parsed is not None:
+            try:
+                copy = read_copy(state, parsed)
+            except BadInput as error:
+                raise BadInput(f"{name}: {error}") from None
+            del parsed
+            await self._merge(crew, copy)
+            self._shows = copy.shows
+        if content.strip() and not _is_plain_json(content):
+            # Comments cannot be written back, so the last file that had any is kept.
+            try:
+                (self._workspace.data / "heartbeat.as-saved.json").write_bytes(content)
+            except OSError as error:
+                raise BadInput(f"Cannot keep a copy of {name}: {error.strerror}.") from None
+
+    async def _merge(self, crew: Crew, copy: Copy) -> None:
+        ledger, state = crew.ledger, crew.ledger.state
+        then = state
+        if copy.shows and copy.shows != state.watchlist_position:
+            await ledger.synced()
+            then = await crew.log.state_at(copy.shows)
+        shown = {id: watch.document for id, watch in then.tasks.items()} if copy.shows else {}
+        now = crew.clock.now()
+        if merged := merge(state, copy, shown, now):
+            ledger.record([TaskRemoved(now, id, EDITOR) for id in merged.remove])
+            for document in merged.save:
+                id = document["id"]
+                ledger.record(save(state, document, EDITOR, now, copy.carried.get(id)))
+                review(crew, state.tasks[id])
+            ledger.record([merged.saved])
+
+    async def write(self, crew: Crew, *, bookkeeping: bool = False) -> None:
+        """Take in any edit. Then write if the tasks are out of date, or for `bookkeeping`."""
+        state = crew.ledger.state
+        for _ in range(3):
+            await self._take_edits(crew)
+            position = state.watchlist_position
+            if self.problem or not position or (position == self._shows and not bookkeeping):
+                return
+            content = msgspec.json.format(msgspec.json.encode(watchlist(state)), indent=2) + b"\n"
+            await crew.ledger.synced()
+            try:
+                written = await asyncio.to_thread(files.replace, self._path, content, self._edited)
+            except (OSError, BadInput) as error:
+                if not self._unwritable:
+                    logger.warning("Cannot write %s. The log has the tasks. %s", self._path, error)
+                self._unwritable = True
+                return
+            if written:
+                self._known, self._shows, self._unwritable = hash(content), position, False
+                return
+
+    def _edited(self) -> bool:
+        return hash(files.read_bytes(self._path)) != self._known
+
+
+def _is_plain_json(content: bytes) -> bool:
+    try:
+        msgspec.json.decode(content, type=msgspec.Raw)
+    except msgspec.DecodeError:
+        return False
+    return True

@@ -1,0 +1,73 @@
+"""Where a workspace keeps its files, and the locks that decide who may write the log."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from events.errors import BadInput, Failure
+
+
+class Workspace:
+    def __init__(self, root: Path, data: Path | None = None) -> None:
+        if not root.is_dir():
+            raise BadInput(f"{root} is not a folder.")
+        self.root = root = root.resolve()
+        self.settings = root / "heartbeat.toml"
+        self.vscode_settings = root / ".vscode" / "settings.json"
+        self.watchlist = root / "heartbeat.json"
+        self.data = data = data or root / ".heartbeat"
+        self.log = data / "events.db"
+        self.address = data / "address"
+        self.token = data / "token"
+        self.output = data / "service.log"  # of `heartbeat start`
+
+    @contextmanager
+    def lock(self, name: str, wait: float = 0) -> Iterator[bool]:
+        """Whether the lock was had. The system frees it if the process dies.
+
+        Whoever has the log open holds "log": the service, or a command for one operation. The
+        service holds "service" too, which is how a second instance knows not to wait.
+        """
+        lock = FileLock(self.data / f"{name}.lock", thread_local=False)
+        try:
+            self._create()
+            lock.acquire(timeout=wait, poll_interval=0.01)
+        except Timeout:
+            pass
+        except OSError as error:
+            raise Failure(f"Cannot write in {self.data}: {error.strerror}.") from None
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    def is_set_up(self) -> bool:
+        files = (self.data, self.settings, self.watchlist)
+        vscode = self.vscode_settings
+        return any(map(Path.exists, files)) or (
+            vscode.is_file() and b"abapfs" in vscode.read_bytes()
+        )
+
+    def publish(self, address: str) -> None:
+        """Tell commands where the API is. They never see half of it."""
+        (partial := self.address.with_suffix(".new")).write_text(address)
+        partial.replace(self.address)
+
+    def ensure_token(self) -> str:
+        """The API's token. It lasts until its file is deleted, so that scripts can keep it."""
+        if not (self.token.exists() and self.token.read_text().strip()):
+            self.write_private(self.token, secrets.token_urlsafe(32))
+        return self.token.read_text().strip()
+
+    def write_private(self, path: Path, text: str) -> None:
+        self._create()
+        path.touch(0o600)
+        path.write_text(text, encoding="utf-8")
+
+    def _create(self) -> None:
+        self.data.mkdir(mode=0o700, exist_ok=True)
+        if not (ignore := self.data / ".gitignore").exists():
+            ignore.write_text("*\n")
