@@ -40,7 +40,7 @@ def identify(sightings: Iterable[Sighting], since: float) -> list[Dump]:
         if seen.at >= math.floor(since):
             what = (seen.at, seen.error, seen.program, seen.user, seen.client, seen.text)
             dumps.append(Dump(f"{key}/{twins[key]}", *what))
-    return sorted(reversed(dumps), key=lambda dump: -dump.at)
+    return sorted(dumps, key=lambda dump: dump.at)[::-1]
 
 
 def capped(dumps: list[Dump], limit: int, cut: bool) -> Dumps:

@@ -12,6 +12,12 @@ def reraise_if_systemic(trouble: Trouble) -> None:
         raise trouble
 
 
+def neither(first: Trouble, second: Trouble) -> Trouble:
+    """Both sources of dumps have failed."""
+    reraise_if_systemic(second)
+    return Trouble(second.fault.kind, f"Dumps cannot be read in either way. {first} {second}")
+
+
 def timed_out(settings: ConnectionSettings) -> Trouble:
     return Trouble(
         "timeout",

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 from actors.ports import Clock
 from events.errors import BadInput, Trouble
-from events.times import DAY, HOUR, zone_of
+from events.times import DAY, HOUR, MINUTE, zone_of
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.statements import Reader, equals, fixed
 
@@ -32,7 +32,7 @@ _YEARLY = "YEARFROM MONTHFROM WEEKDCFROM WEEKDFROM TIMEFROM MONTHTO WEEKDCTO WEE
 
 
 class SystemZone:
-    """Remembers an answer for a day, and a failure for an hour."""
+    """Remembers an answer for a day, and a failure for 15 minutes."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class SystemZone:
                     self._zone, self._ask_again = await self._ask(), now + DAY
                 except Trouble as trouble:  # yesterday's answer, if there is one, stands
                     reraise_if_systemic(trouble)
-                    self._failure, self._ask_again = str(trouble), now + HOUR
+                    self._failure, self._ask_again = str(trouble), now + 15 * MINUTE
         if self._zone:
             return self._zone
         if self._current_offset:
@@ -103,14 +103,21 @@ class SystemZone:
         rule = max((row for row in rules if int(row[0]) <= year), default=None)
         if rule is None or not int(rule[1]):
             return ""
-        return _on_weekday(*map(int, rule[1:4]), rule[4]) + _on_weekday(
-            *map(int, rule[5:8]), rule[8]
+        return "".join(
+            _on_weekday(int(month), int(occurrence), int(weekday), time)
+            for month, occurrence, weekday, time in (rule[1:5], rule[5:])
         )
 
     async def _row(self, table: str, fields: str, *where: str) -> tuple[str, ...]:
         if not (rows := (await self._read(fixed(table, fields, where), 1)).rows):
             raise Trouble("not-found", f"{table} has no entry for the system's zone.")
         return rows[0]
+
+
+def skew_of(their_time: float, clock: Clock) -> float:
+    """SAP tells the time in whole seconds, and that takes a moment to arrive."""
+    skew = their_time - clock.now()
+    return skew if abs(skew) > 2 else 0.0
 
 
 def posix_rule(offset: int, saving: int = 0, changes: str = "") -> str:

@@ -1,5 +1,6 @@
 """A simulated system on its sockets."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from functools import cached_property
 from ssl import SSLContext
@@ -7,15 +8,21 @@ from ssl import SSLContext
 from aiohttp import web
 
 from heartbeat.simulator.adt import Adt
+from heartbeat.simulator.rfc.gateway import Gateway
 from heartbeat.simulator.system import System
 
 
 class Simulator(System):
     url = ""  # set by `start`
+    rfc: dict[str, str] | None = None  # pyrfc's parameters, set by `start_rfc`
 
     @cached_property
     def adt(self) -> Adt:
         return Adt(self)
+
+    @cached_property
+    def _gateway(self) -> Gateway:
+        return Gateway(self)
 
     @cached_property
     def _running(self) -> AsyncExitStack:
@@ -33,6 +40,12 @@ class Simulator(System):
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if tls else 'http'}://{name}:{runner.addresses[0][1]}"
 
+    async def start_rfc(self, port: int = 0, host: str = "127.0.0.1") -> None:
+        server = await asyncio.start_server(self._gateway.accept, host, port)
+        self._running.callback(self._gateway.hang_up)
+        self._running.callback(server.close)
+        self.rfc = {"ashost": host, "sysnr": "00", "port": str(server.sockets[0].getsockname()[1])}
+
     async def stop(self) -> None:
         """Close the sockets. The data stays, and it can be started again."""
         await self._running.aclose()
@@ -41,6 +54,7 @@ class Simulator(System):
         return await self.adt.handle(request)
 
     def expire_sessions(self, status: int = 403) -> None:
-        """End every ADT session: 403 is a stale token, 400 a session that timed out."""
+        """End every session. Over ADT, 403 is a stale token and 400 a session that timed out."""
         for session in self.adt.sessions.values():
             session.expired = status
+        self._gateway.hang_up()

@@ -58,6 +58,8 @@ class System:
         self.dump_rights = True
         self.feed: float | None = 8 * 24  # the hours that the dump feed covers; None if missing
         self.denied_tables: set[str] = set()
+        self.missing_functions: set[str] = set()
+        self.et_data: bool | Literal["only"] = True  # whether RFC_READ_TABLE has ET_DATA
 
         self.requests = self.logons = self.refused_logons = 0
         self.locked = False
@@ -68,6 +70,7 @@ class System:
         self._described: dict[str, dict[str, Column]] = {}
         self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self._db.executescript(schema(client))
+        self._db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # raw SQL reaches no file
         for table, row in zone_rows(self.zone, datetime.fromtimestamp(clock.now(), self.zone).year):
             self.insert(table, **row)
         self.insert("SVERS", VERSION="758")

@@ -12,7 +12,7 @@ from events.times import DAY, MINUTE
 from heartbeat.sap.adt import replies
 from heartbeat.sap.adt.session import Session
 from heartbeat.sap.dumps import LONGEST_SAVING, Sighting, capped, from_table, identify, number
-from heartbeat.sap.faults import reraise_if_systemic
+from heartbeat.sap.faults import neither, reraise_if_systemic
 from heartbeat.sap.port import Dumps, Identity, Select, Table
 from heartbeat.sap.statements import fixed, wrap
 from heartbeat.sap.zones import SystemZone
@@ -70,9 +70,7 @@ class AdtClient(Session):
             try:
                 return await self._from_table(since, limit)
             except Trouble as no_table:
-                reraise_if_systemic(no_table)
-                message = f"{no_feed} The dump table cannot be read either. {no_table}"
-                raise Trouble(no_table.fault.kind, message) from None
+                raise neither(no_feed, no_table) from None
         gap = self._now() - since
         if recent.cut or gap <= FEED_COVERS:
             return recent

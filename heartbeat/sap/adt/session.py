@@ -18,11 +18,13 @@ from events.text import one_line
 from heartbeat.sap.adt import tls
 from heartbeat.sap.adt.replies import Reply, fault
 from heartbeat.sap.faults import LogonGuard, reraise_if_systemic, timed_out
+from heartbeat.sap.zones import skew_of
 from heartbeat.settings.schema import ConnectionSettings
 
 MAX_REPLY_BYTES = 32 * 2**20
 LOGOFF_SECONDS = 2.0
-SKEW_IGNORED = 2.0  # the Date header counts whole seconds, and takes time to arrive
+# When this many sessions in a row get 401, a proxy wants the password with every request.
+COOKIE_TRIES = 2
 
 _DISCOVERY = {"Accept": "application/atomsvc+xml, */*", "X-CSRF-Token": "Fetch"}
 
@@ -53,6 +55,7 @@ class Session:
         self._http: aiohttp.ClientSession | None = None
         self._ticket: Ticket | None = None
         self._logon: asyncio.Task[Ticket] | None = None
+        self._cookies_refused = 0
         self._closed = False
         self._slots = asyncio.Semaphore(settings.max_concurrent)
         self._password_turn = asyncio.Lock()
@@ -68,7 +71,7 @@ class Session:
 
     async def request(self, url: URL, headers: dict[str, str], body: bytes | None = None) -> Reply:
         """A GET, or with a body a POST. Any reply but a 200 with data is `Trouble`."""
-        renewed = False
+        renewals = 0
         while True:
             ticket = self._ticket or await self._log_on_once()
             async with self._slots:
@@ -77,17 +80,17 @@ class Session:
                 send = self._send_with_password if ticket.needs_password else self._send
                 reply = await send(ticket, url, headers, body)
             if not reply.ends_session:
+                if not ticket.needs_password:
+                    self._cookies_refused = 0
                 if reply.status == 200:
                     return reply
                 raise fault(reply)
-            if renewed and reply.status == 401:
-                ticket.needs_password = True  # as behind a proxy that asks for it every time
-                continue
             if ticket is self._ticket:
                 self._ticket = None
-            if renewed:
+                self._cookies_refused += reply.status == 401
+            renewals += 1
+            if renewals > (COOKIE_TRIES if reply.status == 401 else 1):
                 raise fault(reply)
-            renewed = True
 
     async def close(self) -> None:
         ticket, self._ticket = self._ticket, None
@@ -116,7 +119,9 @@ class Session:
                 reraise_if_systemic(trouble := fault(reply))
                 raise Trouble("unreachable", f"Cannot log on to ADT. {trouble}")
             ticket.headers["X-CSRF-Token"] = reply.token
-            ticket.needs_password = not _has_session(ticket)
+            ticket.needs_password = (
+                not _has_session(ticket) or self._cookies_refused >= COOKIE_TRIES
+            )
             self._ticket = ticket
             return ticket
         finally:
@@ -193,8 +198,7 @@ class Session:
             if response.status == 401:  # a refusal counts even if its page never arrives whole
                 return Reply(url.path, 401, b"")
             if date := _http_date(said.get("Date", "")):
-                skew = date - self._clock.now()
-                self.skew = skew if abs(skew) > SKEW_IGNORED else 0.0
+                self.skew = skew_of(date, self._clock)
             content = bytearray()
             while chunk := await response.content.readany():
                 content += chunk

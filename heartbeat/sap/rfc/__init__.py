@@ -1,0 +1,1 @@
+"""SAP over RFC, through pyrfc."""

@@ -1,0 +1,69 @@
+"""pyrfc: loading it, what it is told, and what its errors mean."""
+
+import io
+import re
+from contextlib import redirect_stdout
+from typing import Any
+
+from events.errors import FaultKind, Trouble
+from events.text import one_line
+from heartbeat.settings.schema import ConnectionSettings
+
+_INSTALL = "RFC needs SAP's NW RFC SDK and pyrfc: install the SDK, then sap-heartbeat[rfc]."
+_ROUTER_PASSWORD = re.compile(r"/[PW]/[^/\s'\"]+", re.IGNORECASE)
+
+_S_RFC: tuple[FaultKind, str] = ("forbidden", "The user needs S_RFC for this function.")
+_BY_KEY: dict[str, tuple[FaultKind, str]] = {
+    "FU_NOT_FOUND": ("unavailable", "The system does not have this function."),
+    "RFC_NO_AUTHORITY": _S_RFC,
+    "RFC_AUTHORIZATION_FAILURE": _S_RFC,
+    "NOT_AUTHORIZED": ("forbidden", "The user needs the right to display it (S_TABU_NAM)."),
+    "TABLE_NOT_AVAILABLE": ("query", "The table does not exist, or RFC may not read it."),
+    "TABLE_WITHOUT_DATA": ("query", "It is not a table, or a column is misspelt."),
+    "FIELD_NOT_VALID": ("query", "A column does not exist."),
+    "OPTION_NOT_VALID": ("query", "The WHERE condition is not valid."),
+    "DATA_BUFFER_EXCEEDED": (
+        "query",
+        "Its rows are wider than 512 characters: name fewer columns.",
+    ),
+}
+
+
+class Raised(Trouble):
+    """A call that SAP answered with an error. `key` names it in any language."""
+
+    def __init__(self, what: str, error: Exception) -> None:
+        self.key = getattr(error, "key", None) or type(error).__name__
+        self.message_id = (getattr(error, "msg_class", ""), getattr(error, "msg_number", ""))
+        kind, advice = _BY_KEY.get(self.key, ("bad-reply", cause(error)))
+        super().__init__(kind, f"{what} failed with {one_line(self.key)}. {advice}")
+
+
+def load() -> Any:
+    try:
+        # Without the SDK the import succeeds, prints why, and lacks `Connection`.
+        with redirect_stdout(io.StringIO()) as printed:
+            import pyrfc
+    except ImportError as error:
+        raise Trouble("setup", f"{_INSTALL} ({cause(error)})") from None
+    if not hasattr(pyrfc, "Connection"):
+        said = one_line(printed.getvalue(), 200) or "pyrfc cannot find the SDK"
+        raise Trouble("setup", f"{_INSTALL} ({said})")
+    return pyrfc
+
+
+def parameters(settings: ConnectionSettings) -> dict[str, str]:
+    own = settings.rfc or {}
+    found = {"client": settings.client, "user": settings.username, "lang": settings.language, **own}
+    if "passwd" not in own:
+        try:
+            found["passwd"] = settings.password.reveal(f"the password for {settings.id}")
+        except Trouble:
+            if "snc_partnername" not in own:  # SNC can log on without one
+                raise
+    return {name: value for name, value in found.items() if value}
+
+
+def cause(error: Exception) -> str:
+    text = getattr(error, "message", None) or str(error)
+    return one_line(_ROUTER_PASSWORD.sub("/W/…", text), 300)

@@ -1,0 +1,191 @@
+"""One RFC connection, on a thread of its own, taking one call at a time.
+
+pyrfc's own timeout is not used. It covers neither the logon nor the lookup of metadata, and when
+it strikes pyrfc logs on again unasked, which could be a second refused logon. The deadline is
+ours, and a connection that misses it is abandoned, to be closed once its call returns.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from actors.ports import Clock
+from events.errors import Trouble
+from events.times import MINUTE
+from heartbeat.sap.faults import LogonGuard, timed_out
+from heartbeat.sap.rfc import library
+from heartbeat.settings.schema import ConnectionSettings
+
+# A logon that hangs may yet be refused, so no other starts beside it until it is this old.
+LOGON_PATIENCE = 5 * MINUTE
+CLOSE_SECONDS = 2.0
+
+Job = Callable[[Any], Any]
+
+
+class Worker:
+    """Owns a pyrfc connection. Its thread is a daemon, so a stuck call never holds up an exit."""
+
+    def __init__(self, log_on: Callable[[], Any], started: float) -> None:
+        self.started = started
+        self.logon: Future[None] = _uncancellable()
+        self._jobs: SimpleQueue[tuple[Job | None, Future[Any]]] = SimpleQueue()
+        threading.Thread(target=self._run, args=(log_on,), name="rfc", daemon=True).start()
+
+    def submit(self, job: Job | None) -> Future[Any]:
+        """With no job, the connection is closed and the thread ends."""
+        self._jobs.put((job, outcome := _uncancellable()))
+        return outcome
+
+    def _run(self, log_on: Callable[[], Any]) -> None:
+        try:
+            connection = log_on()
+        except Exception as error:
+            self.logon.set_exception(error)
+            return
+        self.logon.set_result(None)
+        while True:
+            job, outcome = self._jobs.get()
+            if job is None:
+                with suppress(Exception):
+                    connection.close()
+                outcome.set_result(None)
+                return
+            try:
+                outcome.set_result(job(connection))
+            except Exception as error:
+                outcome.set_exception(error)
+
+
+def _uncancellable() -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    return future
+
+
+class Link:
+    def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
+        self.requests = 0
+        self._settings, self._clock = settings, clock
+        self._guard = LogonGuard(settings)
+        self._turn = asyncio.Lock()
+        self._worker: Worker | None = None
+        self._logon_failure: Trouble | None = None
+        self._closed = False
+        self._pyrfc: Any = None
+
+    def allow_logon(self) -> None:
+        self._guard.refused = False
+
+    async def ping(self) -> None:
+        await self._run("RFC_PING", lambda connection: connection.ping())
+
+    async def call(self, function: str, **arguments: object) -> dict[str, Any]:
+        what = f"{function} on {table}" if (table := arguments.get("QUERY_TABLE")) else function
+        return dict(await self._run(what, lambda link: link.call(function, **arguments)))
+
+    async def close(self) -> None:
+        self._closed = True
+        if closing := self._abandon():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.wrap_future(closing), CLOSE_SECONDS)
+
+    async def _run(self, what: str, job: Job) -> Any:
+        earlier_failure = self._logon_failure
+        async with self._turn:
+            if self._logon_failure and self._logon_failure is not earlier_failure:
+                raise self._logon_failure  # all who waited for a logon share its failure
+            # The gateway may have dropped an idle connection, so an old one gets a second try.
+            spare_try = self._worker is not None
+            while True:
+                worker = await self._logged_on()
+                self.requests += 1
+                try:
+                    return await self._wait(worker.submit(self._guarded(job)))
+                except self._pyrfc.ABAPApplicationError as error:
+                    raise library.Raised(what, error) from None
+                except BaseException as error:
+                    self._abandon()  # stuck, or broken, or busy with a call that nobody awaits
+                    if isinstance(error, Trouble) or not isinstance(error, Exception):
+                        raise
+                    if not isinstance(error, self._pyrfc.CommunicationError):
+                        raise library.Raised(what, error) from None
+                    if not spare_try:
+                        raise self._unreachable(error) from None
+                    spare_try = False
+
+    async def _logged_on(self) -> Worker:
+        self._guard.check()
+        if self._closed:
+            raise Trouble("unreachable", f"The connection to {self._settings.id} was closed.")
+        now = self._clock.monotonic()
+        if (worker := self._worker) and not worker.logon.done():
+            if now - worker.started > LOGON_PATIENCE:
+                self._abandon()
+        elif worker and worker.logon.exception():
+            self._worker = None
+        elif worker:
+            return worker
+        try:
+            if self._worker is None:
+                self._pyrfc = library.load()
+                parameters = library.parameters(self._settings)
+                self.requests += 1
+                self._worker = Worker(lambda: self._log_on(parameters), now)
+            worker = self._worker
+            await self._wait(worker.logon)
+        except Trouble as trouble:
+            self._logon_failure = trouble
+            raise
+        return await self._logged_on()
+
+    def _log_on(self, parameters: dict[str, str]) -> Any:
+        """Runs on the worker's thread."""
+        try:
+            return self._guarded(lambda _: self._pyrfc.Connection(**parameters))(None)
+        except Trouble:
+            raise
+        except self._pyrfc.CommunicationError as error:
+            raise self._unreachable(error) from None
+        except Exception as error:
+            message = f"Cannot log on to {self._settings.id} over RFC: {library.cause(error)}"
+            raise Trouble("setup", f"{message.rstrip('.')}. Check its rfc parameters.") from None
+
+    def _guarded(self, job: Job) -> Job:
+        """Notes a refusal on the worker's thread, so that it counts even if nobody waits any more.
+
+        A call can be refused too: after a broken one, pyrfc logs on again by itself.
+        """
+
+        def run(connection: Any) -> Any:
+            try:
+                return job(connection)
+            except self._pyrfc.LogonError:
+                raise self._guard.refuse() from None
+
+        return run
+
+    async def _wait(self, outcome: Future[Any]) -> Any:
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(outcome), self._settings.timeout)
+        except TimeoutError:
+            raise timed_out(self._settings) from None
+
+    def _abandon(self) -> Future[None] | None:
+        """The close, where there is a connection to close by now."""
+        worker, self._worker = self._worker, None
+        if worker is None:
+            return None
+        closing = worker.submit(None)
+        return closing if worker.logon.done() and not worker.logon.exception() else None
+
+    def _unreachable(self, error: Exception) -> Trouble:
+        return Trouble(
+            "unreachable",
+            f"Cannot reach {self._settings.id} over RFC: {library.cause(error).rstrip('.')}. "
+            "Check its rfc parameters, the network and that the system is up.",
+        )

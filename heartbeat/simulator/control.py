@@ -1,0 +1,143 @@
+"""`heartbeat simulator`: a seeded system, with a control API under /simulator/."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import web
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from events.errors import Failure
+from events.times import HOUR, MINUTE
+from heartbeat.simulator.simulator import Simulator
+from heartbeat.simulator.system import Outage, System
+
+_Name = Annotated[str, Meta(max_length=40)]
+
+
+class AddDumps(Struct, forbid_unknown_fields=True):
+    count: Annotated[int, Meta(ge=1, le=100_000)] = 1
+    error: _Name = "COMPUTE_INT_ZERODIVIDE"
+    program: _Name = "ZDEMO_REPORT"
+    user: Annotated[str, Meta(max_length=12)] = "DEVELOPER"
+
+    def apply(self, system: System) -> object:
+        system.add_dumps(self.count, error=self.error, program=self.program, user=self.user)
+        return self
+
+
+class SetTransport(Struct, forbid_unknown_fields=True):
+    trkorr: _Name = "DEVK900001"
+    status: Annotated[str, Meta(pattern="^[DLOPRN]$")] = "R"
+
+    def apply(self, system: System) -> object:
+        system.set_transport(self.trkorr, self.status)
+        return self
+
+
+class RunSql(Struct, forbid_unknown_fields=True):
+    sql: str
+    params: list[str | int | float] = []
+
+    def apply(self, system: System) -> object:
+        return {"rows": system.execute(self.sql, self.params)}
+
+
+class SetState(Struct, forbid_unknown_fields=True):
+    outage: Outage | UnsetType | None = UNSET
+    password: str | UnsetType = UNSET
+    latency: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
+    dump_rights: bool | UnsetType = UNSET
+    feed: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
+    denied_tables: set[str] | UnsetType = UNSET
+    locked: bool | UnsetType = UNSET
+
+    def apply(self, system: System) -> object:
+        for name, value in msgspec.structs.asdict(self).items():
+            if value is not UNSET:
+                setattr(system, name, value)
+        shown = (*self.__struct_fields__, "requests", "logons", "refused_logons")
+        return {name: getattr(system, name) for name in shown if name != "password"}
+
+
+_COMMANDS: dict[str, Any] = {
+    "/simulator/dumps": AddDumps,
+    "/simulator/transport": SetTransport,
+    "/simulator/sql": RunSql,
+    "/simulator/state": SetState,
+}
+
+
+class ControlledSimulator(Simulator):
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        if not request.path.startswith("/simulator/"):
+            return await super().handle(request)
+        if "Origin" in request.headers:  # it has no logon, so no web page may use it
+            return _json(403, {"error": "The control API takes no requests from a browser."})
+        command = _COMMANDS.get(request.path)
+        if command is None:
+            return _json(404, {"error": f"The paths are {', '.join(_COMMANDS)}."})
+        if request.method != "POST" and command is not SetState:
+            return _json(405, {"error": "Use POST."})
+        try:
+            return _json(
+                200, msgspec.json.decode(await request.read() or b"{}", type=command).apply(self)
+            )
+        except (ValueError, OverflowError, sqlite3.Error) as error:
+            return _json(400, {"error": str(error)})
+
+
+def _json(status: int, value: object) -> web.Response:
+    body = msgspec.json.encode(value) + b"\n"
+    return web.Response(status=status, body=body, content_type="application/json")
+
+
+def seed(system: System) -> None:
+    """Five dumps, an open transport, and jobs and IDocs both sound and not."""
+    now = system.clock.now()
+    system.add_dumps(3, at=now - 40 * MINUTE)
+    system.add_dumps(2, error="TIME_OUT", program="ZSALES_EXPORT", user="BATCH", at=now - MINUTE)
+    system.set_transport("DEVK900001", "D")
+    system.insert("T000", MANDT=system.client, MTEXT="Development", CCCATEGORY="C", CCCORACTIV="1")
+    for name, status in (("ZBILLING_RUN", "A"), ("ZMRP_NIGHTLY", "R"), ("ZCLEANUP", "F")):
+        job = {"JOBNAME": name, "JOBCOUNT": "10000100", "STATUS": status, "SDLUNAME": "BATCH"}
+        job["STRTDATE"], job["STRTTIME"] = system.date_time(now - 3 * HOUR)
+        if status != "R":
+            job["ENDDATE"], job["ENDTIME"] = system.date_time(now - 2 * HOUR)
+        system.insert("TBTCO", **job)
+    for number, status in enumerate(("53", "51", "51"), 4711):
+        idoc = {"STATUS": status, "DIRECT": "2", "MESTYP": "ORDERS", "SNDPRN": "WEBSHOP"}
+        idoc["CREDAT"], idoc["CRETIM"] = idoc["UPDDAT"], idoc["UPDTIM"] = system.date_time(
+            now - HOUR
+        )
+        system.insert("EDIDC", DOCNUM=number, **idoc)
+
+
+class _WallClock:
+    def now(self) -> float:
+        return time.time()
+
+
+async def serve(
+    port: int = 8000,
+    rfc_port: int | None = None,
+    host: str = "127.0.0.1",
+    on_ready: Callable[[Simulator], None] = lambda simulator: None,
+) -> None:
+    """Serve until cancelled. `on_ready` can tell the user its `url` and `rfc`."""
+    simulator = ControlledSimulator(_WallClock())
+    seed(simulator)
+    async with AsyncExitStack() as running:
+        running.push_async_callback(simulator.stop)
+        try:
+            await simulator.start(port, host)
+            if rfc_port is not None:
+                await simulator.start_rfc(rfc_port, host)
+        except (OSError, OverflowError) as error:
+            raise Failure(f"The simulator cannot listen on {host}: {error}") from None
+        on_ready(simulator)
+        await asyncio.Event().wait()
