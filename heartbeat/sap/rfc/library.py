@@ -17,7 +17,7 @@ _BY_KEY: dict[str, tuple[FaultKind, str]] = {
     "FU_NOT_FOUND": ("unavailable", "The system does not have this function."),
     "RFC_NO_AUTHORITY": _S_RFC,
     "RFC_AUTHORIZATION_FAILURE": _S_RFC,
-    "NOT_AUTHORIZED": ("forbidden", "The user needs the right to display it (S_TABU_NAM)."),
+    "NOT_AUTHORIZED": ("forbidden", "The user may not display it. For a table, grant S_TABU_NAM."),
     "TABLE_NOT_AVAILABLE": ("query", "The table does not exist, or RFC may not read it."),
     "TABLE_WITHOUT_DATA": ("query", "It is not a table, or a column is misspelt."),
     "FIELD_NOT_VALID": ("query", "A column does not exist."),
@@ -34,7 +34,6 @@ class Raised(Trouble):
 
     def __init__(self, what: str, error: Exception) -> None:
         self.key = getattr(error, "key", None) or type(error).__name__
-        self.message_id = (getattr(error, "msg_class", ""), getattr(error, "msg_number", ""))
         kind, advice = _BY_KEY.get(self.key, ("bad-reply", cause(error)))
         super().__init__(kind, f"{what} failed with {one_line(self.key)}. {advice}")
 

@@ -9,6 +9,8 @@ from heartbeat.sap.port import Table, TableRead
 from heartbeat.sap.rfc.library import Raised
 from heartbeat.sap.statements import cell, wrap
 
+Row = dict[str, str]
+
 LINE = 72
 ROW_WIDTH = 512
 MAX_COUNTED = 20_000  # each counted row crosses the network
@@ -16,7 +18,6 @@ MAX_COUNTED = 20_000  # each counted row crosses the network
 _UNREADABLE = {"F": "FLTP", "X": "RAW", "y": "RAWSTRING", "g": "STRING"}
 _NAME = re.compile(r"[A-Za-z_/][\w/]+|[A-Za-z]")
 _KEYWORDS = re.compile("AND|OR|NOT|IN|LIKE|ESCAPE|BETWEEN|IS|NULL|INITIAL|EQ|NE|LT|LE|GT|GE|SPACE")
-_UNKNOWN_FIELD = ("AD", "718")
 _DELIMITER = "|"
 _UNPADDED_DELIMITER = "¦"  # with no offsets to go by, it had better not be in the data
 
@@ -34,22 +35,31 @@ class TableReader:
         self._dictionary: dict[str, dict[str, Field]] = {}
         # Newer systems can return rows of any width in ET_DATA. Some fill nothing else, which
         # looks like an empty table: we know only once rows have come one way or the other.
-        self._has_et_data = False
         self._fills_data: bool | None = None
 
     async def read(self, read: TableRead, limit: int) -> Table:
         options = [{"TEXT": line} for line in wrap(read.where, LINE, LINE)]
         known = await self._columns(read)
+        names = read.fields or tuple(known)
         if read.count:
             narrowest = min(known.values(), key=lambda f: (f.kind not in "CNDT", f.length))
-            rows = await self._rows(read.table, [narrowest], options, MAX_COUNTED + 1)
-            return Table(read.names, [(str(min(len(rows), MAX_COUNTED)),)], len(rows) > MAX_COUNTED)
-        names = read.fields or tuple(known)
+            names, limit = (narrowest.name,), MAX_COUNTED
         fields = [known[name] for name in dict.fromkeys(names)]
         if odd := [f"{f.name} ({_UNREADABLE[f.kind]})" for f in fields if f.kind in _UNREADABLE]:
             raise Trouble("query", f"RFC cannot read {', '.join(odd)}. Name the other columns.")
-        rows = await self._rows(read.table, fields, options, limit + 1)
+        try:
+            rows = await self._rows(
+                fields, QUERY_TABLE=read.table, OPTIONS=options, ROWCOUNT=limit + 1
+            )
+        except Raised as raised:
+            if raised.key != "TABLE_WITHOUT_DATA":
+                raise
+            self._dictionary.pop(read.table, None)
+            await self._columns(read)  # it means no rows only if the names still hold
+            rows = []
         cells = [tuple(row[name] for name in names) for row in rows[:limit]]
+        if read.count:
+            cells = [(str(len(cells)),)]
         return Table(read.names or names, cells, len(rows) > limit)
 
     async def _columns(self, read: TableRead) -> dict[str, Field]:
@@ -58,7 +68,7 @@ class TableReader:
             reply = await self._call("RFC_READ_TABLE", QUERY_TABLE=read.table, NO_DATA="X")
             if not (known := {field.name: field for field in _fields(reply)}):
                 raise Trouble("bad-reply", f"SAP named no columns for {read.table}.")
-            self._dictionary[read.table], self._has_et_data = known, "ET_DATA" in reply
+            self._dictionary[read.table] = known
         words = (token.upper() for token in read.where if _NAME.fullmatch(token))
         for name in (*read.fields, *(word for word in words if not _KEYWORDS.fullmatch(word))):
             if name not in known:
@@ -66,52 +76,50 @@ class TableReader:
                 raise Trouble("query", f"{read.table} has no column {name}.{suggest(name, known)}")
         return known
 
-    async def _rows(
-        self, table: str, fields: list[Field], options: list[dict[str, str]], count: int
-    ) -> list[dict[str, str]]:
-        names = [field.name for field in fields]
-        query = {
-            "QUERY_TABLE": table,
-            "FIELDS": [{"FIELDNAME": name} for name in names],
-            "OPTIONS": options,
-            "ROWCOUNT": count,
-        }
+    async def _rows(self, fields: list[Field], **query: object) -> list[Row]:
         width = sum(field.length + 1 for field in fields) - 1
-        if width > ROW_WIDTH and not self._has_et_data:
+        fits = width <= ROW_WIDTH
+        if fits and self._fills_data is not False:
+            if rows := await self._padded(fields, query):
+                self._fills_data = True
+            if self._fills_data:
+                return rows
+        try:
+            rows = await self._unpadded(fields, query)
+        except Raised as raised:
+            if raised.key != "RFC_INVALID_PARAMETER":
+                raise
+            self._fills_data = True  # an older system, which has nothing else
+            if fits:
+                return []
             raise Trouble(
                 "query",
-                f"These columns of {table} are {width} characters wide, and this system's "
-                f"RFC_READ_TABLE returns {ROW_WIDTH} at most. Name fewer columns.",
-            )
-        if width <= ROW_WIDTH and self._fills_data is not False:
-            layout, lines = await self._fetch("DATA", names, **query, DELIMITER=_DELIMITER)
-            if lines:
-                self._fills_data = True
-            if self._fills_data or not self._has_et_data:
-                return [_by_offset(row["WA"], layout) for row in lines]
-        layout, lines = await self._fetch(
-            "ET_DATA", names, **query, DELIMITER=_UNPADDED_DELIMITER, USE_ET_DATA_4_RETURN="X"
-        )
-        if lines and width <= ROW_WIDTH and self._fills_data is None:
+                f"These columns are {width} characters wide, and this system's RFC_READ_TABLE "
+                f"returns {ROW_WIDTH} at most. Name fewer columns.",
+            ) from None
+        if rows and fits and self._fills_data is None:
             # Unless these rows came between the two calls, this system never fills DATA.
-            again = await self._fetch("DATA", names, **query, DELIMITER=_DELIMITER)
-            self._fills_data = bool(again[1])
-        return [_cells(row["LINE"].split(_UNPADDED_DELIMITER), layout) for row in lines]
+            self._fills_data = bool(await self._padded(fields, query))
+        return rows
+
+    async def _padded(self, fields: list[Field], query: dict[str, object]) -> list[Row]:
+        layout, reply = await self._fetch(fields, **query, DELIMITER=_DELIMITER)
+        return [_by_offset(row["WA"], layout) for row in reply.get("DATA", ())]
+
+    async def _unpadded(self, fields: list[Field], query: dict[str, object]) -> list[Row]:
+        mark = _UNPADDED_DELIMITER
+        layout, reply = await self._fetch(fields, **query, DELIMITER=mark, USE_ET_DATA_4_RETURN="X")
+        return [_cells(row["LINE"].split(mark), layout) for row in reply.get("ET_DATA", ())]
 
     async def _fetch(
-        self, result: str, names: list[str], **query: object
-    ) -> tuple[list[Field], list[dict[str, str]]]:
-        try:
-            reply = await self._call("RFC_READ_TABLE", **query)
-        except Raised as raised:
-            if raised.key == "TABLE_WITHOUT_DATA" and raised.message_id != _UNKNOWN_FIELD:
-                return [], []
-            raise
-        # Columns may come in another order than was asked for.
-        layout = _fields(reply)
-        if result not in reply or not set(names) <= {field.name for field in layout}:
-            raise Trouble("bad-reply", "RFC_READ_TABLE left out rows or columns.")
-        return layout, reply[result]
+        self, fields: list[Field], **query: object
+    ) -> tuple[list[Field], dict[str, Any]]:
+        wanted = [{"FIELDNAME": field.name} for field in fields]
+        reply = await self._call("RFC_READ_TABLE", FIELDS=wanted, **query)
+        layout = _fields(reply)  # perhaps in another order than was asked for
+        if not {field.name for field in fields} <= {field.name for field in layout}:
+            raise Trouble("bad-reply", "RFC_READ_TABLE left out a column.")
+        return layout, reply
 
 
 def _fields(reply: dict[str, Any]) -> list[Field]:
@@ -125,7 +133,7 @@ def _fields(reply: dict[str, Any]) -> list[Field]:
     return sorted(found, key=lambda field: field.offset)
 
 
-def _by_offset(line: str, layout: list[Field]) -> dict[str, str]:
+def _by_offset(line: str, layout: list[Field]) -> Row:
     """Offsets drift on some systems: they hold only if each delimiter is where they say."""
     fits = len(line) <= layout[-1].offset + layout[-1].length
     if fits and all(line[field.offset - 1 : field.offset] == _DELIMITER for field in layout[1:]):
@@ -133,7 +141,7 @@ def _by_offset(line: str, layout: list[Field]) -> dict[str, str]:
     return _cells(line.split(_DELIMITER), layout)
 
 
-def _cells(texts: Iterable[str], layout: list[Field]) -> dict[str, str]:
+def _cells(texts: Iterable[str], layout: list[Field]) -> Row:
     try:
         return {field.name: _cell(text, field) for text, field in zip(texts, layout, strict=True)}
     except ValueError:
