@@ -1,0 +1,125 @@
+"""Which check a task gets."""
+
+import re
+from typing import Any
+
+from events.errors import BadInput, suggest
+from events.finding import PlannedRead
+from events.policy import ConnectionPolicy, Policy
+from events.task import Task
+from events.text import one_line
+from heartbeat.checks.catalog import CATALOG
+from heartbeat.checks.check import Check, Source
+from heartbeat.checks.dumps import DUMPS
+from heartbeat.checks.filters import NO_FILTERS, Filters, filters_of, read_fields
+from heartbeat.checks.query import Query
+from heartbeat.checks.transports import REQUEST
+from heartbeat.sap import sql
+from heartbeat.sap.port import Select
+
+_REMINDER = Check("reminder", "reminder")
+_BY_CATEGORY = {"job": "jobs", "idoc": "idocs-error"}
+_IMPORT = re.compile(r"import(?!an)", re.IGNORECASE)
+_NAME = r"'[\w/-]{1,20}'"
+_BY_REQUEST_ALONE = re.compile(
+    rf"(?:(?:\w+~)?TRKORR (?:= {_NAME}|IN \( {_NAME}(?: , {_NAME})* \)|LIKE '%K\w{{6}}')( OR )?)+"
+)
+
+
+def assign(task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Check:
+    """The first check that fits, or `BadInput` that says why none does."""
+    if task.is_reminder:
+        return _REMINDER
+    system = policy.connections.get(task.connection_id or "") or ConnectionPolicy()
+    if task.check is not None:
+        try:
+            return _builtin(task, system, task.check)
+        except BadInput as error:
+            raise BadInput(f"check: {error}") from None
+    try:
+        if task.category == "transport" and (requests := _watched_requests(task)):
+            return _builtin(task, system, {"type": "transport-released", "transport": requests})
+        if task.sample_query:
+            return _query(task, system, task.sample_query, NO_FILTERS)
+    except BadInput as error:
+        raise BadInput(f"sampleQuery: {error}" if task.sample_query else str(error)) from None
+    if task.category == "dump":
+        return _builtin(task, system, {"type": "dumps"})
+    if task.category in _BY_CATEGORY and not (task.instructions and policy.model):
+        return _builtin(task, system, {"type": _BY_CATEGORY[task.category]})
+    if not policy.model:
+        raise BadInput(
+            "No built-in check fits this task, and no model is configured to work it out. Give it"
+            ' a "check" (see: heartbeat checks) or a "sampleQuery", or set "model".'
+        )
+    parts = tuple(_planned(read, system) for read in plan)
+    return Check("agent", "free-form, planned by the model", judged=True, parts=parts)
+
+
+def probes(check: Check) -> dict[str, Select]:
+    """For each table that the check queries, a SELECT to run with a limit of 1."""
+    found = {}
+    for source, _ in check.parts:
+        for table, columns in source.tables.items():
+            names = ", ".join(columns) or ("BNAME" if table == "USR02" else "*")
+            # SAP counts all matches, whatever the limit. A built-in's first column is its key.
+            where = "" if isinstance(source, Query) else f" WHERE {columns[0]} = '0'"
+            found[table] = sql.parse(f"SELECT {names} FROM {table}{where}")
+    return found
+
+
+def _watched_requests(task: Task) -> list[str]:
+    if not task.sample_query:
+        words = " ".join(task.instructions)
+        if _IMPORT.search(f"{task.description} {words}"):
+            return []
+        return REQUEST.findall(task.description) or REQUEST.findall(words)
+    select = sql.parse(task.sample_query)
+    where = " ".join(select.tokens).partition(" WHERE ")[2].partition(" ORDER BY ")[0]
+    # E07T adds only the request's text.
+    if {*select.tables} - {"E07T"} == {"E070"} and _BY_REQUEST_ALONE.fullmatch(where):
+        return re.findall(r"'%?([^']+)'", where)
+    return []
+
+
+def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> Check:
+    fields = dict(written)
+    named = one_line(str(fields.pop("type", "")), 40)
+    if not (builtin := CATALOG.get(re.sub("[_ ]", "-", named.lower()))):
+        problem = f'"{named}" is not a type of check' if named else 'it needs a "type"'
+        raise BadInput(f"{problem}.{suggest(named, CATALOG)} To list them: heartbeat checks")
+    values = read_fields(fields, builtin.fields)
+    filters = filters_of(values)
+    if builtin.type == "query":
+        if not (text := values.get("sql") or task.sample_query):
+            raise BadInput('a query needs its SELECT, in "sql" or in the task\'s "sampleQuery".')
+        return _query(task, system, text, filters)
+    sql.check_allowed(builtin.tables, system.allow_tables)
+    if requests := filters.get("transport"):
+        label = f"{builtin.label} {', '.join(requests)}"
+    else:
+        label = f"{builtin.label} ({filters})" if filters != NO_FILTERS else builtin.label
+    judged = bool(task.instructions) and builtin.type != "transport-released"
+    parts = tuple((source, filters) for source in builtin.sources)
+    return Check(builtin.type, one_line(label, 200), judged, builtin.private, parts)
+
+
+def _query(task: Task, system: ConnectionPolicy, text: str, filters: Filters) -> Check:
+    query = _parsed(text, system)
+    label = f"{CATALOG['query'].label} {', '.join(query.select.tables)}"
+    return Check("query", label, bool(task.instructions), sql.is_private(text), ((query, filters),))
+
+
+def _planned(read: PlannedRead, system: ConnectionPolicy) -> tuple[Source, Filters]:
+    if read.tool == "analyze_abap_dumps":
+        return DUMPS, NO_FILTERS
+    keys = tuple(key.strip().upper().replace(".", "~").rpartition("~")[2] for key in read.keys)
+    filters = Filters((("keys", keys),), planned=True)
+    return _parsed(read.sql, system, for_model=True), filters
+
+
+def _parsed(text: str, system: ConnectionPolicy, *, for_model: bool = False) -> Query:
+    select = sql.parse(text, allow_tables=system.allow_tables, for_model=for_model)
+    if system.rfc and isinstance(select.over_rfc, str):
+        raise BadInput(f"This connection uses RFC. {select.over_rfc}")
+    return Query(select, sql.is_dated(select))

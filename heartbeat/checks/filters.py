@@ -1,0 +1,151 @@
+"""The typed fields of a task's `check`, and the name patterns among them."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from fnmatch import translate
+from functools import lru_cache
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from events.errors import BadInput, suggest
+from events.text import one_line
+from events.times import duration, show_duration
+from heartbeat.sap.sql import literal
+
+MAX_ITEMS = 50
+MAX_PATTERN = 40
+
+Kind = Literal["patterns", "names", "duration", "percent", "text"]
+
+
+class Field(Struct, frozen=True):
+    """Patterns and names are lists, for which one string with commas will do."""
+
+    name: str
+    help: str
+    kind: Kind = "patterns"
+    default: str | None = None
+    required: bool = False
+
+
+class Filters(Struct, frozen=True, gc=False, cache_hash=True):
+    """A check's fields once read. Tasks with equal filters share their result."""
+
+    lists: tuple[tuple[str, tuple[str, ...]], ...] = ()  # patterns and names, by field
+    older_than: float | None = None
+    within: float | None = None
+    percent: float = 0
+    planned: bool = False  # one read of a free-form task's plan
+
+    def get(self, field: str) -> tuple[str, ...]:
+        for name, values in self.lists:
+            if name == field:
+                return values
+        return ()
+
+    def __str__(self) -> str:
+        words = [f"{name} {' '.join(values)}" for name, values in self.lists]
+        if self.older_than:
+            words.append(f"older than {show_duration(self.older_than)}")
+        if self.within:
+            words.append(f"within {show_duration(self.within)}")
+        if self.percent:
+            words.append(f"from {self.percent:g}%")
+        return ", ".join(words)
+
+
+NO_FILTERS = Filters()
+
+
+def read_fields(written: dict[str, Any], fields: Sequence[Field]) -> dict[str, Any]:
+    """The value of each field that is set or has a default, or `BadInput` that names the field."""
+    known = {_folded(field.name): field for field in fields}
+    given = {}
+    for key, value in written.items():
+        if _folded(key) not in known:
+            names = [field.name for field in fields]
+            raise BadInput(
+                f'there is no field "{one_line(key, 40)}" here, only {", ".join(names)}.'
+                + suggest(key, names)
+            )
+        given[_folded(key)] = value
+    values = {}
+    for key, field in known.items():
+        value = field.default if given.get(key) in (None, "", []) else given[key]
+        try:
+            if value is not None:
+                values[field.name] = _READERS[field.kind](value)
+        except BadInput as error:
+            raise BadInput(f"{field.name}: {error}") from None
+        if field.required and not values.get(field.name):
+            raise BadInput(f'"{field.name}" is needed. {field.help}.')
+    return values
+
+
+def filters_of(values: dict[str, Any]) -> Filters:
+    lists = tuple((name, v) for name, v in values.items() if isinstance(v, tuple) and v)
+    return Filters(lists, values.get("olderThan"), values.get("within"), values.get("percent", 0))
+
+
+def _folded(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise BadInput("expected text.")
+    return str(value).strip()
+
+
+def _patterns(value: Any) -> tuple[str, ...]:
+    texts = map(_text, value if isinstance(value, list | tuple) else [value])
+    items = [item.strip().replace("%", "*") for text in texts for item in text.split(",")]
+    if len(items) > MAX_ITEMS:
+        raise BadInput(f"there are more than {MAX_ITEMS} entries.")
+    for item in items:
+        if len(item) > MAX_PATTERN or not item.isprintable():
+            raise BadInput(f'"{one_line(item, 60)}" is not a name of up to {MAX_PATTERN} letters.')
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name.upper() for name in _patterns(value)))
+    for name in names:
+        if not re.fullmatch(r"[A-Z0-9_/-]+", name):
+            raise BadInput(f'"{name}" is not a name. Give it whole, without * or blanks.')
+    return names
+
+
+def _percent(value: Any) -> float:
+    with suppress(ValueError):
+        if 0 < (percent := float(str(value).rstrip("% "))) <= 100:
+            return percent
+    raise BadInput(f'"{one_line(str(value), 40)}" is not a percentage above 0 and up to 100.')
+
+
+_READERS: dict[Kind, Callable[[Any], Any]] = {
+    "patterns": _patterns,
+    "names": _names,
+    "duration": duration,
+    "percent": _percent,
+    "text": _text,
+}
+
+
+@lru_cache(maxsize=16384)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    """Whether a name fits any of the patterns, in any letter case. Only * is special."""
+    escaped = (re.sub(r"[\[?]", r"[\g<0>]", pattern) for pattern in patterns)
+    return re.compile("|".join(map(translate, escaped)) or "(?!)", re.IGNORECASE).match
+
+
+def like(columns: Iterable[str], patterns: Iterable[str]) -> str:
+    """The same test in SQL. That minds letter case, so it tries capitals as well."""
+    tests = []
+    for pattern in dict.fromkeys(form for p in patterns for form in (p, p.upper())):
+        escaped = re.sub("[#_]", r"#\g<0>", pattern).replace("*", "%")
+        escape = " ESCAPE '#'" if "#" in escaped else ""
+        tests.append(f"LIKE {literal(escaped)}{escape}")
+    return "( " + " OR ".join(f"{column} {test}" for column in columns for test in tests) + " )"

@@ -1,0 +1,65 @@
+"""A user's or a plan's own SELECT. Each row is a condition; identical queries run once."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from events.errors import Fault, Trouble, suggest
+from events.finding import Finding, Reading
+from events.text import one_line
+from heartbeat.checks.beat import Beat
+from heartbeat.checks.check import Ask, Outcome
+from heartbeat.checks.filters import Filters
+from heartbeat.checks.rows import digest, row_id
+from heartbeat.sap.port import Select, Table, TableRead
+from heartbeat.sap.sql import fill
+
+MAX_SUMMARY = 2000  # it is all that the model sees of a row
+
+
+class Query(Struct, frozen=True, gc=False, cache_hash=True):
+    select: Select
+    dated: bool
+
+    @property
+    def tables(self) -> dict[str, tuple[str, ...]]:
+        read = self.select.over_rfc
+        if not isinstance(read, TableRead):
+            return dict.fromkeys(self.select.tables, ())
+        tested = [token for token in read.where if token[0].isalpha() and token != "NOT"]
+        return {read.table: read.fields or tuple(tested[:1])}
+
+    async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+        select = fill(self.select, beat.now, beat.need_zone()) if self.dated else self.select
+        table = await beat.select(select)
+        outcomes = {f: self._outcome(table, f) for f in {filters for filters, _ in asks}}
+        return [outcomes[filters] for filters, _ in asks]
+
+    def _outcome(self, table: Table, filters: Filters) -> Outcome:
+        planned = filters.planned
+        if self.select.lone_count and not planned:
+            if len(table.rows) != 1 or not table.rows[0][0].isdecimal():
+                raise Trouble("bad-reply", "SAP's reply to COUNT(*) is not a number.")
+            return Reading(cut=table.cut, value=int(table.rows[0][0]))
+        columns, keys = table.columns, filters.get("keys")
+        for key in keys if columns else ():
+            if key not in columns:
+                hint = suggest(key, columns)
+                return Fault("query", f"The key {key} is not a column of the result.{hint}")
+        if not table.rows:
+            return Reading(cut=table.cut)
+        # Sorted, so that putting the columns in another order makes no row new.
+        places = sorted(
+            (place for place, name in enumerate(columns) if name in keys or not keys),
+            key=columns.__getitem__,
+        )
+        prefix, lead = "row", ""
+        if planned:  # a plan's other reads may give the same cells
+            prefix = f"row-{digest(' '.join(self.select.tokens))[:8]}"
+            lead = f"{self.select.tables[0]}: "
+        findings = []
+        for row in table.rows:
+            cells = ", ".join([f"{name}={cell}" for name, cell in zip(columns, row, strict=True)])
+            id = row_id(prefix, [row[place] for place in places])
+            findings.append(Finding(id, one_line(lead + cells, MAX_SUMMARY), "row(s)"))
+        return Reading(tuple(findings), table.cut)

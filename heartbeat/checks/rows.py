@@ -1,0 +1,70 @@
+"""Rows of SAP tables: their ids, and the system's wall clock in their cells."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from events.errors import Trouble
+from events.times import local, show_time, zone_of
+from heartbeat.sap.dumps import earliest_wall_clock
+from heartbeat.sap.port import Table
+
+Row = dict[str, str]
+Stamp = tuple[str, ...]  # the columns of a date and a time, or the one column that holds both
+
+
+def rows_of(table: Table, needed: Iterable[str]) -> list[Row]:
+    if table.rows and (missing := [name for name in needed if name not in table.columns]):
+        raise Trouble("bad-reply", f"SAP's reply lacks the column {missing[0]}.")
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def row_id(prefix: str, cells: Iterable[str]) -> str:
+    """Readable where it is short. Different cells never give the same id."""
+    key = "|".join([cell.replace("\\", "\\\\").replace("|", "\\|") for cell in cells])
+    return f"{prefix}:{key if len(key) <= 120 and key.isprintable() else digest(key)}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def wall_clock(row: Row, stamp: Stamp) -> datetime | None:
+    """None where the date is unset, or is no date."""
+    text = "".join([row[column] for column in stamp]).ljust(14, "0")
+    try:
+        # SAP accepts 24:00:00, which a datetime does not.
+        time = timedelta(hours=int(text[8:10]), minutes=int(text[10:12]), seconds=int(text[12:14]))
+        wall = datetime.fromisoformat(text[:8]) + time
+    except (ValueError, OverflowError):
+        return None
+    return wall if 1971 <= wall.year < 3000 else None
+
+
+def moments(wall: datetime, zone: str) -> tuple[float, float]:
+    """The earliest and the latest that it can mean. They differ in the hour that comes twice."""
+    first, second = (wall.replace(tzinfo=zone_of(zone), fold=fold).timestamp() for fold in (0, 1))
+    return min(first, second), max(first, second)
+
+
+def shown(wall: datetime | None, zone: str | None) -> str:
+    if wall is None:
+        return "an unknown time"
+    return show_time(moments(wall, zone)[0], zone) if zone else f"{wall:%Y-%m-%d %H:%M} system time"
+
+
+def since(stamp: Stamp, at: float, zone: str) -> str:
+    """SQL for "from this moment on", which holds across midnight and when clocks go back."""
+    return _bound(stamp, ">", *earliest_wall_clock(at, zone))
+
+
+def until(stamp: Stamp, at: float, zone: str) -> str:
+    wall = local(at, zone)
+    return _bound(stamp, "<", f"{wall:%Y%m%d}", f"{wall:%H%M%S}")
+
+
+def _bound(stamp: Stamp, side: str, date: str, time: str) -> str:
+    if len(stamp) == 1:
+        return f"{stamp[0]} {side}= '{date}{time}'"
+    day, clock = stamp
+    return f"( {day} {side} '{date}' OR ( {day} = '{date}' AND {clock} {side}= '{time}' ) )"

@@ -1,0 +1,88 @@
+"""The `System` port: the reads that are due together on one SAP system, merged."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import cast
+
+from actors.ports import Clock, Read, Round
+from events.errors import Fault
+from events.times import DAY, HOUR, MINUTE
+from heartbeat.checks.beat import Beat, BeatFailed, attempt, together
+from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
+from heartbeat.checks.dumps import DUMPS
+from heartbeat.sap.port import Sap
+
+ROW_CAP = 20_000  # rows or dumps in one read
+
+
+class SapSystem:
+    """`concurrent` is the connection's `maxConcurrent`."""
+
+    def __init__(self, sap: Sap, clock: Clock, *, concurrent: int = 4, cap: int = ROW_CAP) -> None:
+        self.sap = sap
+        self._clock, self._concurrent, self._cap = clock, concurrent, cap
+        self._known: dict[str, str] = {}
+        self._blind = False
+        self._cross_check_at = -math.inf  # monotonic
+
+    @property
+    def requests(self) -> int:
+        return self.sap.requests
+
+    def allow_logon(self) -> None:
+        self.sap.allow_logon()
+
+    async def close(self) -> None:
+        await self.sap.close()
+
+    async def read(self, reads: Sequence[Read]) -> Round:
+        checks = cast(list[Check], [read.check for read in reads])
+        asks: dict[Source, list[Ask]] = defaultdict(list)
+        for check, read in zip(checks, reads, strict=True):
+            for source, filters in check.parts:
+                asks[source].append((filters, read.window))
+
+        beat = Beat(self.sap, self._cap, self._concurrent, self._known)
+        beat.blind = self._blind
+        try:
+            beat.zone = await attempt(beat.ask(self.sap.zone))
+            if not asks:
+                await beat.ping()  # the zone may have come from memory
+            blind = await self._cross_check(beat) if DUMPS in asks else None
+            for _ in range(2):
+                skew = self.sap.skew
+                beat.now = self._clock.now() + skew
+                results = await together(attempt(s.read(beat, a)) for s, a in asks.items())
+                if abs(self.sap.skew - skew) <= MINUTE:
+                    break
+        except BeatFailed as failed:
+            raise failed.trouble from None
+        if blind is not None:
+            self._blind = bool(blind)
+
+        answers = {
+            source: iter([result] * len(asks[source]) if isinstance(result, Fault) else result)
+            for source, result in zip(asks, results, strict=True)
+        }
+        outcomes: list[Outcome] = [
+            next(answers[check.parts[0][0]])
+            if len(check.parts) == 1
+            else combined([next(answers[source]) for source, _ in check.parts])
+            for check in checks
+        ]
+        return Round(outcomes, beat.now, beat.zone_if_known, blind)
+
+    async def _cross_check(self, beat: Beat) -> str | None:
+        """Daily, and on every beat while the feed is blind, so that recovery is seen."""
+        now = self._clock.monotonic()
+        if now < self._cross_check_at and not self._blind:
+            return None
+        verdict = await attempt(beat.ask(self.sap.cross_check_dumps))
+        if isinstance(verdict, Fault):
+            lasting = verdict.kind in ("forbidden", "unavailable", "query")
+            self._cross_check_at = now + (DAY if lasting else HOUR)
+            return None
+        if not verdict:  # bad news is asked for again, in case this beat fails before it is told
+            self._cross_check_at = now + DAY
+        return verdict

@@ -1,0 +1,171 @@
+"""Watches on single transport requests: their release, and their import."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from events.errors import Fault, Trouble
+from events.finding import Finding, Reading
+from events.text import one_line
+from heartbeat.checks.beat import Beat, attempt, batches, together
+from heartbeat.checks.check import Ask, Outcome
+from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, wall_clock
+from heartbeat.sap.sql import literal
+
+REQUEST = re.compile(r"\b(?:[A-Z][A-Z0-9]{2})?K\d[0-9A-Z]\d{4}\b", re.IGNORECASE)
+BATCH = 250
+FAILED = 8  # return codes from here on
+_STATUS = {
+    "D": "modifiable",
+    "L": "modifiable and protected",
+    "O": "being released",
+    "P": "being prepared for release",
+    "R": "released",
+    "N": "released with import protection",
+}
+
+
+def _is_bare(name: str) -> bool:
+    """As in K900123, without the id of the system that it comes from."""
+    return len(name) == 7 and name[0] == "K"
+
+
+class _RequestWatch:
+    """Looks up all the requests that tasks name, in batches."""
+
+    table: str
+    columns: tuple[str, ...]
+
+    @property
+    def tables(self) -> dict[str, tuple[str, ...]]:
+        return {self.table: self.columns}
+
+    def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
+        raise NotImplementedError
+
+    async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+        named = [filters.get("transport") for filters, _ in asks]
+        names = list(dict.fromkeys([name for some in named for name in some]))
+        jobs = [self._look_up(beat, batch) for batch in batches(names, BATCH)]
+        outcomes: dict[str, Outcome] = {}
+        for batch, found in zip(batches(names, BATCH), await together(jobs), strict=True):
+            outcomes.update(zip(batch, found, strict=True))
+        return [
+            outcomes[some[0]] if len(some) == 1 else _joined([outcomes[name] for name in some])
+            for some in named
+        ]
+
+    async def _look_up(self, beat: Beat, names: Sequence[str]) -> Sequence[Outcome]:
+        found = await attempt(self._rows(beat, names))
+        if isinstance(found, Fault):
+            return [found] * len(names)
+        if found is not None:
+            return [self._one(name, found, beat) for name in names]
+        if len(names) == 1:
+            return [Fault("bad-reply", f"{self.table} has too many rows for {names[0]}.")]
+        halves = await together(self._look_up(beat, h) for h in batches(names, -(-len(names) // 2)))
+        return [outcome for half in halves for outcome in half]
+
+    async def _rows(self, beat: Beat, names: Sequence[str]) -> dict[str, list[Row]] | None:
+        """Rows by whole name and by bare name; None if the cap cut them."""
+        bare = [name for name in names if _is_bare(name)]
+        tests = [f"TRKORR LIKE {literal('___' + name)}" for name in bare]
+        if whole := [literal(name) for name in names if not _is_bare(name)]:
+            tests.append(f"TRKORR IN ( {', '.join(whole)} )")
+        columns = ", ".join(self.columns)
+        table = await beat.select(f"SELECT {columns} FROM {self.table} WHERE {' OR '.join(tests)}")
+        if table.cut:
+            return None
+        found = defaultdict(list)
+        for row in rows_of(table, self.columns):
+            found[row["TRKORR"]].append(row)
+            if bare and _is_bare(row["TRKORR"][3:]):
+                found[row["TRKORR"][3:]].append(row)
+        if "sid" not in beat.known and any(len(_requests(found[name])) > 1 for name in bare):
+            try:
+                beat.known["sid"] = (await beat.ask(beat.sap.identity)).sid
+            except Trouble:
+                return found  # the name stays ambiguous, which is reported
+        return found
+
+    def _one(self, name: str, found: dict[str, list[Row]], beat: Beat) -> Outcome:
+        rows = found.get(name, [])
+        if _is_bare(name) and len(requests := _requests(rows)) > 1:
+            if (own := beat.known.get("sid", "") + name) not in requests:
+                return Fault(
+                    "not-found", f"{name} may be {' or '.join(requests)}. Name it in full."
+                )
+            rows = found[own]
+        return self.judge(rows[0]["TRKORR"] if rows else name, rows, beat)
+
+
+def _requests(rows: list[Row]) -> list[str]:
+    return sorted({row["TRKORR"] for row in rows})
+
+
+def _joined(outcomes: list[Outcome]) -> Outcome:
+    readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
+    if len(readings) < len(outcomes):
+        return next(outcome for outcome in outcomes if isinstance(outcome, Fault))
+    findings = tuple(finding for reading in readings for finding in reading.findings)
+    return Reading(findings, note=one_line("; ".join(r.note for r in readings if r.note)))
+
+
+class Releases(_RequestWatch):
+    table = "E070"
+    columns = ("TRKORR", "TRSTATUS", "AS4USER", "AS4DATE", "AS4TIME")
+
+    def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
+        if not rows:
+            return Fault("not-found", f"There is no transport {name} in this system.")
+        row, status = rows[0], rows[0]["TRSTATUS"]
+        note = f"{name} is {_STATUS.get(status, 'in an unknown status')} ({status})"
+        if status not in ("R", "N"):
+            return Reading(note=note)
+        wall, zone = wall_clock(row, ("AS4DATE", "AS4TIME")), beat.zone_if_known
+        owner = f" of {row['AS4USER']}" if row["AS4USER"] else ""
+        when = f" at {shown(wall, zone)}" if wall else ""
+        finding = Finding(
+            f"released:{name}",  # without the status, so that R to N is no news
+            one_line(f"Transport {name}{owner} was released{when}"),
+            "released transport(s)",
+            since=moments(wall, zone)[0] if wall and zone else None,
+            title=f"Transport {name} released",
+        )
+        return Reading((finding,), note=note)
+
+
+class Imports(_RequestWatch):
+    table = "TPALOG"
+    columns = ("TRKORR", "TARSYSTEM", "TRSTEP", "RETCODE", "TRTIME")
+
+    def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
+        # Only the last run of each step counts, so that a repeated import can mend a failed one.
+        targets: dict[str, dict[str, Row]] = defaultdict(dict)
+        for row in sorted(rows, key=lambda row: row["TRTIME"]):
+            targets[row["TARSYSTEM"]][row["TRSTEP"]] = row
+        findings = []
+        for target, steps in targets.items():
+            worst = min(steps.values(), key=lambda r: (-_code(r), r["TRSTEP"] != "I", r["TRTIME"]))
+            if (code := _code(worst)) < FAILED and "I" not in steps:
+                continue
+            how = "imported" if code == 0 else "imported with warnings"
+            title = f"Transport {name} {'failed to import' if code >= FAILED else how}"
+            step = f" in step {worst['TRSTEP']}" if code else ""
+            findings.append(
+                Finding(
+                    row_id("import", [worst[column] for column in self.columns]),
+                    one_line(f"{title} into {target}: return code {code}{step}"),
+                    "transport import(s)",
+                    title=f"{title} (return code {code})",
+                )
+            )
+        return Reading(tuple(findings), note="" if findings else f"{name} is not imported yet")
+
+
+def _code(row: Row) -> int:
+    """A step that is still under way has no code yet."""
+    return int(row["RETCODE"]) if row["RETCODE"].isdecimal() else 0
+
+
+RELEASES, IMPORTS = Releases(), Imports()
