@@ -27,7 +27,7 @@ class Beat:
     def __init__(self, sap: Sap, cap: int, concurrent: int, known: dict[str, str]) -> None:
         self.sap, self.cap = sap, cap
         self.now = 0.0  # on SAP's clock
-        self.zone: str | Fault = "UTC"
+        self.zone: str | Fault = "UTC"  # or what the checks that need it fail with
         self.blind = False  # the dump feed hid dumps when it was last cross-checked
         self.known = known  # facts about the system that outlive the beat
         # Reads wait here and not in the client, where a ping would queue behind them all.
@@ -40,10 +40,15 @@ class Beat:
     def zone_if_known(self) -> str | None:
         return None if isinstance(self.zone, Fault) else self.zone
 
-    def need_zone(self) -> str:
+    async def learn_zone(self) -> None:
+        self.zone = await attempt(self.ask(self.sap.zone))
         if isinstance(self.zone, Fault):
             message = f"This check needs the system's time zone. {self.zone.message}"
-            raise Trouble(self.zone.kind, message)
+            self.zone = Fault(self.zone.kind, message)
+
+    def need_zone(self) -> str:
+        if isinstance(self.zone, Fault):
+            raise Trouble(self.zone.kind, self.zone.message)
         return self.zone
 
     async def select(self, query: Select | str, limit: int | None = None) -> Table:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Outcome = Reading | Fault
 Ask = tuple[Filters, Window]
+QUIET = Reading()
 
 
 class Source(Protocol):
@@ -37,6 +38,8 @@ class Check(Struct, frozen=True, gc=False):
 
 def combined(outcomes: Sequence[Outcome]) -> Outcome:
     """One failed part fails the check. Of findings that share an id, the first part's is kept."""
+    if outcomes.count(QUIET) == len(outcomes):
+        return QUIET
     readings = []
     for outcome in outcomes:
         if isinstance(outcome, Fault):

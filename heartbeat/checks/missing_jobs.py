@@ -10,7 +10,7 @@ from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import like, matcher
 from heartbeat.checks.rows import moments, rows_of, since, wall_clock
 
-BATCH = 100
+BATCH = 50
 _ENDED = ("ENDDATE", "ENDTIME")
 _COLUMNS = ("JOBNAME", *_ENDED)
 

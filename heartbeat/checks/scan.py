@@ -4,21 +4,21 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from events.errors import Fault, Trouble
+from events.errors import Fault
 from events.finding import Finding, Reading
 from events.text import one_line
 from events.times import show_duration
 from heartbeat.checks.beat import Beat, attempt, together
-from heartbeat.checks.check import Ask, Outcome
+from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import NO_FILTERS, Filters, like, matcher
 from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, since, until, wall_clock
 
 
-class Want(NamedTuple):
+class Want(Struct, frozen=True, gc=False):
     """The rows that a task is after: its filters, and the span that their time must lie in."""
 
     filters: Filters
@@ -72,16 +72,13 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         return f"SELECT {', '.join(self.columns)} FROM {self.table} WHERE {' AND '.join(tests)}"
 
     async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
-        wants = {ask: self._want(ask, beat.now) for ask in dict.fromkeys(asks)}
-        outcomes: dict[Want, Outcome] = {}
-        try:
-            beat.need_zone()
-        except Trouble as trouble:
-            outcomes = {w: trouble.fault for w in wants.values() if w != Want(w.filters)}
-        if readable := [want for want in dict.fromkeys(wants.values()) if want not in outcomes]:
-            recent = min(window.start(beat.now) for _, window in wants)
-            outcomes |= await self._merged(beat, readable, recent)
-        return [outcomes[wants[ask]] for ask in asks]
+        wants = [self._want(ask, beat.now) for ask in asks]
+        if not isinstance(beat.zone, Fault):
+            return await self._merged(beat, wants, asks)
+        timeless = [want for want in wants if want == Want(want.filters)]
+        found = await self._merged(beat, timeless, asks) if timeless else []
+        outcomes = dict(zip(timeless, found, strict=True))
+        return [outcomes.get(want, beat.zone) for want in wants]
 
     def _want(self, ask: Ask, now: float) -> Want:
         filters, window = ask
@@ -91,18 +88,20 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         end = now - filters.older_than if filters.older_than and self.ages else math.inf
         return Want(filters, start, end)
 
-    async def _merged(self, beat: Beat, wants: list[Want], recent: float) -> dict[Want, Outcome]:
-        widest = Want(NO_FILTERS, min(w.start for w in wants), max(w.end for w in wants))
+    async def _merged(self, beat: Beat, wants: list[Want], asks: Sequence[Ask]) -> list[Outcome]:
+        widest = Want(NO_FILTERS, min([w.start for w in wants]), max([w.end for w in wants]))
         query = self.query(widest, beat)
         shared = await self._rows(beat, query)
         if not shared.cut:
-            return {want: shared.reading(want) for want in wants}
+            return list(map(shared.reading, wants)) if shared.cells else [QUIET] * len(wants)
+
+        recent = min(window.start(beat.now) for _, window in asks)
 
         # The cap may have cut off what a task is after, so each asks for just that.
         async def narrowly(narrow: str, want: Want) -> _Rows:
             rows = shared if narrow == query else await self._rows(beat, narrow)
             # Rows come in no order, so a backlog could hide the newest ones for ever.
-            newest = want._replace(start=recent - max(beat.now - want.end, 0))
+            newest = replace(want, start=recent - max(beat.now - want.end, 0))
             if rows.cut and self.stamp and beat.zone_if_known and newest.start > want.start:
                 more = await self._rows(beat, self.query(newest, beat))
                 return _Rows(self, beat, more.cells + rows.cells, cut=True)
@@ -112,10 +111,10 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         distinct = {narrow: want for want, narrow in queries.items()}
         results = await together(attempt(narrowly(*pair)) for pair in distinct.items())
         found = dict(zip(distinct, results, strict=True))
-        return {
-            want: rows if isinstance(rows := found[narrow], Fault) else rows.reading(want)
-            for want, narrow in queries.items()
-        }
+        return [
+            rows if isinstance(rows := found[queries[want]], Fault) else rows.reading(want)
+            for want in wants
+        ]
 
     async def _rows(self, beat: Beat, query: str) -> "_Rows":
         table = await beat.select(query)
@@ -136,11 +135,17 @@ class _Rows:
             for wall in self._walls
         ]
         self._oldest_first = sorted(range(len(cells)), key=self._times.__getitem__)
+        self._readings: dict[Want, Reading] = {}
         self._findings: dict[tuple[int, float | None], Finding] = {}
 
     def reading(self, want: Want) -> Reading:
-        scan, cells, (filters, start, end) = self._scan, self.cells, want
-        found = [n for n in self._oldest_first if start <= self._times[n][1] <= end]
+        if want not in self._readings:
+            self._readings[want] = self._reading(want)
+        return self._readings[want]
+
+    def _reading(self, want: Want) -> Reading:
+        scan, cells, filters = self._scan, self.cells, want.filters
+        found = [n for n in self._oldest_first if want.start <= self._times[n][1] <= want.end]
         for field, patterns in filters.lists if found else ():
             fits, columns, wanted = matcher(patterns), scan.matched_by(field), field != "exclude"
             found = [n for n in found if any(fits(cells[n][c]) for c in columns) is wanted]

@@ -46,7 +46,7 @@ class SapSystem:
         beat = Beat(self.sap, self._cap, self._concurrent, self._known)
         beat.blind = self._blind
         try:
-            beat.zone = await attempt(beat.ask(self.sap.zone))
+            await beat.learn_zone()
             if not asks:
                 await beat.ping()  # the zone may have come from memory
             blind = await self._cross_check(beat) if DUMPS in asks else None

@@ -3,7 +3,7 @@ import pytest
 from tests.checks.landscape import landscape
 
 
-@pytest.fixture(params=["adt"])
+@pytest.fixture(params=["adt", "rfc"])
 def transport(request):
     return request.param
 

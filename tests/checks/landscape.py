@@ -2,6 +2,8 @@
 
 from contextlib import asynccontextmanager
 
+import pytest
+
 from actors.ports import Read
 from events.finding import Reading, Window
 from events.policy import ConnectionPolicy, Policy
@@ -63,17 +65,18 @@ class Landscape:
 
 
 @asynccontextmanager
-async def landscape(transport="adt", now=NOW, timeout=10.0, **options):
+async def landscape(transport="adt", now=NOW, **options):
+    if transport == "rfc":
+        pytest.importorskip("pyrfc")
     clock = FakeClock(now)
     simulator = Simulator(clock)
-    await simulator.start()
-    address = {"url": simulator.url}
+    await (simulator.start() if transport == "adt" else simulator.start_rfc())
+    address = {"url": simulator.url} if transport == "adt" else {"rfc": simulator.rfc}
     settings = ConnectionSettings(
         id="dev100",
         client="100",
         username=simulator.username,
         password=Secret(simulator.password),
-        timeout=timeout,
         **address,
     )
     system = SapSystem(connect(settings, clock), clock, **options)
