@@ -1,6 +1,5 @@
 """A simulated SAP system, reached over real sockets. It knows nothing of our own clients."""
 
-from heartbeat.simulator.control import seed, serve
 from heartbeat.simulator.simulator import Simulator
 
-__all__ = ["Simulator", "seed", "serve"]
+__all__ = ["Simulator"]

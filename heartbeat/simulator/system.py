@@ -59,7 +59,7 @@ class System:
         self.feed: float | None = 8 * 24  # the hours that the dump feed covers; None if missing
         self.denied_tables: set[str] = set()
         self.missing_functions: set[str] = set()
-        self.et_data: bool | Literal["only"] = True  # whether RFC_READ_TABLE has ET_DATA
+        self.only_et_data = False  # RFC_READ_TABLE leaves DATA empty, as on some S/4 systems
 
         self.requests = self.logons = self.refused_logons = 0
         self.locked = False

@@ -51,15 +51,8 @@ async def test_wide_rows_come_whole_from_a_newer_system(sim, sap):
     assert await rows(sap, "SELECT * FROM zwide") == [("a" * 300, "b|b", "20270326", "150000")]
 
 
-async def test_wide_rows_are_refused_on_an_older_system(sim, sap):
-    sim.et_data = False
-    sim.execute(WIDE)
-    assert "Name fewer columns" in (await fault_of(rows(sap, "SELECT a, b FROM zwide"))).message
-    assert await rows(sap, "SELECT a, day FROM zwide") == [] and sim.logons == 1
-
-
 async def test_a_system_that_fills_only_et_data_does_not_look_empty(clock, sim, sap):
-    sim.et_data = "only"
+    sim.only_et_data = True
     assert (await sap.select(REQUESTS, 1)).rows == []
     sim.add_dumps(3)
     assert len((await sap.dumps(clock.now(), 10)).dumps) == 3
@@ -72,14 +65,21 @@ async def test_a_count_past_the_limit_is_cut(sim, sap, monkeypatch):
     assert (table.rows, table.cut) == ([("2",)], True)
 
 
-def reader(lines, kind="C"):
-    """Reads a table of two columns from a system that answers with these lines, or this error."""
+class KeyedError(Exception):
+    def __init__(self, key):
+        self.key = key
+
+
+def reader(lines, kind="C", width=3):
+    """Reads two columns from an older system that answers with these lines, or this error."""
     fields = [
         {"FIELDNAME": "A", "OFFSET": "0", "LENGTH": "3", "TYPE": "C"},
-        {"FIELDNAME": "B", "OFFSET": "4", "LENGTH": "3", "TYPE": kind},
+        {"FIELDNAME": "B", "OFFSET": "4", "LENGTH": width, "TYPE": kind},
     ]
 
     async def call(function, NO_DATA="", **arguments):
+        if "USE_ET_DATA_4_RETURN" in arguments:
+            raise Raised(function, KeyedError("RFC_INVALID_PARAMETER"))
         if isinstance(lines, Exception) and not NO_DATA:
             raise Raised(function, lines)
         return {"FIELDS": fields, "DATA": [] if NO_DATA else [{"WA": line} for line in lines]}
@@ -94,8 +94,19 @@ async def test_offsets_are_used_only_where_the_delimiters_confirm_them():
 
 
 async def test_table_without_data_means_no_rows_once_the_names_are_checked():
-    pyrfc = pytest.importorskip("pyrfc")
-    assert (await reader(pyrfc.ABAPApplicationError(key="TABLE_WITHOUT_DATA"))).rows == []
+    assert (await reader(KeyedError("TABLE_WITHOUT_DATA"))).rows == []
+
+
+async def test_an_older_system_refuses_wide_rows_and_may_have_none():
+    assert "Name fewer columns" in (await fault_of(reader([], width=509))).message
+    assert (await reader([], width=508)).rows == []
+
+
+async def test_an_argument_that_sap_lacks_costs_no_logon(sim, sap):
+    with pytest.raises(Raised, match="RFC_INVALID_PARAMETER"):
+        await sap.call("RFC_SYSTEM_INFO", NEWER="X")
+    await sap.ping()
+    assert sim.logons == 1
 
 
 @pytest.mark.parametrize(

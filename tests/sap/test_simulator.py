@@ -6,8 +6,8 @@ import aiohttp
 import pytest
 
 from events.errors import Failure
-from heartbeat.simulator import serve
 from heartbeat.simulator.abap_sql import Refusal
+from heartbeat.simulator.serve import serve
 from tests.sap.helpers import fault_of, rows
 
 

@@ -32,7 +32,7 @@ _BY_KEY: dict[str, tuple[FaultKind, str]] = {
 class Raised(Trouble):
     """A call that SAP answered with an error. `key` names it in any language."""
 
-    def __init__(self, what: str, error: Exception) -> None:
+    def __init__(self, what: str, error: BaseException) -> None:
         self.key = getattr(error, "key", None) or type(error).__name__
         kind, advice = _BY_KEY.get(self.key, ("bad-reply", cause(error)))
         super().__init__(kind, f"{what} failed with {one_line(self.key)}. {advice}")
@@ -63,6 +63,6 @@ def parameters(settings: ConnectionSettings) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def cause(error: Exception) -> str:
+def cause(error: BaseException) -> str:
     text = getattr(error, "message", None) or str(error)
     return one_line(_ROUTER_PASSWORD.sub("/W/…", text), 300)

@@ -106,14 +106,12 @@ class Link:
                 self.requests += 1
                 try:
                     return await self._wait(worker.submit(self._guarded(job)))
-                except (
-                    self._pyrfc.ABAPApplicationError,
-                    self._pyrfc.ExternalRuntimeError,  # such as an argument that SAP lacks
-                ) as error:
-                    if not await self._wait(worker.submit(lambda connection: connection.alive)):
-                        self._abandon()
-                    raise library.Raised(what, error) from None
                 except BaseException as error:
+                    if (
+                        isinstance(error, self._pyrfc.ABAPApplicationError)
+                        or getattr(error, "key", "") == "RFC_INVALID_PARAMETER"
+                    ):
+                        raise library.Raised(what, error) from None
                     self._abandon()  # stuck, or broken, or busy with a call that nobody awaits
                     if isinstance(error, Trouble) or not isinstance(error, Exception):
                         raise

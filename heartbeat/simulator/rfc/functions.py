@@ -91,7 +91,6 @@ def _interface(system: System, given: Values) -> Values:
             "OPTIONAL": "X",
         }
         for position, parameter in enumerate(parameters, 1)
-        if system.et_data or "ET_DATA" not in parameter.name
     ]
     return {"PARAMS": rows}
 
@@ -207,8 +206,7 @@ def _read_table(system: System, given: Values) -> Values:
         lines = [delimiter.join(_for_people(*cell) for cell in row) for row in rows]
         return {"FIELDS": layout, "ET_DATA": [{"LINE": line} for line in lines]}
     lines = [delimiter.join(_padded(*cell) for cell in row) for row in rows]
-    filled = system.et_data != "only"
-    return {"FIELDS": layout, "DATA": [{"WA": line} for line in lines if filled]}
+    return {"FIELDS": layout, "DATA": [{"WA": line} for line in lines if not system.only_et_data]}
 
 
 def _padded(text: str, field: Values) -> str:

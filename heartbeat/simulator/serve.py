@@ -122,13 +122,29 @@ class _WallClock:
         return time.time()
 
 
+def announce(simulator: Simulator) -> None:
+    url = simulator.url
+    lines = [
+        f"A simulated SAP system runs at {url}. Its password is {simulator.password}.",
+        "\n[connections.dev100]",
+        f'url = "{url}"',
+        f'client = "{simulator.client}"',
+        f'username = "{simulator.username}"',
+    ]
+    if simulator.rfc:
+        parameters = ", ".join(f'{name} = "{value}"' for name, value in simulator.rfc.items())
+        lines.append(f"# or, in place of url: rfc = {{ {parameters} }}")
+    lines.append(f"\nTo cause a dump: curl -X POST {url}/simulator/dumps")
+    print("\n".join(lines), flush=True)
+
+
 async def serve(
     port: int = 8000,
     rfc_port: int | None = None,
     host: str = "127.0.0.1",
-    on_ready: Callable[[Simulator], None] = lambda simulator: None,
+    on_ready: Callable[[Simulator], None] = announce,
 ) -> None:
-    """Serve until cancelled. `on_ready` can tell the user its `url` and `rfc`."""
+    """Serve until cancelled."""
     simulator = ControlledSimulator(_WallClock())
     seed(simulator)
     async with AsyncExitStack() as running:
