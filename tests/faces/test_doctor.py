@@ -1,0 +1,194 @@
+import pytest
+
+from tests.clock import FakeClock
+from tests.fake_model import error
+from tests.rig import DUMPS, query
+
+JOBS = {"id": "jobs", "description": "Jobs", "connectionId": "dev100", "check": "jobs-failed"}
+
+
+@pytest.fixture
+def doctor(heartbeat, rig):
+    """Returns what is not ok, by test, apart from the service being stopped."""
+    rig.write([DUMPS, JOBS])
+
+    async def doctor(*args):
+        ran = await heartbeat("doctor", "--json", *args)
+        doctor.results, doctor.said = ran.json["results"], ran.out + ran.err
+        bad = [r for r in doctor.results if r["outcome"] != "ok" and r["subject"] != "service"]
+        assert ran.code == any(r["outcome"] == "failed" for r in bad) != ran.json["ok"]
+        assert all(r["fix"] for r in bad)
+        return {r["test"]: f"{r['outcome']}: {r['detail']} {r['fix']}" for r in bad}
+
+    return doctor
+
+
+async def over_rfc(rig):
+    pytest.importorskip("pyrfc")
+    await rig.sap.start_rfc()
+    rfc = ", ".join(f'{key} = "{value}"' for key, value in rig.sap.rfc.items())
+    text = rig.workspace.settings.read_text()
+    rig.workspace.settings.write_text(text.replace(f'url = "{rig.sap.url}"', f"rfc = {{{rfc}}}"))
+
+
+@pytest.mark.parametrize("transport", ["adt", "rfc"])
+async def test_a_healthy_system_passes_every_test(doctor, rig, transport):
+    if transport == "rfc":
+        await over_rfc(rig)
+    rig.sap.add_dumps(2)
+    assert await doctor() == {}
+    assert [r["test"] for r in doctor.results if r["subject"] == "connection:dev100"] == [
+        *("logon", "release", "time zone", "clock", "dumps", "dump rights", "SQL", "table TBTCO")
+    ]
+    assert (rig.sap.logons, rig.hook.attempts) == (1, [])
+
+
+@pytest.mark.parametrize("transport", ["adt", "rfc"])
+async def test_the_morning_routine_has_each_of_its_tables_tried(doctor, heartbeat, rig, transport):
+    if transport == "rfc":
+        await over_rfc(rig)
+    await heartbeat("add", "--preset", "morning")
+    rig.sap.denied_tables = {"EDIDC", "NRIV"}
+    bad = await doctor()
+    assert list(bad) == ["table EDIDC", "table NRIV"]
+    assert "morning-dev100-idocs-error" in bad["table EDIDC"]
+    assert bad["table NRIV"].endswith("Grant S_TABU_NAM (ACTVT 03) for NRIV.")
+
+
+async def test_it_goes_through_a_running_service(doctor, running):
+    assert await doctor() == {}
+    assert doctor.results[-1]["detail"] == "It is running"
+
+
+async def test_a_wrong_password_is_tried_once_however_often_doctor_runs(doctor, heartbeat, rig):
+    rig.sap.password = "changed"
+    for _ in range(3):
+        assert "heartbeat resume dev100" in (await doctor())["logon"]
+    assert rig.sap.refused_logons == 1
+    rig.sap.password = "demo"
+    await heartbeat("resume", "dev100")
+    assert await doctor() == {}
+
+
+@pytest.mark.parametrize(
+    ("outage", "advice"), [("down", "is up"), ("sso", "takes a password"), ("hang", "timeout")]
+)
+async def test_a_system_that_does_not_answer_hides_no_other(doctor, rig, outage, advice):
+    await rig.add_system("qa100")
+    rig.configure(connection='timeout = "1s"')
+    rig.sap.outage = outage
+    bad = await doctor()
+    assert list(bad) == ["logon"] and advice in bad["logon"]
+    assert len([r for r in doctor.results if r["subject"] == "connection:qa100"]) == 7
+
+
+async def test_a_missing_password_names_its_variable(doctor, rig):
+    settings = rig.workspace.settings
+    settings.write_text(settings.read_text().replace('password = "demo"', ""))
+    assert "HEARTBEAT_PASSWORD_DEV100" in (await doctor())["logon"]
+
+
+async def test_a_feed_that_hides_dumps_fails_only_where_a_task_reads_dumps(doctor, rig):
+    rig.sap.add_dumps(3)
+    rig.sap.dump_rights = False
+    assert (await doctor())["dump rights"].startswith("failed: The dump feed hides 3 dumps")
+    rig.write([JOBS])
+    assert (await doctor())["dump rights"].startswith("warning")
+
+
+async def test_a_cross_check_that_cannot_run_is_a_warning(doctor, rig):
+    rig.sap.denied_tables = {"SNAP", "SNAP_BEG"}
+    assert (await doctor())["dump rights"].startswith("warning: A feed that hides dumps")
+    rig.sap.feed = None
+    assert (await doctor())["dumps"].startswith("failed")
+
+
+async def test_an_unknown_zone_fails_and_a_drifting_clock_warns(doctor, rig):
+    rig.sap.denied_tables = {"TTZCU"}
+    rig.sap.clock = FakeClock(rig.clock.now() + 3630)
+    bad = await doctor()
+    assert bad["time zone"].startswith("failed") and "timezone" in bad["time zone"]
+    assert bad["clock"].startswith("warning: SAP's clock is 1h") and "ahead" in bad["clock"]
+
+
+async def test_invalid_and_failing_tasks_are_named_up_to_a_limit(doctor, heartbeat, rig):
+    wrong = query("SELECT mandt FROM t000 WHERE mandt = '1' AND nothing = 'X'")
+    rig.write([wrong, DUMPS | {"cooldownMinuets": 5}, JOBS | {"connectionId": "gone"}])
+    await heartbeat("trigger")
+    bad = await doctor()
+    assert 'no connection "gone"' in bad["valid"] and "NOTHING" in bad["last check"].upper()
+    assert 'Did you mean "cooldownMinutes"' in bad["fields"]
+    rig.write([JOBS | {"id": f"t{n}", "check": "nonsense"} for n in range(100)])
+    assert (await doctor())["others"].startswith("failed: There are 80 more.")
+
+
+async def test_broken_files_are_failures_like_any_other(doctor, heartbeat, rig, tmp_path_factory):
+    rig.write('{"tasks": [')
+    assert "heartbeat.json" in (await doctor())["read"]
+    rig.configure("evrey = 5")
+    assert 'Did you mean "every"' in (await doctor())["read"]
+    empty = tmp_path_factory.mktemp("empty")
+    ran = await heartbeat("doctor", folder=empty)
+    assert (ran.code, "heartbeat init" in ran.out, list(empty.iterdir())) == (1, True, [])
+
+
+async def test_the_model_gets_one_tiny_request(doctor, model):
+    assert await doctor() == {}
+    assert [request["messages"] for request in model.requests] == [
+        [{"role": "user", "content": "Reply with OK."}]
+    ]
+    model.always = error(401)
+    assert "API key" in (await doctor())["answer"]
+
+
+async def test_send_delivers_a_test_message_and_reports_a_refusal(doctor, rig):
+    assert await doctor("--send") == {}
+    assert rig.titles() == ["Test message from Heartbeat"]
+    rig.hook.status = 404
+    assert "HTTP 404" in (await doctor("--send"))["test message"]
+    assert rig.hook.url not in doctor.said
+
+
+@pytest.mark.parametrize(
+    ("type", "address"),
+    [
+        ("webhook", ""),
+        ("webhook", "127.0.0.1/hunter2"),
+        ("alertmanager", "http://127.0.0.1:hunter2/"),
+        ("apprise", "nonsense://hunter2@127.0.0.1"),
+        ("apprise", "json://127.0.0.1/hunter2 json://127.0.0.1/other"),
+    ],
+)
+async def test_a_bad_address_fails_and_is_not_repeated(doctor, rig, monkeypatch, type, address):
+    monkeypatch.setenv("PAGER_URL", address)
+    rig.configure(tables=f'[channels.pager]\ntype = "{type}"\nurlEnv = "PAGER_URL"')
+    assert list(await doctor()) == ["address"]
+    assert "hunter2" not in doctor.said and "demo" not in doctor.said
+
+
+async def test_it_says_when_nobody_is_being_told(doctor, rig, monkeypatch):
+    monkeypatch.setattr("heartbeat.doctor.channels.has_desktop", lambda: False)
+    rig.configure(tables='categories = ["job"]')
+    assert (await doctor())["routes"].startswith("warning: Nobody is being told of dumps:")
+    settings = rig.workspace.settings
+    settings.write_text(settings.read_text().partition("[channels")[0])
+    assert (await doctor())["any"].startswith("warning: Nobody is being told")
+
+
+async def test_people_get_each_failure_with_its_fix(heartbeat, rig):
+    rig.write([JOBS])
+    rig.sap.denied_tables = {"TBTCO"}
+    ran = await heartbeat("doctor")
+    lines = [" ".join(line.split()) for line in ran.out.splitlines()]
+    assert "Fix: Grant S_TABU_NAM (ACTVT 03) for TBTCO." in lines
+    assert (ran.code, lines[-1]) == (1, "1 failure, 1 warning.")
+
+
+async def test_checks_lists_the_catalog_and_explains_one(heartbeat):
+    listed = (await heartbeat("checks", "--json")).json
+    table = (await heartbeat("checks")).out
+    assert all(check["type"] in table and check["rights"] for check in listed)
+    one = (await heartbeat("checks", "jobs-long-running")).out
+    assert "--older-than" in one and "TBTCO" in one
+    wrong = await heartbeat("checks", "dumsp")
+    assert wrong.code == 2 and 'Did you mean "dumps"?' in wrong.err
