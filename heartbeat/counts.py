@@ -27,6 +27,7 @@ class Counts:
         self.counters: Counter[tuple[str, ...]] = Counter()
         self.lags: defaultdict[str, Histogram] = defaultdict(Histogram)
         self.durations: defaultdict[str, Histogram] = defaultdict(Histogram)
+        self.last_beat: dict[str, float] = {}
 
     def beat(self, connection: str, lag: float, seconds: float) -> None:
         self.lags[connection].observe(lag)
@@ -48,6 +49,7 @@ class Counts:
         for event in events:
             match event:
                 case e.Beat(connection=connection, fault=fault):
+                    self.last_beat[connection] = event.at
                     counters["beats", connection, "failed" if fault else "ok"] += 1
                     counters["checks", connection, "failed" if fault else "quiet"] += len(
                         event.tasks

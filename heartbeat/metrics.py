@@ -1,7 +1,7 @@
 """/metrics. No label names a task, and every series exists from the start."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate, product
 from typing import get_args
 
@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 
 from events.alert import AlertKind, DeliveryOutcome, Priority
 from events.errors import FaultKind
-from events.policy import CONSOLE, DESKTOP
+from events.policy import CONSOLE, DESKTOP, Policy
 from events.rules import findings, schedule
 from events.state import MODEL, State
 from events.task import CATEGORIES
@@ -24,6 +24,7 @@ from heartbeat.counts import BUCKETS
 from heartbeat.service import Service
 
 ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal")
+OWN_PROBLEMS = ("task", "invalid")
 
 
 def _gauge(name: str, help: str, value: float) -> Metric:
@@ -37,6 +38,10 @@ def _gauges(
     for key in keys:
         family.add_metric([key], float(of(key)))
     return family
+
+
+def _channels(policy: Policy) -> list[str]:
+    return [CONSOLE, *(policy.channels or [DESKTOP])]
 
 
 class Metrics(Collector):
@@ -57,13 +62,14 @@ class Metrics(Collector):
         yield _gauge("log_bytes", "Size of the event log on disk.", size)
         yield from self._counters()
         if crew := service.supervisor.crew:
-            yield from _connections(crew.ledger.state, service.clock.now())
-            yield from _work(crew.ledger.state, service.clock.now())
+            state, now = crew.ledger.state, service.clock.now()
+            yield from _connections(state, service.observer.last_beat, now)
+            yield from _work(state, now)
 
     def _counters(self) -> Iterator[Metric]:
         counts, outside = self._service.observer, self._service.outside
         systems = list(outside.settings.connections)
-        channels = [CONSOLE, *(outside.settings.channels or [DESKTOP])]
+        channels = _channels(outside.settings.policy)
         for id in systems:
             counts.counters["sap_requests", id] = outside.requests(id)
 
@@ -99,25 +105,37 @@ class Metrics(Collector):
             yield family
 
 
-def _connections(state: State, now: float) -> Iterator[Metric]:
+def _shortest_intervals(state: State, now: float) -> dict[str | None, float]:
     intervals: dict[str | None, float] = {}
-    unchecked: Counter[str | None] = Counter()
     for watch in state.tasks.values():
-        task, id = watch.task, watch.connection
-        unchecked[id] += watch.enabled and bool(watch.fault or watch.assignment.problem)
-        if task and schedule.is_checked(watch) and (task.start_at or 0) <= now:
-            every = schedule.every(state, task)
+        if (task := watch.task) and schedule.is_checked(watch) and (task.start_at or 0) <= now:
+            every, id = schedule.every(state, task), watch.connection
             intervals[id] = min(every, intervals.get(id, every))
-    failing = {
-        id: h for id in state.policy.connections if (h := state.health.get(f"connection:{id}"))
-    }
+    return intervals
 
-    def expected(id: str) -> bool:
+
+def _unchecked(state: State, now: float) -> Counter[str | None]:
+    """Tasks with a problem of their own. An outage of their system is not counted again here."""
+    subjects = (name.partition(":") for name, health in state.health.items() if health.told)
+    watches = (state.tasks[id] for id in {id for kind, _, id in subjects if kind in OWN_PROBLEMS})
+    return Counter(
+        watch.connection
+        for watch in watches
+        if watch.enabled and not state.silence(None, watch.id, now)
+    )
+
+
+def _connections(state: State, last_beat: Mapping[str, float], now: float) -> Iterator[Metric]:
+    intervals, unchecked = _shortest_intervals(state, now), _unchecked(state, now)
+    systems = state.policy.connections
+    failing = {id: h for id in systems if (h := state.health.get(f"connection:{id}"))}
+
+    def active(id: str) -> bool:
         held = schedule.is_held(state) or state.silence(id, None, now)
-        return id in intervals and not held and schedule.next_open(state, id, now) <= now
+        return not held and schedule.next_open(state, id, now) <= now
 
     def gauge(name: str, help: str, of: Callable[[str], float]) -> Metric:
-        return _gauges(name, help, "connection", state.policy.connections, of)
+        return _gauges(name, help, "connection", systems, of)
 
     yield gauge(
         "consecutive_errors",
@@ -130,22 +148,28 @@ def _connections(state: State, now: float) -> Iterator[Metric]:
         lambda id: id in failing and (failing[id].paused or failing[id].blocked),
     )
     yield gauge(
+        "logon_refused",
+        "1 while stopped by a refused logon.",
+        lambda id: id in failing and failing[id].blocked,
+    )
+    yield gauge(
+        "last_beat_timestamp_seconds",
+        "When a beat last ended, well or not; 0 if none has since the start.",
+        lambda id: last_beat.get(id, 0),
+    )
+    yield gauge(
         "last_success_timestamp_seconds",
         "When a beat last succeeded; 0 if none has.",
         lambda id: state.last_success.get(id, 0),
     )
-    yield gauge(
-        "expected",
-        "1 while it has tasks, inside active hours, and is neither silenced nor paused by hand.",
-        expected,
-    )
+    yield gauge("active", "1 inside active hours, unless silenced or paused by hand.", active)
     yield gauge(
         "interval_seconds",
-        "The shortest interval of its tasks.",
-        lambda id: intervals.get(id, state.policy.every),
+        "The shortest interval of its tasks; 0 if it has none to check.",
+        lambda id: intervals.get(id, 0),
     )
     yield gauge("silenced", "1 during a silence.", lambda id: bool(state.silence(id, None, now)))
-    yield gauge("tasks_unchecked", "Tasks that are invalid or failing.", lambda id: unchecked[id])
+    yield gauge("tasks_unchecked", "Tasks that are invalid or keep failing.", unchecked.__getitem__)
     yield gauge("dumps_hidden", "1 while it hides dumps.", lambda id: f"dumps:{id}" in state.health)
 
 
@@ -155,9 +179,8 @@ def _work(state: State, now: float) -> Iterator[Metric]:
     held: Counter[str] = Counter()
     for watch in state.tasks.values():
         task = watch.task
-        categories[
-            "reminder" if task and task.is_reminder else (task and task.category) or "custom"
-        ] += 1
+        category = task and ("reminder" if task.is_reminder else task.category)
+        categories[category or "custom"] += 1
         held["below-threshold"] += len(watch.waiting)
         if task and watch.held:
             holding = findings.hold(state, watch, task, now)
@@ -167,12 +190,20 @@ def _work(state: State, now: float) -> Iterator[Metric]:
         "tasks", "Tasks on the watchlist.", "category", CATEGORIES, categories.__getitem__
     )
     yield _gauges("findings_held", "Findings not yet sent.", "reason", reasons, held.__getitem__)
+    owed = {name: state.pending.get(name, {}) for name in _channels(policy)}
     yield _gauges(
         "deliveries_pending",
         "Alerts that a channel has yet to take.",
         "channel",
-        [CONSOLE, *(policy.channels or [DESKTOP])],
-        lambda name: len(state.pending.get(name, ())),
+        owed,
+        lambda name: len(owed[name]),
+    )
+    yield _gauges(
+        "delivery_wait_seconds",
+        "The age of the oldest of those.",
+        "channel",
+        owed,
+        lambda name: now - min([now, *(delivery.alert.at for delivery in owed[name].values())]),
     )
     yield _gauge("held", "1 while paused by hand or by `enabled`.", schedule.is_held(state))
     yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
