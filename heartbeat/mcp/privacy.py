@@ -25,13 +25,16 @@ _WHAT_IT_READS = {"sampleQuery", "check", "category", "reminderOnly"}
 
 def refuse_private_queries(fields: Document) -> None:
     """Whether a query alerts at all says something, as its filter can test any value."""
-    in_check = [v for k, v in fields.get("check", {}).items() if _letters(k) == "sql"]
-    for text in filter(None, [fields.get("sampleQuery"), *in_check]):
-        sql.parse(str(text), for_model=True)
+    for text in (fields.get("sampleQuery"), *fields.get("check", {}).values()):
+        if isinstance(text, str) and _is_private_query(text):
+            sql.parse(text, for_model=True)  # which says why not
 
 
-def _letters(key: str) -> str:
-    return "".join(filter(str.isalpha, key.lower()))
+def _is_private_query(text: str) -> bool:
+    try:
+        return sql.is_private(text)
+    except BadInput:
+        return False  # a filter, or a query that nobody can run
 
 
 class Privacy:

@@ -91,13 +91,16 @@ class Answer(Struct, forbid_unknown_fields=True, rename="camel"):
 
 
 def _schema() -> Schema:
-    """In OpenAI's strict form: every field is required, and none has a default."""
+    """In OpenAI's strict form: every field is required and typed, and none has a default."""
     _, parts = msgspec.json.schema_components([Answer], ref_template="#/$defs/{name}")
     for part in parts.values():
         part["required"] = list(part["properties"])
         for field in part["properties"].values():
             field.pop("default", None)
     answer: Schema = parts.pop("Answer")
+    fields = answer["properties"]
+    fields["action"] = {"type": "string", "enum": [*_TAKES, "clarify"]}
+    fields["priority"]["anyOf"][0]["type"] = "string"
     return answer | {"$defs": parts}
 
 

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from tests.clock import FakeClock
@@ -80,6 +82,18 @@ async def test_a_system_that_does_not_answer_hides_no_other(doctor, rig, outage,
     bad = await doctor()
     assert list(bad) == ["logon"] and advice in bad["logon"]
     assert len([r for r in doctor.results if r["subject"] == "connection:qa100"]) == 7
+
+
+async def test_a_slow_system_is_given_two_minutes_in_all(rig):
+    rig.clock = FakeClock()
+    await rig.start()
+    rig.sap.latency = 0.2
+    doctor = asyncio.create_task(rig.call("doctor"))
+    while not rig.sap.logons:
+        await asyncio.sleep(0.01)
+    rig.clock.advance(121)
+    failed = [r["detail"] for r in (await doctor)["results"] if r["outcome"] == "failed"]
+    assert failed == ["DEV100 did not answer in time. The other tests were left out."]
 
 
 async def test_a_missing_password_names_its_variable(doctor, rig):
