@@ -1,17 +1,24 @@
 """Reading the log. It never writes, so it works beside a running service or on a copy."""
 
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from events.apply import apply
+from events.archive import Archive
 from events.chain import FORMAT, GENESIS, LogError, Row, unpack, verified
 from events.state import STATE_VERSION, State
 
 END = 2**62
 # Beats are most of the log. The index `news` holds the rest, under this very expression.
 IS_NEWS = """substr(body, 1, 14) != '{"type":"beat"'"""
+NEWS = f"events INDEXED BY news WHERE {IS_NEWS} AND"
+
+Progress = Callable[[int, int], object]  # how far, out of how much
+PROGRESS_EVERY = 10_000
 
 
 @contextmanager
@@ -19,6 +26,8 @@ def explained(path: Path) -> Iterator[None]:
     """Turn what SQLite or the disk says into a `LogError` that names the file."""
     try:
         yield
+    except BrokenPipeError:
+        raise  # whoever reads our output has left, which is no fault of the log
     except (sqlite3.Error, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise LogError(f"Cannot use the log {path}: {cause}.") from None
@@ -33,27 +42,70 @@ def check_format(path: Path, found: int) -> None:
 
 
 class Reader:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
+    """The events in the archives and in the database, as one log. With no `db` it is empty."""
 
-    def rows(self, after: int = 0, until: int = END, *, news: bool = False) -> Iterator[Row]:
-        """Streams. With `news`, beats are left out."""
-        source = f"events INDEXED BY news WHERE {IS_NEWS} AND" if news else "events WHERE"
-        return self.db.execute(
-            f"SELECT position, CAST(body AS BLOB), hash FROM {source}"
-            " position > ? AND position <= ? ORDER BY position",
-            (after, until),
-        )
+    def __init__(self, path: Path, db: sqlite3.Connection | None = None) -> None:
+        self.path = path
+        self.db = db
+        self.progress: Progress | None = None
+        self.archives = [
+            Archive(first, last, hash, path.resolve().parent / Path(file).name)
+            for first, last, hash, file in self.query("SELECT * FROM archives ORDER BY first")
+        ]
+        # Up to here the archives count, even if the database still has some of the same rows.
+        self.archived = self.archives[-1].last if self.archives else 0
+        newest = self.query("SELECT position FROM events ORDER BY position DESC LIMIT 1")
+        self.last: int = max(next(newest, [0])[0], self.archived)
+
+    def query(self, sql: str, *values: object) -> Iterator[Any]:
+        return self.db.execute(sql, values) if self.db else iter(())
+
+    def rows(
+        self, after: int = 0, until: int = END, *, news: bool = False, having: Sequence[bytes] = ()
+    ) -> Iterator[Row]:
+        """Streams. With `news`, beats are left out; with `having`, bodies that hold none of it."""
+        rows = self._rows(after, until, news, having)
+        return self._reporting(rows, self.progress) if self.progress else rows
+
+    def _rows(self, after: int, until: int, news: bool, having: Sequence[bytes]) -> Iterator[Row]:
+        for archive in self.archives:
+            if after < archive.last and archive.first <= until:
+                for row in archive.rows(after, until, news=news):
+                    if not having or any(part in row[1] for part in having):
+                        yield row
+        holds = " OR ".join(["instr(CAST(body AS BLOB), ?)"] * len(having)) or "1"
+        # Not `yield from`, which would close the cursor of a database that is already closed.
+        for row in self.query(
+            f"SELECT position, CAST(body AS BLOB), hash FROM {NEWS if news else 'events WHERE'}"
+            f" position > ? AND position <= ? AND ({holds}) ORDER BY position",
+            max(after, self.archived),
+            until,
+            *having,
+        ):
+            yield row
+
+    def _reporting(self, rows: Iterator[Row], progress: Progress) -> Iterator[Row]:
+        for count, row in enumerate(rows, 1):
+            if not count % PROGRESS_EVERY:
+                progress(row[0], self.last)
+            yield row
+
+    def hash_at(self, position: int) -> bytes | None:
+        for archive in self.archives:
+            if position == archive.last:  # so the service can start without the files
+                return archive.hash
+        return next((hash for _, _, hash in self.rows(position - 1, position)), None)
 
     def snapshot(self, until: int = END) -> tuple[State, bytes]:
         """The last sound snapshot up to a position, and its hash; else the empty state."""
-        found = self.db.execute(
-            "SELECT s.state, s.hash FROM snapshots s JOIN events e USING (position)"
-            " WHERE s.version = ? AND s.position <= ? AND s.hash = e.hash ORDER BY s.position DESC",
-            (STATE_VERSION, until),
-        )
-        for packed, head in found:
-            if state := unpack(packed):
+        for position, packed, head in self.query(
+            "SELECT position, state, hash FROM snapshots WHERE version = ? AND position <= ?"
+            " ORDER BY position DESC",
+            STATE_VERSION,
+            until,
+        ):
+            state = unpack(packed) if head == self.hash_at(position) else None
+            if state and state.position == position:
                 return state, head
         return State(), GENESIS
 
@@ -66,14 +118,23 @@ class Reader:
         return state, head, start
 
 
+def _mode(path: Path) -> str:
+    """How to open the file so that it stays as it is, and nothing is left beside it."""
+    if path.with_name(f"{path.name}-wal").exists():
+        return "mode=ro"  # in use, or left by a crash
+    if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+        return "mode=rw"  # SQLite makes -wal and -shm files, and with mode=ro never removes them
+    return "mode=ro&immutable=1"
+
+
 @contextmanager
 def read_log(path: Path) -> Iterator[Reader]:
     """One consistent view of the log, however long it is kept open."""
     with explained(path):
-        db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)
-        try:
-            db.execute("BEGIN")
-            check_format(path, db.execute("PRAGMA user_version").fetchone()[0])
-            yield Reader(db)
-        finally:
-            db.close()
+        uri = f"{path.resolve().as_uri()}?{_mode(path.resolve())}"
+        with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as db:
+            db.executescript("PRAGMA query_only = ON; BEGIN")
+            check_format(path, found := db.execute("PRAGMA user_version").fetchone()[0])
+            if not found and db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise LogError(f"{path} is not a Heartbeat log.")
+            yield Reader(path, db if found else None)

@@ -1,0 +1,243 @@
+"""The one reason why a task did or did not alert.
+
+First comes `no-such-task`; then the outcome of the last check, if there was one within an interval;
+then why none ran.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from events import types as e
+from events.audit.alerts import Delivery, Story
+from events.audit.case import Case
+from events.audit.history import SLACK
+from events.audit.words import ENDINGS, sentence, who
+from events.errors import suggest
+from events.policy import CONSOLE
+from events.rules import findings, schedule
+from events.state import State, Watch
+from events.task import Task
+from events.text import counted
+from events.times import show_duration
+
+RULES = {
+    "alerted": "New findings raise one alert, which is owed to each channel until it accepts.",
+    "nothing-new": "Only what is new is reported. The same finding is never reported twice.",
+    "below-threshold": "An alert needs a count above alertThreshold, and something unreported.",
+    "cooldown": "Findings seen in a cooldown are held, never dropped. They go out when it ends.",
+    "silenced": "Findings seen in a silence are held, never dropped. They go out when it ends.",
+    "dismissed": "The model may dismiss a finding only by naming one of the task's instructions.",
+    "check-failed": '"Could not check" is never "all clear". Three failures in a row raise a'
+    " problem, and the next success reads on from the last one.",
+    "delivery-failed": "A channel is tried until it accepts. Only a refusal of the message itself"
+    " is final.",
+    "paused": "Checks rest in a pause. The first one after it reads on from the last success.",
+    "outside-active-hours": "What happens outside active hours is found when they begin.",
+    "not-started": "Nothing happens before a task's startAt, or before its first check.",
+    "disabled": "A disabled task is not checked. Enabled again, it looks back 24 hours at most.",
+    "no-such-task": "Only what is on the watchlist is checked.",
+    "service-down": "While the service is down, only `heartbeat trigger` checks. The first check"
+    " after it reads on from the last success.",
+}
+
+
+class Reason(NamedTuple):
+    name: str
+    text: str
+    story: Story | None = None  # the alert that it speaks of
+
+
+def reasons(case: Case) -> list[Reason]:
+    """The reason, and then any other that kept checks from running at that time."""
+    if (watch := case.state.tasks.get(case.id)) is None:
+        return [_no_such_task(case)]
+    idle, task = list(_idle(case, watch)), watch.task
+    if not task or watch.tried_at is None:
+        return idle or [Reason("not-started", "It was due, and its first turn had not finished.")]
+    # A check takes a while, so with nothing in its way the next may be a little late.
+    every = schedule.every(case.state, task)
+    if case.at - watch.tried_at <= every + (0 if idle else min(every, SLACK)):
+        return [_outcome(case, watch, task), *idle]
+    if idle:
+        return idle
+    if not case.following and case.at - case.last_event_at > every:
+        # It is too soon for the log to show a crash for certain.
+        text = f"A check was due, and the log ends at {case.time(case.last_event_at)}."
+        return [Reason("service-down", f"{text} The service was killed, or was waiting for SAP.")]
+    text = f"A check was due, and none had finished since {case.time(watch.tried_at)}."
+    return [Reason("check-failed", text)]
+
+
+def _no_such_task(case: Case) -> Reason:
+    change = case.changes[-1] if case.changes else None
+    if isinstance(change, e.TaskEnded):
+        text = f"The task had ended at {case.time(change.at)}: {ENDINGS[change.why]}."
+    elif isinstance(change, e.TaskRemoved):
+        text = f"The task had been removed at {case.time(change.at)} {who(change.origin)}."
+    elif case.next_added:
+        text = "The task did not exist yet."
+    else:
+        hint = suggest(case.id, case.log.latest.numbers[-1000:])
+        text = f'The log knows no task or alert "{case.id}".{hint}'
+    if added := case.next_added:
+        text += f" It was added{' again' if change else ''} at {case.time(added.at)}."
+    return Reason("no-such-task", text)
+
+
+def _outcome(case: Case, watch: Watch, task: Task) -> Reason:
+    position = case.last_check_position(watch)
+    check = f"The check at {case.time(watch.tried_at or 0)}"
+    story = case.last_alert
+    if story and story.position > position and story.alert.kind == "finding":
+        return delivered(story, case.state, case.at, case.time(story.alert.at))
+    if watch.fault:
+        return Reason("check-failed", f"{check} failed. {sentence(watch.fault.message)}")
+    if watch.unjudged:
+        what = counted(len(watch.unjudged), "finding(s)")
+        return Reason(
+            "check-failed", f"{check} had not finished: the model had yet to judge {what}."
+        )
+    if watch.held:
+        return _held(case, watch, task)
+    count, threshold = findings.count(watch), task.alert_threshold
+    if count <= threshold and (watch.waiting or watch.value):
+        text = f"{check} counted {count}, which is not above the threshold of {threshold:g}."
+        return Reason("below-threshold", text)
+    if watch.waiting:  # the threshold was lowered while no Watcher ran
+        text = f"{check} counted {count}, which was not above the threshold then in force."
+        return Reason("below-threshold", text)
+    if (
+        case.judged
+        and case.judged[0] > position
+        and (dismissed := case.judged[1].verdict.dismissed)
+    ):
+        grounds = " and ".join(dict.fromkeys(f'"{d.instruction}"' for d in dismissed))
+        what = counted(len(dismissed), "new finding(s)")
+        return Reason(
+            "dismissed", f"{check} saw {what}, which the model dismissed under {grounds}."
+        )
+    if story := case.undelivered():
+        reason = delivered(story, case.state, case.at, case.time(story.alert.at))
+        return reason._replace(text=f"{reason.text} {check} found nothing more.")
+    seen = " What it saw had been reported before." if count and watch.notified else ""
+    return Reason("nothing-new", f"{check} ran, and found nothing new.{seen}")
+
+
+def _held(case: Case, watch: Watch, task: Task) -> Reason:
+    state, number = case.state, len(watch.held)
+    held = f"{counted(number, 'new finding(s)')} {'was' if number == 1 else 'were'} held"
+    if silence := state.silence(watch.connection, watch.id, case.at):
+        made = case.silences[silence.id]
+        return Reason(
+            "silenced",
+            f'{held} by the silence "{silence.reason}", until {case.time(silence.until)}.'
+            f" It was set at {case.time(made.at)} {who(made.origin)}.",
+        )
+    if holding := findings.hold(state, watch, task, case.at):
+        return Reason(
+            "cooldown",
+            f"{held} until {case.time(holding[1])}, by the cooldown of"
+            f" {show_duration(task.cooldown_minutes * 60)} after the alert at"
+            f" {case.time(watch.notified_at or 0)}.",
+        )
+    name = case.held.reason if case.held else "cooldown"
+    what = "silence" if name == "silenced" else name
+    return Reason(name, f"{held} by a {what}. It had ended, and the alert waited for the next run.")
+
+
+def delivered(story: Story, state: State, at: float, raised: str) -> Reason:
+    """`alerted`, unless a channel had not taken the alert by then."""
+    text = f'The alert "{story.alert.title}" was raised at {raised}'
+    channels = [d for d in story.deliveries.values() if d.channel != CONSOLE]
+    failures = {d.channel: why for d in channels if (why := _failure(d, state, at))}
+    took = [d.channel for d in channels if d.outcome == "delivered" and d.channel not in failures]
+    if failures:
+        text += f", but had not reached {' or '.join(failures)}. {' '.join(failures.values())}"
+        return Reason(
+            "delivery-failed", text + (f" It reached {_all(took)}." if took else ""), story
+        )
+    if took:
+        return Reason("alerted", f"{text}, and delivered to {_all(took)}.", story)
+    if owed := [d.channel for d in channels if d.outcome == "pending"]:
+        return Reason("alerted", f"{text}, and is still owed to {_all(owed)}.", story)
+    return Reason("alerted", f"{text}. It was only printed, as no channel was there for it.", story)
+
+
+def _all(names: list[str]) -> str:
+    return " and ".join(names)
+
+
+def _failure(delivery: Delivery, state: State, at: float) -> str:
+    """Why the channel had not taken the alert at that time; "" if nothing had gone wrong."""
+    if delivery.rerouted and delivery.rerouted.at <= at:
+        return "" if delivery.rerouted.to else "The channel was removed from the settings."
+    tried = [attempt for attempt in delivery.attempts if attempt.at <= at]
+    if not tried and (down := state.health.get(f"channel:{delivery.channel}")):
+        return sentence(f"The channel was failing: {down.fault.message}")
+    for last in tried[-1:] or delivery.attempts[:1]:
+        if last.outcome in ("failed", "refused"):
+            return sentence(last.detail or last.outcome)
+    return ""
+
+
+def _idle(case: Case, watch: Watch) -> Iterator[Reason]:
+    """All that kept checks from running. What would outlast the others comes first."""
+    state, task, at = case.state, watch.task, case.at
+    if not watch.enabled:
+        yield Reason("disabled", "The task was disabled.")
+    if task and task.start_at is not None and at < task.start_at:
+        yield Reason("not-started", f"The task was not due until {case.time(task.start_at)}.")
+    if problem := watch.assignment.problem:
+        yield Reason("check-failed", f"The task was invalid, so it was not checked. {problem}")
+    checks = not (task and task.is_reminder)  # a reminder fires in spite of all these
+    system = state.health.get(f"connection:{watch.connection}")
+    if checks and not state.policy.enabled:
+        yield Reason("paused", "All checks were held, as enabled was false in the settings.")
+    if checks and state.paused and (paused := case.paused):
+        text = f"All checks had been paused at {case.time(paused.at)} {who(paused.origin)}."
+        yield Reason("paused", text)
+    name = (watch.connection or "").upper()
+    if checks and system and system.blocked:
+        text = f"{name} had refused a logon, so no other was tried, lest the user be locked."
+        yield Reason("paused", f"{text} {sentence(system.fault.message)}")
+    if checks and (opens := schedule.next_open(state, watch.connection, at)) > at:
+        text = f"It was outside the active hours, {state.policy.active_hours}."
+        yield Reason("outside-active-hours", f"{text} They next began at {case.time(opens)}.")
+    if case.is_down:
+        yield Reason("service-down", _down(case))
+    for what, health in ((name, system), ("The task", state.health.get(f"task:{watch.id}"))):
+        if checks and health and health.paused:
+            yield Reason(
+                "paused",
+                f"{what} was auto-paused, having failed since {case.time(health.since)}, and was"
+                f" tried at a slow pace. {sentence(health.fault.message)}",
+            )
+
+
+def _down(case: Case) -> str:
+    following, last = case.following, case.time(case.last_event_at)
+    if not case.state.running:
+        if not (stopped := case.stopped):
+            text = "The service had never been started."
+        elif stopped.crashed_after is None:
+            text = f"The service had been stopped at {case.time(stopped.at)}."
+        else:
+            text = _crashed(case.time(stopped.crashed_after))
+    elif isinstance(following, e.ServiceStopped) and following.crashed_after is not None:
+        text = _crashed(last)
+    elif following:
+        return (
+            f"The service recorded nothing from {last} to {case.time(following.at)}: its host was"
+            " asleep or stalled, or the clock was set forward."
+        )
+    else:
+        return (
+            f"The log ends at {last}, with no record of a stop. The service crashed or was killed"
+            " then, unless this is a copy that was made then."
+        )
+    started = case.next_started
+    return text + (f" It was started at {case.time(started.at)}." if started else "")
+
+
+def _crashed(last: str) -> str:
+    return f"The service had crashed or been killed. Its last sign of life was at {last}."

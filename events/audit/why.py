@@ -1,0 +1,291 @@
+"""Why a task did or did not alert, and the whole story of one alert: as data, and as text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from events import types as e
+from events.alert import FINDINGS_SHOWN
+from events.audit import words
+from events.audit.alerts import Delivery, Story
+from events.audit.case import Case
+from events.audit.history import History, Json, field
+from events.audit.reasons import RULES, Reason, delivered, reasons
+from events.finding import Finding
+from events.policy import CONSOLE
+from events.projections.watchlist import last_result, listed_task
+from events.rules import findings
+from events.rules.zones import display_zone
+from events.state import Watch
+from events.text import counted, one_line, plain
+from events.times import iso
+
+LINES = 10  # of a list, in the text
+Section = tuple[str, list[str]]
+
+_KINDS = {
+    "reminder": "A reminder fires once, at its startAt or as soon after as the service runs.",
+    "done": "A task that reaches its expiresAt or maxChecks ends, and says so.",
+    "problem": "What keeps Heartbeat from checking or from telling anyone raises one problem.",
+    "recovery": "The first success after a problem raises one recovery.",
+    "digest": "The digest goes out once a day, even when all is well.",
+}
+
+
+def why_task(log: History, id: str, at: float) -> Json:
+    case = Case(log, id, at, log.position_at(at))
+    reason, *others = reasons(case)
+    story = reason.story or case.last_alert
+    sections = [
+        ("Also", [other.text for other in others]),
+        ("Rule", [RULES[reason.name]]),
+        *_evidence(case),
+        ("Alert" if reason.story else "Last alert", _story(case, story)),
+        ("Next alert", [] if reason.name == "alerted" else _story(case, case.next_alert)),
+        *_setting(case),
+    ]
+    return _result(case, reason, RULES[reason.name], f"{id} at {case.time(at)}", sections) | {
+        "also": [other.name for other in others],
+        "alert": story and story.json(),
+        "nextAlert": case.next_alert and case.next_alert.json(),
+    }
+
+
+def why_alert(log: History, story: Story, at: float) -> Json:
+    """All else is as it was when the alert was raised; `at` decides only the reason."""
+    alert = story.alert
+    case = Case(log, alert.task or "", alert.at, story.position)
+    case.zone = display_zone(log.latest, alert.connection)
+    state = log.latest if at >= log.latest.at else log.reader.state(log.position_at(at))[0]
+    reason = delivered(story, state, at, case.time(alert.at))
+    rule = _KINDS.get(alert.kind) if reason.name == "alerted" else None
+    rule = rule or RULES[reason.name]
+    steps = _steps(case, story)
+    sections = [
+        ("Rule", [rule]),
+        ("Said", alert.body.splitlines()),
+        ("Before", [f"{case.time(time)}: {text}" for time, text in _ends(steps)]),
+        *([] if steps else _evidence(case)[:1]),
+        ("Alert", _story(case, story)),
+        *_setting(case),
+    ]
+    result = _result(case, reason, rule, f"Alert {alert.id}", sections)
+    private = alert.private or log.latest.is_private(None, alert.connection)
+    return result | {
+        "alert": story.json(),
+        "steps": [{"at": iso(time), "text": text} for time, text in steps],
+        **({"private": True} if private else {}),
+    }
+
+
+def _result(case: Case, reason: Reason, rule: str, about: str, sections: list[Section]) -> Json:
+    state, watch, latest = case.state, case.watch, case.log.latest
+    later = latest.tasks.get(case.id) or latest.gone.get(case.id)
+    # What has become private since is kept from a model too.
+    private = any(
+        when.is_private(task, task.connection)
+        for when in (state, latest)
+        for task in (watch, later)
+        if task
+    )
+    lines = [one_line(f"{about}: {reason.name}"), "", one_line(reason.text, 2000), ""]
+    return {
+        "reason": reason.name,
+        "summary": reason.text,
+        "rule": rule,
+        "explanation": "\n".join([*lines, *layout(sections)]),
+        "at": iso(case.at),
+        "taskId": case.id or None,
+        "task": watch and listed_task(state, watch, case.at),
+        "changes": [_change_json(change) for change in case.changes],
+        "settings": words.settings_json(state.policy),
+        "settingsChange": case.settings and _change_json(case.settings),
+        "lastCheck": watch and _check_json(case, watch),
+        "verdict": _verdict_json(case),
+        "logPosition": state.position,
+    } | ({"private": True} if private else {})
+
+
+def layout(sections: Iterable[Section]) -> Iterator[str]:
+    for label, lines in sections:
+        for place, line in enumerate(lines):
+            yield plain(f"{'' if place else label:12}{line}".replace("\n", " "))
+
+
+def _change_json(change: e.TaskChange | e.SettingsChanged) -> Json:
+    origin = e.SERVICE if isinstance(change, e.TaskEnded) else change.origin
+    what = str(change.__struct_config__.tag).partition("-")[2]
+    return {"at": iso(change.at), "change": what, "by": origin.by, "via": origin.via}
+
+
+def _fresh(case: Case, watch: Watch) -> tuple[Finding, ...]:
+    """What the last check saw for the first time."""
+    if not case.checked or case.checked[1].at != watch.tried_at:
+        return ()
+    same_instant = case.log.events(case.checked[0], case.state.position)
+    for _, event in same_instant:
+        if event.at != watch.tried_at:
+            break
+        if isinstance(event, e.Beat) and watch.number in event.tasks:
+            return ()
+    return case.checked[1].appeared
+
+
+def _in_view(watch: Watch) -> list[Finding]:
+    recent = [f for f in watch.occurrences.values() if (f.occurred or 0) >= watch.count_from]
+    return [*watch.conditions.values(), *recent]
+
+
+def _check_json(case: Case, watch: Watch) -> Json | None:
+    def rows(found: Iterable[Finding]) -> list[Json]:
+        return [{"id": f.id, "summary": f.summary} for f in list(found)[:FINDINGS_SHOWN]]
+
+    if watch.tried_at is None:
+        return None
+    return {
+        "at": iso(watch.tried_at),
+        "result": last_result(watch),
+        "error": watch.fault and watch.fault.message,
+        "count": findings.count(watch),
+        "cut": watch.cut,
+        "findings": rows(_in_view(watch)),
+        "new": rows(_fresh(case, watch)),
+        "held": rows(watch.held.values()),
+        "belowThreshold": rows(watch.waiting.values()),
+    }
+
+
+def _verdict_json(case: Case) -> Json | None:
+    if not case.judged:
+        return None
+    judged = case.judged[1]
+    return {
+        "at": iso(judged.at),
+        "model": case.asked and case.asked.exchange.model,
+        "kept": list(judged.verdict.kept),
+        "dismissed": [
+            {"id": d.finding, "instruction": d.instruction, "reason": d.reason}
+            for d in judged.verdict.dismissed
+        ],
+        "notApplied": judged.why_not or None,
+    }
+
+
+def _evidence(case: Case) -> list[Section]:
+    watch = case.watch
+    if not watch or watch.tried_at is None:
+        return []
+    fresh = _fresh(case, watch)
+    check = [f"{case.time(watch.tried_at)}: {words.sentence(last_result(watch))}"]
+    if watch.fault and watch.read_until:
+        check.append(f"The last success read up to {case.time(watch.read_until)}.")
+    others = {*(f.id for f in fresh), *watch.held, *watch.waiting, *watch.dismissed}
+    known = [f for f in _in_view(watch) if f.id not in others and f.id not in watch.unjudged]
+    dismissed = [
+        f'- {finding.summary} (under "{dismissal.instruction}": {dismissal.reason})'
+        for id, dismissal in list(watch.dismissed.items())[-LINES:]
+        if (finding := watch.seen(id))
+    ]
+    verdict = (
+        [f"{case.time(case.judged[1].at)}: {words.verdict(case.judged[1])}"] if case.judged else []
+    )
+    return [
+        ("Last check", check),
+        (
+            "New",
+            _bullets(
+                [f for f in fresh if f.id not in watch.held | watch.waiting | watch.dismissed]
+            ),
+        ),
+        ("Held", _bullets([*watch.held.values()])),
+        ("Too few", _bullets([*watch.waiting.values()])),
+        ("Dismissed", dismissed),
+        ("Reported", _bullets(known[::-1], 3)),
+        ("Verdict", verdict),
+    ]
+
+
+def _bullets(found: Sequence[Finding], most: int = LINES) -> list[str]:
+    return [f"- {line}" for line in words.listed(found, most)]
+
+
+def _story(case: Case, story: Story | None) -> list[str]:
+    if not story:
+        return []
+    alert = story.alert
+    return [
+        f'{case.time(alert.at)}: "{alert.title}" ({alert.kind} {alert.id})',
+        *(line for delivery in story.deliveries.values() for line in _attempts(case, delivery)),
+    ]
+
+
+def _attempts(case: Case, delivery: Delivery) -> Iterator[str]:
+    """Attempts in a row that ended alike share a line."""
+    name = delivery.channel
+    for (outcome, detail), run in groupby(delivery.attempts, lambda a: (a.outcome, a.detail)):
+        first, *rest = run
+        when = f"at {case.time(first.at)}"
+        if rest:
+            when = f"{len(rest) + 1} times, {case.time(first.at)} to {case.time(rest[-1].at)}"
+        word = "printed" if name == CONSOLE and outcome == "delivered" else outcome
+        yield f"- {name}: {word} {when}{f'. {detail}' if detail else ''}"
+    if moved := delivery.rerouted:
+        to = ", ".join(moved.to) or "no other"
+        yield f"- {name}: left the settings at {case.time(moved.at)}; handed on to {to}"
+    elif delivery.outcome == "pending":
+        yield f"- {name}: still owed when the log ends"
+
+
+def _setting(case: Case) -> list[Section]:
+    """The task and the settings then in force, and who made them so."""
+    task: list[str] = []
+    if watch := case.watch:
+        system = f" on {watch.connection.upper()}" if watch.connection else ""
+        skipped = ("id", "description", "connectionId", "addedAt", "addedBy")
+        fields = [f"{k} = {words.shown(v)}" for k, v in watch.document.items() if k not in skipped]
+        task = [f"{watch.name} [{watch.assignment.label or 'invalid'}{system}]", *fields]
+    changes, before = [], None
+    for change in case.changes:
+        changes.append(f"{case.time(change.at)}: {words.change(change, before)}")
+        before = getattr(change, "document", None)
+    settings = []
+    if case.settings:
+        now = words.settings_json(case.state.policy)
+        settings = [
+            f"Every {now['every']}, active {now['activeHours'] or 'at all hours'},"
+            f" {f'model {m}' if (m := now['model']) else 'no model'},"
+            f" channels: {', '.join(now['channels']) or 'none'}",
+            f"Since {case.time(case.settings.at)}, {words.who(case.settings.origin)}",
+        ]
+    return [("Task", task), ("Changes", changes), ("Settings", settings)]
+
+
+def _steps(case: Case, story: Story) -> list[tuple[float, str]]:
+    """How the alert's findings got there: when each was seen, judged and held."""
+    ids = {finding.id for finding in story.alert.findings}
+    steps: list[tuple[float, str]] = []
+    if not ids:
+        return steps
+    for _, event in case.log.events(
+        0, story.position - 1, news=True, having=[field("task", case.id)]
+    ):
+        match event:
+            case e.Checked() if seen := [f for f in event.appeared if f.id in ids]:
+                what = "; ".join(words.listed(seen, 2))
+                steps.append((event.at, f"a check saw {counted(len(seen), 'finding(s)')}: {what}"))
+            case e.Judged() if ids.intersection(event.findings):
+                steps.append((event.at, words.verdict(event)))
+            case e.FindingsHeld() if ids.intersection(event.findings):
+                steps.append((event.at, words.held(event)))
+            case e.AlertRaised() if ids.intersection(f.id for f in event.alert.findings):
+                steps.clear()  # a condition that has cleared and returned since
+    return steps
+
+
+def _ends(steps: list[tuple[float, str]]) -> list[tuple[float, str]]:
+    if len(steps) <= 2 * LINES:
+        return steps
+    return [
+        *steps[:LINES],
+        (steps[LINES][0], f"{len(steps) - 2 * LINES} more steps"),
+        *steps[-LINES:],
+    ]

@@ -1,0 +1,100 @@
+"""Pieces of text that `why` and the timeline share."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from events import types as e
+from events.finding import Finding
+from events.policy import Policy
+from events.task import Document
+from events.text import counted, one_line
+from events.times import show_duration
+
+ENDINGS = {
+    "reminded": "it gave its reminder",
+    "done": "it alerted, and had removeWhenDone",
+    "expired": "it reached its expiresAt",
+    "max-checks": "it had had its maxChecks",
+}
+_INTERFACES = {
+    "cli": "on the command line",
+    "http": "over HTTP",
+    "mcp": "over MCP",
+    "ask": "in plain language",
+}
+
+
+def who(origin: e.Origin) -> str:
+    if origin.via == "file":
+        return "by an edit to the file"
+    if origin.via == "service":
+        return "by the service itself"
+    return f"by {origin.by}, {_INTERFACES[origin.via]}"
+
+
+def sentence(text: str) -> str:
+    text = one_line(text)
+    return text if text.endswith((".", "?", "!", "…")) else f"{text}."
+
+
+def shown(value: object) -> str:
+    return one_line(msgspec.json.encode(value).decode(), 200)
+
+
+def differences(before: Document, after: Document) -> str:
+    """Such as: cooldownMinutes 30 -> 60, enabled unset -> false."""
+
+    def side(document: Document, key: str) -> str:
+        return shown(document[key]) if key in document else "unset"
+
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    return ", ".join(f"{key} {side(before, key)} -> {side(after, key)}" for key in changed)
+
+
+def settings_json(policy: Policy) -> Document:
+    """The settings as users write them, not as they are stored."""
+    hours, digest = policy.active_hours, policy.digest
+    days = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+    window = [str(hours), hours.timezone] if hours else []
+    if hours and len(hours.days) < len(days):
+        window.append(",".join(days[day] for day in hours.days))
+    return {
+        "enabled": policy.enabled,
+        "every": show_duration(policy.every),
+        "activeHours": " ".join(filter(None, window)) or None,
+        "timezone": policy.timezone,
+        "maxConsecutiveErrors": policy.max_consecutive_errors,
+        "model": policy.model,
+        "tokensPerDay": policy.tokens_per_day,
+        "digest": None if digest is None else f"{digest // 60:02}:{digest % 60:02}",
+        "connections": msgspec.to_builtins(policy.connections),
+        "channels": msgspec.json.decode(msgspec.json.encode(policy.channels)),
+    }
+
+
+def listed(findings: Sequence[Finding], most: int) -> list[str]:
+    more = [f"and {len(findings) - most} more"] if findings[most:] else []
+    return [one_line(finding.summary) for finding in findings[:most]] + more
+
+
+def change(event: e.TaskChange, before: Document | None) -> str:
+    if isinstance(event, e.TaskEnded):
+        return f"ended: {ENDINGS[event.why]}"
+    if isinstance(event, e.TaskEdited):
+        what = f": {differences(before, event.document)}" if before else ""
+        return f"edited {who(event.origin)}{what}"
+    return f"{'added' if isinstance(event, e.TaskAdded) else 'removed'} {who(event.origin)}"
+
+
+def verdict(event: e.Judged) -> str:
+    kept, dismissed = len(event.verdict.kept), len(event.verdict.dismissed)
+    parts = [f"the model kept {kept} and dismissed {dismissed}"] if kept or dismissed else []
+    if left := len(event.findings) - kept - dismissed:
+        parts.append(f"instructions not applied to {counted(left, 'finding(s)')}. {event.why_not}")
+    return "; ".join(parts)
+
+
+def held(event: e.FindingsHeld) -> str:
+    by = "silence" if event.reason == "silenced" else event.reason
+    return f"a {by} held {counted(len(event.findings), 'finding(s)')}"
