@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
@@ -13,7 +14,17 @@ from msgspec import Struct
 from events.alert import Priority
 from events.errors import BadInput, Question, suggest
 from events.times import interval, iso
-from events.values import as_amount, as_count, as_flag, as_text, as_texts, one_of
+from events.values import (
+    as_amount,
+    as_count,
+    as_flag,
+    as_text,
+    as_texts,
+    one_of,
+    quoted,
+    refuse_doubles,
+    respell,
+)
 
 Document = dict[str, Any]
 
@@ -30,6 +41,8 @@ BOOKKEEPING = (
 COMPUTED = ("checkType", "checkLabel", "state", "problem", "warnings", "held", "private")
 TIME_FIELDS = ("startAt", "expiresAt")
 MAX_TASKS = 50_000
+MAX_FIELDS = 200
+MAX_NESTING = 20  # less than a file may have, so that any task can be written and read back
 
 
 class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
@@ -72,7 +85,7 @@ def _time(value: Any) -> str:
         moment = datetime.fromisoformat(as_text(value).upper())
         if 1971 <= moment.year < 3000:
             return iso(moment.timestamp()) if moment.tzinfo else moment.isoformat()
-    raise BadInput(f'"{value}" is not a time. Write it like 2027-03-26T10:00:00Z.')
+    raise BadInput(f"{quoted(value)} is not a time. Write it like 2027-03-26T10:00:00Z.")
 
 
 def _every(value: Any) -> Any:
@@ -84,7 +97,7 @@ def _check(value: Any) -> Document:
     check = {"type": value} if isinstance(value, str) else value
     if not isinstance(check, dict):
         raise BadInput('expected an object such as {"type": "dumps"}.')
-    return {key: item for key, item in check.items() if item is not None}
+    return {key: item for key, item in respell(check, ["type"]).items() if item is not None}
 
 
 FIELDS: dict[str, Callable[[Any], Any]] = {
@@ -111,12 +124,24 @@ FIELDS: dict[str, Callable[[Any], Any]] = {
     "addedBy": lambda value: value,
 }
 _NOT_KEPT = frozenset((*BOOKKEEPING, *COMPUTED))
+_KNOWN = (*FIELDS, *BOOKKEEPING)
+
+
+def check_size(written: Document) -> None:
+    if len(written) > MAX_FIELDS:
+        raise BadInput(f"A task may have {MAX_FIELDS} fields, and this has {len(written):,}.")
+    level: list[Any] = [written]
+    for _ in range(MAX_NESTING):
+        inner = (v for box in level for v in (box.values() if isinstance(box, dict) else box))
+        if not (level := [value for value in inner if isinstance(value, dict | list)]):
+            return
+    raise BadInput(f"A task may be nested {MAX_NESTING} levels deep, and this is deeper.")
 
 
 def tidy(written: Document) -> Document:
     """The one spelling of a task. Unknown fields, and values that make no sense, stay as typed."""
     document: Document = {}
-    for key, value in written.items():
+    for key, value in respell(written, _KNOWN).items():
         if key in _NOT_KEPT:
             continue
         if key in FIELDS:
@@ -132,6 +157,7 @@ def tidy(written: Document) -> Document:
 
 def read_task(document: Document) -> Task:
     """The task that a tidy document describes, or `BadInput` that names the field."""
+    refuse_doubles(document, FIELDS)
     values: Document = {}
     for key, value in document.items():
         try:
@@ -151,8 +177,13 @@ def read_task(document: Document) -> Task:
 
 def misspellings(document: Document) -> list[str]:
     """A warning for each unknown field that is close to a known one."""
-    hints = ((key, suggest(key, FIELDS)) for key in document if key not in FIELDS)
+    hints = ((key, _hint(key[:100])) for key in document if key not in FIELDS)
     return [f'The field "{key}" has no effect.{hint}' for key, hint in hints if hint]
+
+
+@lru_cache(maxsize=1024)  # thousands of tasks may share a field of the user's own
+def _hint(key: str) -> str:
+    return suggest(key, FIELDS)
 
 
 def make_id(document: Document) -> str:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from events.errors import BadInput, Question
+from events.values import quoted
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 LONGEST = 3650 * DAY
@@ -24,20 +25,20 @@ _AMOUNT = re.compile(r"(\d{1,12}(?:\.\d{1,20})?) ?([a-z]*) ?")
 def duration(value: object) -> float:
     """Seconds in "30s", "15 min" or "1h30m". A bare number is minutes."""
     text = " ".join(str(value).lower().split())
-    parts = _AMOUNT.findall(text)
+    parts = _AMOUNT.findall(text) if len(text) <= 100 else []
     bare = len(parts) > 1 and any(not unit for _, unit in parts)
     if not parts or bare or _AMOUNT.sub("", text) or any(u not in _UNITS for _, u in parts):
-        raise BadInput(f'"{value}" is not a length of time. Write it like 30s, 5m, 1h or 2d.')
+        raise BadInput(f"{quoted(value)} is not a length of time. Write it like 30s, 5m, 1h or 2d.")
     seconds: float = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
     if seconds > LONGEST:
-        raise BadInput(f'"{value}" is longer than ten years.')
+        raise BadInput(f"{quoted(value)} is longer than ten years.")
     return seconds
 
 
 def interval(value: object) -> float:
     """A duration that is fit to be an `every`."""
     if (seconds := duration(value)) < 1:
-        raise BadInput(f'"{value}" is too short: the shortest interval is 1s.')
+        raise BadInput(f"{quoted(value)} is too short: the shortest interval is 1s.")
     return seconds
 
 

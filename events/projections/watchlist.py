@@ -8,10 +8,11 @@ from events.errors import BadInput
 from events.rules import findings, health, schedule
 from events.rules.merge import Copy
 from events.state import State, Watch
-from events.task import MAX_TASKS, Document, make_id, misspellings, tidy
+from events.task import MAX_TASKS, Document, check_size, make_id, misspellings, tidy
 from events.text import counted
 from events.times import iso
 from events.types import Carried
+from events.values import meant, quoted, refuse_doubles, respell
 
 _OWN_FIELDS = ("version", "lastModified", "lastModifiedBy", "logId", "logPosition", "tasks")
 _TASK_MARKS = ("id", "description", "category", "sampleQuery", "check", "reminderOnly")
@@ -112,20 +113,25 @@ def shown_task(state: State, watch: Watch, now: float) -> Document:
 
 def read_copy(state: State, content: Any) -> Copy:
     """A saved file: the usual object, a bare list of tasks, or one task."""
-    if isinstance(content, dict) and "tasks" not in content and any(map(content.get, _TASK_MARKS)):
-        content = [content]
+    if isinstance(content, dict):
+        content = respell(content, _OWN_FIELDS)
+        refuse_doubles(content, _OWN_FIELDS)
+        if "tasks" not in content and any(v and meant(k, _TASK_MARKS) for k, v in content.items()):
+            content = [content]
     top = {"tasks": content} if isinstance(content, list) else content
     if not isinstance(top, dict) or "tasks" not in top:
         raise BadInput('expected {"tasks": [...]}, a list of tasks, or one task.')
     if str(top.get("version") or 1) not in ("1", "1.0"):
-        raise BadInput(f"version {top['version']} is unknown; this release reads version 1.")
+        raise BadInput(
+            f"version {quoted(top['version'])} is unknown; this release reads version 1."
+        )
     entries = [top["tasks"]] if isinstance(top["tasks"], dict) else top["tasks"] or []
     if not isinstance(entries, list):
         raise BadInput('"tasks" must be a list.')
     if len(entries) > MAX_TASKS:
         raise BadInput(f"it holds {len(entries):,} tasks, and the limit is {MAX_TASKS:,}.")
 
-    position = str(top.get("logPosition")) if top.get("logId") == state.log_id else ""
+    position = str(top.get("logPosition"))[:20] if top.get("logId") == state.log_id else ""
     shows = int(position) if position.isdecimal() and int(position) <= state.position else 0
     tasks: dict[str, Document] = {}
     carried = {}
@@ -135,6 +141,10 @@ def read_copy(state: State, content: Any) -> Copy:
             continue
         if not isinstance(entry, dict):
             raise BadInput(f"task {place} must be an object in braces.")
+        try:
+            check_size(entry)
+        except BadInput as error:
+            raise BadInput(f"task {place}: {error}") from None
         document = tidy(entry)
         id = written = document.get("id") or make_id(document)
         if not isinstance(id, str):

@@ -10,9 +10,10 @@ from events.finding import Window
 from events.projections.watchlist import listed_task, shown_task
 from events.rules import watchlist
 from events.state import Watch
-from events.task import TIME_FIELDS, Document, Task, make_id, misspellings, tidy
+from events.task import FIELDS, TIME_FIELDS, Document, Task, check_size, make_id, misspellings, tidy
 from events.times import iso
 from events.types import TaskRemoved
+from events.values import refuse_doubles, respell
 from heartbeat.language.systems import find_system
 from heartbeat.operations.call import Call
 
@@ -79,6 +80,7 @@ async def edit(call: Call, *, task_id: str, changes: Document) -> Document:
     """Null unsets a field. A reminder that has just fired comes back if it gets a new time."""
     if not changes:
         raise BadInput("Nothing to change: give at least one field.")
+    changes = _spelt(changes)
     if changes.get("id", task_id) != task_id:
         raise BadInput("A task's id cannot be changed.")
     connection = changes.get("connectionId") or _editable(call, task_id, changes).connection
@@ -92,6 +94,7 @@ async def edit(call: Call, *, task_id: str, changes: Document) -> Document:
     ):
         changes["check"] = old | new
     merged = {k: v for k, v in (watch.document | changes).items() if changes.get(k, "") is not None}
+    check_size(merged)
     document = watchlist.complete(call.state, tidy(merged))
     if not watch.assignment.problem:  # an invalid task may be mended one field at a time
         _runnable(call, document)
@@ -119,10 +122,18 @@ def _editable(call: Call, id: str, changes: Document) -> Watch:
     return watchlist.find(call.state, id)
 
 
-async def _understood(call: Call, fields: Document, connection: object) -> Document:
-    """The fields with "DEV" and "tomorrow at 10am" resolved."""
+def _spelt(fields: Document) -> Document:
+    """The fields under our names for them. A command is told of a slip; a file is only warned."""
+    check_size(fields)
+    fields = respell(fields, FIELDS)
+    refuse_doubles(fields, FIELDS)
     for warning in misspellings({key: v for key, v in fields.items() if v is not None}):
         raise BadInput(warning)
+    return fields
+
+
+async def _understood(call: Call, fields: Document, connection: object) -> Document:
+    """The fields with "DEV" and "tomorrow at 10am" resolved."""
     fields, system = dict(fields), None
     if fields.get("connectionId"):
         system = fields["connectionId"] = call.system(str(fields["connectionId"]).strip())
@@ -135,6 +146,7 @@ async def _understood(call: Call, fields: Document, connection: object) -> Docum
 
 
 async def _new(call: Call, task: Document) -> Document:
+    task = _spelt(task)
     state, check = call.state, task.get("check")
     request = check.get("transport") if isinstance(check, dict) else None
     request = request[0] if isinstance(request, list) and request else request
