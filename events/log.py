@@ -1,19 +1,28 @@
 """Writing the log: SQLite in WAL mode, each batch one durable transaction."""
 
 import asyncio
-from collections.abc import Sequence
+import logging
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import aiosqlite
 
-from events.chain import FORMAT, GENESIS, link
+from events.chain import FORMAT, GENESIS, BrokenChain, LogError, link
 from events.reader import END, IS_NEWS, check_format, explained, read_log
 from events.state import STATE_VERSION, State
 from events.types import Event
 
 BUSY_SECONDS = 5.0
+logger = logging.getLogger("heartbeat")
 
+_DAMAGED = ("not a database", "malformed")  # in SQLite's words
+_WAY_OUT = (
+    "Restore a backup, or move it away with its -wal file: heartbeat.json then brings the tasks"
+    " back, and what is found is reported afresh"
+)
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE events (position INTEGER PRIMARY KEY, body TEXT NOT NULL, hash BLOB NOT NULL);
@@ -39,6 +48,10 @@ class Log:
         self.position = 0
         self.head = GENESIS
         self.snapshot_position = 0
+        # Makes sure that no other process has the log. Without it, `close` restores nothing.
+        self.claim: Callable[[], Awaitable[None]] | None = None
+        self._files = [path, *(path.with_name(path.name + end) for end in ("-wal", "-shm"))]
+        self._inodes: list[int] = []
 
     @classmethod
     async def open(cls, path: Path) -> tuple[Self, State]:
@@ -57,8 +70,13 @@ class Log:
                 )
                 log = cls(path, db)
                 state, log.head, log.snapshot_position = await asyncio.to_thread(log._replay, END)
-            except BaseException:
+                await db.execute_fetchall("PRAGMA user_version")  # which opens all three files
+                log._inodes = log._find_inodes()
+            except BaseException as error:
                 await db.close()
+                if isinstance(error, BrokenChain) or any(w in str(error) for w in _DAMAGED):
+                    end = "." if isinstance(error, LogError) else ""  # `explained` ends the others
+                    error.args = (f"{str(error).rstrip('.')}. {_WAY_OUT}{end}",)
                 raise
         log.position = state.position
         return log, state
@@ -70,10 +88,33 @@ class Log:
     async def state_at(self, position: int) -> State:
         return (await asyncio.to_thread(self._replay, position))[0]
 
+    def _find_inodes(self) -> list[int]:
+        with suppress(FileNotFoundError):
+            return [file.stat().st_ino for file in self._files]
+        return []
+
+    def check_place(self) -> None:
+        """SQLite writes on into a deleted file, and all of that would be lost at the next start."""
+        with explained(self.path):
+            if self._find_inodes() != self._inodes:
+                raise LogError(f"The log {self.path} was deleted or replaced while in use.")
+
+    async def check_content(self) -> None:
+        """SQLite trusts its cache, so only a new reader notices that the file was overwritten."""
+
+        def read(position: int) -> bytes | None:
+            with read_log(self.path) as reader:
+                return reader.hash_at(position)
+
+        head = self.head
+        if await asyncio.to_thread(read, self.position) != head:
+            raise LogError(f"The log {self.path} was overwritten while in use.")
+
     async def append(self, events: Sequence[Event], snapshot: bytes | None = None) -> None:
         """All or nothing. `snapshot` is the packed state after the last of the events."""
         rows = link(events, self.position, self.head)
         position, _, head = rows[-1]
+        self.check_place()
         with explained(self.path):
             await self._db.executemany("INSERT INTO events VALUES (?, CAST(? AS TEXT), ?)", rows)
             if snapshot:
@@ -87,5 +128,38 @@ class Log:
             self.snapshot_position = position
 
     async def close(self) -> None:
+        """A log that was deleted can be read for as long as it is open, so it is put back now."""
+        copy = None
         with explained(self.path):
-            await self._db.close()
+            try:
+                if self.claim and self._find_inodes() != self._inodes:
+                    await self.claim()
+                    copy = await self._copy()
+            finally:
+                await self._db.close()
+            if copy:
+                self._put_back(copy)
+
+    async def _copy(self) -> Path | None:
+        copy = self.path.with_name(f"{self.path.name}.restoring")
+        try:
+            with explained(self.path):
+                copy.unlink(missing_ok=True)
+                await self._db.rollback()
+                await self._db.execute("VACUUM INTO ?", (str(copy),))
+        except LogError as error:
+            logger.error("The log cannot be restored, so alerts may be repeated. %s", error)
+            copy.unlink(missing_ok=True)
+            return None
+        return copy
+
+    def _put_back(self, copy: Path) -> None:
+        with copy.open("r+b") as file:
+            os.fsync(file.fileno())
+        for stale in self._files[1:]:
+            stale.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            self.path.replace(aside := self.path.with_name(f"{self.path.name}.set-aside"))
+            logger.warning("The file that stood in the log's place is now %s.", aside)
+        copy.replace(self.path)
+        logger.warning("The log was restored. To replace or delete it, stop the service first.")

@@ -24,13 +24,16 @@ class Api:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._metrics = Metrics(service)
-        self._authorization = f"Bearer {service.workspace.ensure_token()}".encode()
+        self.renew_token()
         app = web.Application(client_max_size=MAX_BODY)
         app.router.add_get("/healthz", self._healthz)
         app.router.add_get("/metrics", self._scrape)
         app.router.add_route("*", "/{path:.*}", self._operate)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
         self._site: web.TCPSite | None = None
+
+    def renew_token(self) -> None:
+        self._authorization = f"Bearer {self._service.workspace.ensure_token()}".encode()
 
     async def listen(self, host: str, port: int) -> str:
         """Serve there instead of where it served before. Returns the address."""

@@ -1,9 +1,15 @@
 """Reading the files that people edit, and replacing them atomically."""
 
+import asyncio
+import ctypes
 import os
 import re
 import shutil
+import sys
+import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +17,45 @@ import msgspec
 import pyjson5
 
 from events.errors import BadInput
+from events.values import quoted
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 32
+MAX_VALUES = 3_000_000  # an empty object is two bytes in a file, and seventy in memory
+# A file that was just emptied is probably about to be filled, by an editor that is saving it.
+EMPTY_GRACE = 2.0
+
+_TOKEN = re.compile(
+    r"""//[^\r\n\u2028\u2029]*|/\*.*?\*/|("(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|[\w$]++)(\s*+:)?|[{}]""",
+    re.DOTALL,
+)
+_replacing = threading.Lock()  # a write whose caller was cancelled still goes on in its thread
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """The file's content; nothing where it is missing."""
     try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limit:
-                raise BadInput(f"{path.name} is larger than {limit // 2**20} MB.")
-            return file.read()
+        if path.stat().st_size > limit:
+            raise BadInput(f"{path.name} is larger than {limit // 2**20} MB.")
+        if not path.is_file() and path.exists():  # a pipe or a device may never end
+            raise BadInput(f"Cannot read {path.name}: it is not a file.")
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return b""
     except OSError as error:
         raise BadInput(f"Cannot read {path.name}: {error.strerror}.") from None
+
+
+async def filled(path: Path) -> bool:
+    """Whether the file has any content, once a save that may be under way has had its time."""
+    give_up = time.monotonic() + EMPTY_GRACE
+    while True:
+        with suppress(OSError):
+            if (stat := path.stat()).st_size or time.time() - stat.st_mtime > EMPTY_GRACE:
+                return bool(stat.st_size)
+        if time.monotonic() > give_up:
+            return False
+        await asyncio.sleep(0.02)
 
 
 def decode(name: str, content: bytes) -> str:
@@ -37,11 +66,19 @@ def decode(name: str, content: bytes) -> str:
         raise BadInput(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
 
 
-def parse_json(name: str, text: str) -> Any:
-    """JSON that may have comments and trailing commas. None where it holds no value."""
+def parse_json(name: str, text: str, ours: str = "") -> Any:
+    """JSON that may have comments and trailing commas. None where it holds no value.
+
+    A key given twice is refused, in those parts whose top key starts with `ours`.
+    """
+    if sum(map(text.count, ",[{")) > MAX_VALUES:
+        raise BadInput(f"{name} holds more than {MAX_VALUES:,} values.")
     try:
         # The round trip leaves only what the log can hold: NaN becomes null.
-        return msgspec.json.decode(msgspec.json.encode(pyjson5.decode(text, MAX_DEPTH)))
+        plain = msgspec.json.encode(pyjson5.decode(text, MAX_DEPTH))
+        if plain.count(b":") != text.count(":"):  # else no key can have been dropped
+            _refuse_repeated_keys(name, text, ours)
+        return msgspec.json.decode(plain)
     except pyjson5.Json5NestingTooDeep:
         raise BadInput(f"{name} is nested more than {MAX_DEPTH} levels deep.") from None
     except pyjson5.Json5DecoderException as error:
@@ -50,6 +87,29 @@ def parse_json(name: str, text: str) -> Any:
         raise BadInput(f"{name}, {_explain(text, str(error.message))}") from None
     except (ValueError, msgspec.MsgspecError) as error:
         raise BadInput(f"{name} holds a value that cannot be stored: {error}.") from None
+
+
+def _refuse_repeated_keys(name: str, text: str, ours: str) -> None:
+    """The parser lets the last one win, so an "enabled": false typed above ours would be lost."""
+    objects: list[dict[str, int]] = []
+    top = ""
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            objects.append({})
+        elif token[0] == "}":
+            objects.pop()
+        elif token[2]:
+            key = token[1].strip("\"'")
+            top = key if len(objects) == 1 else top
+            if key in objects[-1] and top.startswith(ours):
+                first, line = (
+                    text.count("\n", 0, at) + 1 for at in (objects[-1][key], token.start())
+                )
+                raise BadInput(
+                    f"{name}, line {line}: {quoted(key)} is given twice, first in line {first}."
+                    " Keep one."
+                )
+            objects[-1][key] = token.start()
 
 
 def _explain(text: str, message: str) -> str:
@@ -61,20 +121,34 @@ def _explain(text: str, message: str) -> str:
     return f"line {line}, column {column}: {cause[0].lower()}{cause[1:]}."
 
 
-def replace(path: Path, content: bytes, unless: Callable[[], bool] = lambda: False) -> bool:
-    """Write through a link, keeping the file's mode. `unless` is asked at the last moment."""
+def replace(path: Path, content: bytes, edited: Callable[[Path], bool]) -> bool:
+    """Write through a link, keeping the file's mode, unless it was `edited` in the meantime."""
     path = path.resolve()
     temporary = path.with_name(f".{path.name}.new")
-    try:
-        with temporary.open("wb") as file:
-            if path.exists():
-                shutil.copymode(path, temporary)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if unless():
-            return False
-        temporary.replace(path)
-        return True
-    finally:
-        temporary.unlink(missing_ok=True)
+    with _replacing:
+        try:
+            temporary.unlink(missing_ok=True)  # left by a crash
+            with temporary.open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, temporary)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if edited(path):
+                return False
+            if not _exchange(temporary, path):
+                temporary.replace(path)
+            elif edited(temporary):  # a save came between that look and the exchange
+                if path.read_bytes() == content:  # and none since
+                    temporary.replace(path)
+                return False
+            return True
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two files in one step, where the system can. A rename would destroy the other."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    here, exchange = -100, 2  # AT_FDCWD, RENAME_EXCHANGE
+    return swap is not None and swap(here, bytes(one), here, bytes(other), exchange) == 0

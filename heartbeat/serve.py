@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TextIO
@@ -12,12 +13,14 @@ from actors.ports import Clock
 from events import types as e
 from events.errors import Failure
 from events.rules import schedule
+from events.task import misspellings
 from events.text import counted
 from heartbeat import VERSION
 from heartbeat.api import Api
+from heartbeat.client import PATIENCE
 from heartbeat.clock import SystemClock
 from heartbeat.logs import set_up_logging
-from heartbeat.operations.control import standing_warnings
+from heartbeat.operations.control import standing_warnings, task_warnings
 from heartbeat.service import Service
 from heartbeat.settings.load import load_settings
 from heartbeat.workspace import Workspace
@@ -30,9 +33,11 @@ logger = logging.getLogger("heartbeat")
 async def serving(workspace: Workspace, clock: Clock, console: TextIO) -> AsyncIterator[Service]:
     """The whole service. It is ready on entry, and has stopped cleanly on exit."""
     async with AsyncExitStack() as stack:
-        # `stop` looks at this lock for a moment, which must not pass for a second instance.
-        if not stack.enter_context(workspace.lock("service", wait=0.2)):
-            raise Failure(f"Heartbeat is already running in {workspace.root}.")
+        # Whoever has the lock and no address is starting, stopping, or only looking at the lock.
+        give_up = time.monotonic() + PATIENCE
+        while not stack.enter_context(workspace.lock("service", wait=0.5)):
+            if workspace.address.exists() or time.monotonic() > give_up:
+                raise Failure(f"Heartbeat is already running in {workspace.root}.")
         if not await asyncio.to_thread(stack.enter_context, workspace.lock("log", LOCK_WAIT)):
             raise Failure("A command has had the log open for ten minutes.")
         workspace.address.unlink(missing_ok=True)
@@ -44,21 +49,28 @@ async def serving(workspace: Workspace, clock: Clock, console: TextIO) -> AsyncI
         await service.start("service")
         stack.callback(workspace.address.unlink, missing_ok=True)
         workspace.publish(address)
-        stack.callback(asyncio.create_task(_follow(service, api)).cancel)
+        stack.callback(asyncio.create_task(_follow(service, api, address)).cancel)
         yield service
 
 
-async def _follow(service: Service, api: Api) -> None:
+async def _follow(service: Service, api: Api, address: str) -> None:
     """Keep up with the files. Two settings are the process's own, and not the actors'."""
+    workspace, settings = service.workspace, service.outside.settings
     while True:
-        before = service.outside.settings
         try:
             await service.follow_files()
-            if (settings := service.outside.settings).log_format != before.log_format:
+            before, settings = settings, service.outside.settings
+            if settings.log_format != before.log_format:
                 set_up_logging(settings.log_format)
             if settings.listen != before.listen:
-                service.workspace.publish(await api.listen(*settings.listen))
-        except Failure as error:
+                workspace.publish(address := await api.listen(*settings.listen))
+            if (
+                not (workspace.address.exists() and workspace.token.exists())
+                and workspace.keep_locks()
+            ):
+                api.renew_token()
+                workspace.publish(address)
+        except (Failure, OSError) as error:
             logger.error("%s", error)
         except Exception:
             logger.exception("The files could not be followed.")
@@ -74,6 +86,9 @@ def _narrate(events: Sequence[e.Event]) -> None:
                 )
             case e.CheckFailed():
                 logger.warning("Task %s could not be checked: %s", event.task, event.fault.message)
+            case e.TaskAdded() | e.TaskEdited():
+                for warning in misspellings(event.document):
+                    logger.warning("Task %s: %s", event.task, warning)
             case e.Failed(subject="model"):
                 logger.warning("The model failed: %s", event.fault.message)
 
@@ -99,7 +114,7 @@ async def run(workspace: Workspace) -> None:
         if schedule.is_held(state):
             why = "it is paused" if state.policy.enabled else "enabled is false in the settings"
             logger.warning("Nothing is checked, as %s.", why)
-        for warning in standing_warnings(service):
+        for warning in standing_warnings(service) + task_warnings(state):
             logger.warning("%s", warning)
         await stop.wait()
     logger.info("Heartbeat has stopped.")

@@ -11,22 +11,24 @@ from actors.crew import Crew
 from actors.messages import Probe
 from actors.ports import Clock
 from actors.review import review
-from actors.runtime import Runtime, halt, request, tell
+from actors.runtime import Runtime, actor_of, halt, request, tell
 from actors.supervisor import Duty, Start, Stop, Supervisor
 from events import types as e
 from events.errors import BadInput, Failure, Fault
 from events.log import Log
 from events.rules import health, watchlist
 from events.state import State
-from heartbeat import VERSION
+from heartbeat import VERSION, files
 from heartbeat.counts import Counts
-from heartbeat.settings.load import load_settings
+from heartbeat.settings.load import Emptied, load_settings
+from heartbeat.settings.schema import Settings
 from heartbeat.watchlist_file import EDITOR, WatchlistFile
 from heartbeat.wiring import Adapters
 from heartbeat.workspace import Workspace
 
 STALL = 30.0  # seconds without a tick, or inside one commit, after which /healthz fails
 BOOKKEEPING_EVERY = 60.0
+PROBE_EVERY = 5.0  # the log is read back, and a heartbeat.json that failed to write is tried again
 logger = logging.getLogger("heartbeat")
 
 
@@ -48,7 +50,7 @@ class Service:
         self._files = asyncio.Lock()
         self._settings_problem: str | None = None
         self._checked = False  # since heartbeat.json was last written
-        self._written_at = clock.monotonic()
+        self._written_at = self._probed_at = clock.monotonic()
 
     async def start(self, duty: Duty) -> None:
         """Start, or take up a wider duty."""
@@ -70,7 +72,8 @@ class Service:
 
     @property
     def warnings(self) -> list[str]:
-        return [problem for problem in (self._settings_problem, self._file.problem) if problem]
+        problems = (self._settings_problem, self._file.problem, self._file.unwritable)
+        return [problem for problem in problems if problem]
 
     def sickness(self) -> str | None:
         """Why /healthz fails, if it does."""
@@ -84,7 +87,20 @@ class Service:
     # What the Supervisor calls
 
     async def open_log(self) -> tuple[Log, State]:
-        return await Log.open(self.workspace.log)
+        await self._claim()
+        log, state = await Log.open(self.workspace.log)
+        log.claim = self._claim
+        return log, state
+
+    async def _claim(self) -> None:
+        """If the lock files were deleted, a command may have the log for a moment."""
+        for _ in range(200):
+            if self.workspace.keep_locks():
+                return
+            await asyncio.sleep(0.05)
+        raise Failure(
+            f"The locks in {self.workspace.data} were deleted, and another process has them."
+        )
 
     async def prepare(self, crew: Crew) -> None:
         state, record, now = crew.ledger.state, crew.ledger.record, self.clock.now()
@@ -119,7 +135,7 @@ class Service:
         async with self._files:
             before, self._seen = self._seen, self._signatures()
             if before[:2] != self._seen[:2]:
-                self._reload_settings(crew, origin)
+                await self._reload_settings(crew, origin)
             await self._sync(crew)
 
     async def follow_files(self) -> None:
@@ -130,11 +146,26 @@ class Service:
         await asyncio.sleep(0.5)
         if (crew := self.supervisor.crew) is None:
             return
+        if probing := self.clock.monotonic() - self._probed_at >= PROBE_EVERY:
+            self._probed_at = self.clock.monotonic()
+        try:
+            await self._claim()
+            crew.log.check_place()
+            if probing:
+                await crew.log.check_content()
+        except Failure as error:
+            if journal := crew.journal and actor_of(crew.journal):
+                journal.fail(error)
+            return
         if (seen := self._signatures()) != self._seen:
             await asyncio.sleep(0.1)
             if seen == self._signatures():  # else it is still being saved
                 await self.refresh()
-        elif self._file.is_behind(crew.ledger.state) or self._bookkeeping_is_due():
+        elif (
+            self._file.is_behind(crew.ledger.state)
+            or self._bookkeeping_is_due()
+            or (probing and self.warnings)
+        ):
             await self.refresh()
 
     def _signatures(self) -> list[object]:
@@ -145,15 +176,15 @@ class Service:
                 return None
             return stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
 
-        files = (self.workspace.settings, self.workspace.vscode_settings, self.workspace.watchlist)
-        return [signature(path) for path in files]
+        paths = (self.workspace.settings, self.workspace.vscode_settings, self.workspace.watchlist)
+        return [signature(path) for path in paths]
 
     def _bookkeeping_is_due(self) -> bool:
         return self._checked and self.clock.monotonic() - self._written_at >= BOOKKEEPING_EVERY
 
-    def _reload_settings(self, crew: Crew, origin: e.Origin) -> None:
+    async def _reload_settings(self, crew: Crew, origin: e.Origin) -> None:
         try:
-            settings = load_settings(self.workspace)
+            settings = await self._load_settings()
         except BadInput as error:
             self._settings_problem = f"{error} The last good settings stay in force."
             return
@@ -163,6 +194,15 @@ class Service:
             for connection in self.outside.change(settings):
                 tell(crew.scheduler, Probe(connection))
             self._record_settings(crew, origin)
+
+    async def _load_settings(self) -> Settings:
+        """A file that is gone or empty, by accident or for a save, must not stop the watch."""
+        while True:
+            try:
+                return load_settings(self.workspace, needed=self.outside.settings.files)
+            except Emptied as emptied:
+                if not await files.filled(emptied.path):
+                    raise
 
     def _record_settings(self, crew: Crew, origin: e.Origin) -> None:
         state, policy = crew.ledger.state, self.outside.settings.policy

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import time
+from pathlib import Path
 
 import msgspec
 
@@ -18,8 +18,6 @@ from heartbeat import files
 from heartbeat.workspace import Workspace
 
 EDITOR = Origin("user", "file")
-# A file that was just emptied is probably about to be filled. Replacing it would lose that save.
-EMPTY_GRACE = 2.0
 logger = logging.getLogger("heartbeat")
 
 
@@ -31,11 +29,11 @@ class WatchlistFile:
         self._path = workspace.watchlist
         self._known: int | None = None  # the hash of the content that the log has taken in
         self._shows = 0
-        self._unwritable = False
+        self.unwritable: str | None = None  # why the last write failed
         self.problem: str | None = None  # while there is one, the file is left alone
 
     def is_behind(self, state: State) -> bool:
-        return state.watchlist_position != self._shows and not (self.problem or self._unwritable)
+        return state.watchlist_position != self._shows and not (self.problem or self.unwritable)
 
     async def _take_edits(self, crew: Crew) -> None:
         try:
@@ -53,8 +51,7 @@ class WatchlistFile:
         try:
             content = files.read_bytes(self._path)
             if not content and self._path.exists():
-                age = max(time.time() - self._path.stat().st_mtime, 0)
-                await asyncio.sleep(EMPTY_GRACE - age)
+                await files.filled(self._path)  # to replace it now would lose a save
                 content = files.read_bytes(self._path)
         except (BadInput, OSError) as error:
             self._known = None
@@ -77,6 +74,7 @@ class WatchlistFile:
             try:
                 (self._workspace.data / "heartbeat.as-saved.json").write_bytes(content)
             except OSError as error:
+                self._known = None  # so that it is tried again
                 raise BadInput(f"Cannot keep a copy of {name}: {error.strerror}.") from None
 
     async def _merge(self, crew: Crew, copy: Copy) -> None:
@@ -107,17 +105,23 @@ class WatchlistFile:
             await crew.ledger.synced()
             try:
                 written = await asyncio.to_thread(files.replace, self._path, content, self._edited)
-            except (OSError, BadInput) as error:
-                if not self._unwritable:
-                    logger.warning("Cannot write %s. The log has the tasks. %s", self._path, error)
-                self._unwritable = True
+            except OSError as error:
+                message = (
+                    f"Cannot write {self._path.name}: {error.strerror}. The log has the tasks."
+                )
+                if not self.unwritable and crew.scheduler:  # a command prints its warnings
+                    logger.warning("%s", message)
+                self.unwritable = message
                 return
             if written:
-                self._known, self._shows, self._unwritable = hash(content), position, False
+                self._known, self._shows, self.unwritable = hash(content), position, None
                 return
 
-    def _edited(self) -> bool:
-        return hash(files.read_bytes(self._path)) != self._known
+    def _edited(self, path: Path) -> bool:
+        try:
+            return hash(files.read_bytes(path)) != self._known
+        except BadInput:
+            return True
 
 
 def _is_plain_json(content: bytes) -> bool:

@@ -2,10 +2,10 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from events.errors import BadInput, Failure
 
@@ -23,6 +23,7 @@ class Workspace:
         self.address = data / "address"
         self.token = data / "token"
         self.output = data / "service.log"  # of `heartbeat start`
+        self._held: dict[Path, tuple[BaseFileLock, int | None]] = {}
 
     @contextmanager
     def lock(self, name: str, wait: float = 0) -> Iterator[bool]:
@@ -31,25 +32,42 @@ class Workspace:
         Whoever has the log open holds "log": the service, or a command for one operation. The
         service holds "service" too, which is how a second instance knows not to wait.
         """
-        lock = FileLock(self.data / f"{name}.lock", thread_local=False)
+        lock = FileLock(path := self.data / f"{name}.lock", thread_local=False)
+        had = self._acquire(path, lock, wait)
+        try:
+            yield had
+        finally:
+            if had:
+                del self._held[path]
+            lock.release()
+
+    def keep_locks(self) -> bool:
+        """Take again each lock whose file was deleted. False while another process has one."""
+        for path, (lock, inode) in list(self._held.items()):
+            if not lock.is_locked or _inode(path) != inode:
+                lock.release()
+                if not self._acquire(path, lock, 0):
+                    return False
+        return True
+
+    def _acquire(self, path: Path, lock: BaseFileLock, wait: float) -> bool:
         try:
             self._create()
             lock.acquire(timeout=wait, poll_interval=0.01)
         except Timeout:
-            pass
+            return False
         except OSError as error:
             raise Failure(f"Cannot write in {self.data}: {error.strerror}.") from None
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
+        self._held[path] = lock, _inode(path)
+        return True
 
     def is_set_up(self) -> bool:
         files = (self.data, self.settings, self.watchlist)
-        vscode = self.vscode_settings
-        return any(map(Path.exists, files)) or (
-            vscode.is_file() and b"abapfs" in vscode.read_bytes()
-        )
+        if any(map(Path.exists, files)):
+            return True
+        from heartbeat.settings.sources import read_text
+
+        return "abapfs" in read_text(self.vscode_settings)
 
     def publish(self, address: str) -> None:
         """Tell commands where the API is. They never see half of it."""
@@ -69,5 +87,12 @@ class Workspace:
 
     def _create(self) -> None:
         self.data.mkdir(mode=0o700, exist_ok=True)
-        if not (ignore := self.data / ".gitignore").exists():
+        # A full disk leaves it empty, and git would then take the token.
+        if not ((ignore := self.data / ".gitignore").exists() and ignore.stat().st_size):
             ignore.write_text("*\n")
+
+
+def _inode(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None

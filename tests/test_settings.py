@@ -92,6 +92,12 @@ def test_an_extension_users_workspace_runs_as_it_is_and_the_toml_stands_above_it
         ('[connections.a]\nusername = "X"', "line 1: connections.a: it needs either url"),
         ('[channels.ops]\ntype = "webhok"', 'Did you mean "webhook"?'),
         ('[connection.a]\nurl = "x"', 'Did you mean "connections"?'),
+        ('every = "1m"\nEvery = "2m"', "Every: every is given twice"),
+        (DEV + 'password = "a"\npasswordEnv = "B"', "line 5: connections.DEV100.passwordEnv: pass"),
+        (DEV + "password = 1.50", "put it in quotes"),
+        (DEV + 'language = "EN."', "is not a language code"),
+        (DEV + 'passwordFile = "a\\u0000"', "invisible character"),
+        ('activeHours = {days = "mon-wed-fri"}', "List days with commas"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * 5_000_000, "larger than 4 MB"),
     ],
@@ -109,6 +115,8 @@ def test_a_wrong_setting_is_named_with_its_file_line_and_cause(load, toml, messa
         '[connections.a]\nurl = "https://me:s3cret@sap"',
         DEV + 'passwordEnv = "s3cret!"',
         DEV + "password = s3cret",
+        DEV.replace("44300/", "44300?sap-password=s3cret"),
+        '[channels.a]\ntype = "webhook"\nurlFile = "https://hooks.example.com/s3cret"',
         '[channels.a]\ntype = "webhook"\nurl = "hooks.example.com/s3cret"',
     ],
 )
@@ -126,3 +134,31 @@ def test_a_written_change_keeps_comments_and_a_bad_one_is_not_written(load, tmp_
         write_settings(workspace, {"every": "soon"})
     assert "# mine" in workspace.settings.read_text()
     assert load_settings(workspace).policy.every == 60
+
+
+def test_keys_and_zones_in_any_letter_case_give_the_clean_result(load):
+    clean = 'timezone = "Europe/Berlin"\nactiveHours = {start = 8, end = 18}\n' + DEV
+    typed = 'TimeZone = "europe/berlin"\nactive_hours = {Start = 8, End = 18}\n'
+    assert load(typed + DEV.replace("conn", "Conn").replace("username", "userName")) == load(clean)
+    vscode = """{"abapfs.heartbeat.Every": "1m",
+        "abapfs.remote": {"a": {"URL": "http://a", "User_Name": "X"}}}"""
+    settings = load(vscode=vscode)
+    assert (settings.policy.every, settings.connections["a"].username) == (60, "X")
+
+
+def test_in_the_editors_settings_only_a_key_of_ours_may_not_come_twice(load):
+    assert load(vscode='{"editor.x": 1, "editor.x": 2}').policy.every == 300
+    with pytest.raises(BadInput, match=r'line 2: "abapfs\.remote" is given twice'):
+        load(vscode='{"abapfs.remote": {},\n"abapfs.remote": {}}')
+
+
+def test_a_channel_for_a_system_that_is_not_there_is_pointed_out(load):
+    channel = '[channels.a]\ntype = "webhook"\nurlEnv = "A"\nconnections = ["dev10", "dev*"]'
+    (note,) = load(DEV + channel).notes
+    assert note.endswith('"dev10", which is no connection. Did you mean "dev100"?')
+
+
+def test_a_change_is_written_to_the_key_as_it_was_typed(load, tmp_path):
+    load('Every = "2m"')
+    write_settings(Workspace(tmp_path), {"every": "1m"})
+    assert (tmp_path / "heartbeat.toml").read_text() == 'Every = "1m"'

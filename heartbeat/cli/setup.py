@@ -128,7 +128,7 @@ def _next_steps(space: Workspace, *, offer_mcp: bool) -> None:
     for connection in connections.values():
         secret = connection.password
         if not (secret.value or secret.file or os.environ.get(secret.env or "")):
-            steps.append(f"Set the environment variable {secret.env} to the password")
+            steps.append(f"Set {secret.variable} to the password")
     on = f" --on {list(connections)[-1]}" if len(connections) > 1 else ""
     steps += [f"heartbeat add --check dumps{on}", "heartbeat doctor", "heartbeat start"]
     steps += ["For Copilot: heartbeat init --mcp"] if offer_mcp else []

@@ -55,9 +55,13 @@ def add(
 def _written(text: str) -> dict[str, Any]:
     if not text:
         return {}
-    from heartbeat.files import decode, parse_json
+    from heartbeat.files import MAX_BYTES, decode, parse_json
 
-    task = parse_json("--task", decode("--task", sys.stdin.buffer.read()) if text == "-" else text)
+    if text == "-":
+        if len(content := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise BadInput(f"--task is larger than {MAX_BYTES // 2**20} MB.")
+        text = decode("--task", content)
+    task = parse_json("--task", text)
     if not isinstance(task, dict):
         raise BadInput("--task takes one task, as an object in braces.")
     return task

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from itertools import islice
 from typing import Any
 
 from msgspec import UNSET, UnsetType
@@ -13,6 +14,8 @@ from events.alert import alert_json
 from events.errors import BadInput, Failure
 from events.projections import status as projection
 from events.rules import health, schedule, watchlist, zones
+from events.state import State
+from events.task import misspellings
 from events.text import one_line
 from events.times import iso
 from heartbeat.channels.desktop import has_desktop
@@ -32,13 +35,23 @@ def standing_warnings(service: Service) -> list[str]:
     return [*settings.notes, *([] if settings.channels or has_desktop() else [NOBODY_IS_TOLD])]
 
 
+def task_warnings(state: State) -> list[str]:
+    """A misspelt field stops nothing, so it is said wherever someone may be looking."""
+    found = (
+        f"Task {id}: {warning}"
+        for id, watch in state.tasks.items()
+        for warning in misspellings(watch.document)
+    )
+    return list(islice(found, 5))
+
+
 async def status(call: Call) -> Json:
     service, running = call.service, call.service.duty == "service"
     result = projection.status(call.state, call.now, running=running, beating=call.crew.beats > 0)
     result["problems"] = [p for p in result["problems"] if not p["subject"].startswith("file:")]
     result["problems"] += [{"subject": "file", "message": text} for text in service.warnings]
     return result | {
-        "warnings": standing_warnings(service),
+        "warnings": standing_warnings(service) + task_warnings(call.state),
         "pid": os.getpid() if running else None,
     }
 

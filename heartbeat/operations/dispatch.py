@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -72,4 +73,5 @@ async def perform(service: "Service", name: str, params: Any, origin: Origin) ->
     finally:
         await call.crew.ledger.synced()
         if kind == "changes":
-            await service.refresh()
+            with suppress(Failure):  # the change is in the log, and must not be reported as lost
+                await service.refresh()

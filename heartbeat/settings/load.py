@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections.abc import Container
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from events.errors import BadInput, suggest
 from events.policy import CONSOLE, DESKTOP, ConnectionPolicy, Policy, Route
 from heartbeat.settings.schema import (
     ChannelSettings,
@@ -18,14 +21,26 @@ from heartbeat.settings.values import host_zone
 from heartbeat.workspace import Workspace
 
 
+class Emptied(BadInput):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path.name} is missing or empty.")
+        self.path = path
+
+
 def password_variable(connection: str) -> str:
     return "HEARTBEAT_PASSWORD_" + re.sub(r"\W", "_", connection.upper())
 
 
-def load_settings(workspace: Workspace, toml_text: str | None = None) -> Settings:
+def load_settings(
+    workspace: Workspace, toml_text: str | None = None, needed: Container[Path] = ()
+) -> Settings:
     """Raises `BadInput`. `toml_text` stands in for heartbeat.toml, to try an edit first."""
     toml = from_toml(read_text(workspace.settings) if toml_text is None else toml_text)
     vscode = from_vscode(read_text(workspace.vscode_settings))
+    sources = {workspace.settings: toml, workspace.vscode_settings: vscode}
+    for path, source in sources.items():
+        if path in needed and not source.text:
+            raise Emptied(path)
     root, top = workspace.root, vscode.top | toml.top
     ids = {**vscode.connections, **toml.connections}
     systems = {
@@ -36,8 +51,14 @@ def load_settings(workspace: Workspace, toml_text: str | None = None) -> Setting
     unreachable = model and not (model.url or model.key.file or os.environ.get(model.key.env or ""))
     if model and unreachable and "model" not in toml.top:
         # The extension's model is Copilot's. Without a key of our own, code does what it can.
-        notes.append(f'The model "{model.name}" is not used, as {model.key.env} is not set.')
+        notes.append(f'The model "{model.name}" is not used, as {model.key.variable} is not set.')
         model = None
+
+    for name, values in toml.channels.items():
+        for pattern in values.get("connections", ()):
+            if not any(fnmatchcase(id, pattern) for id in ids):
+                hint = suggest(pattern, ids)
+                notes.append(f'Channel {name} is for "{pattern}", which is no connection.{hint}')
 
     policy = Policy(
         host_zone=host_zone(),
@@ -65,6 +86,7 @@ def load_settings(workspace: Workspace, toml_text: str | None = None) -> Setting
         channels={name: _channel(root, toml, name) for name in toml.channels},
         model=model,
         notes=tuple(notes),
+        files=frozenset(path for path, s in sources.items() if s.connections or s.channels),
         **_take(top, "listen", "logFormat"),
     )
 

@@ -20,6 +20,13 @@ class Secret(Struct, frozen=True):
     def __repr__(self) -> str:
         return "Secret(…)"
 
+    @property
+    def variable(self) -> str:
+        """For a message. A name that is not in capitals may be the secret itself, misplaced."""
+        if self.env and self.env.isupper():
+            return f"the environment variable {self.env}"
+        return "the environment variable that the settings name"
+
     def reveal(self, what: str) -> str:
         """The secret, or `Trouble` that says where `what` (such as "the password") was sought."""
         if self.value:
@@ -35,7 +42,7 @@ class Secret(Struct, frozen=True):
             return found
         if found := os.environ.get(self.env or "", ""):
             return found
-        raise Trouble("setup", f"Set the environment variable {self.env} to {what}.")
+        raise Trouble("setup", f"Set {self.variable} to {what}.")
 
 
 class ConnectionSettings(Struct, frozen=True, kw_only=True):
@@ -82,3 +89,4 @@ class Settings(Struct, frozen=True, kw_only=True):
     channels: dict[str, ChannelSettings] = {}
     model: ModelSettings | None = None
     notes: tuple[str, ...] = ()  # for `status`
+    files: frozenset[Path] = frozenset()  # that name a connection or a channel

@@ -7,12 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from events.errors import BadInput, suggest
-from heartbeat.files import decode, parse_json, read_bytes
+from events.values import meant, respell
+from heartbeat.files import MAX_DEPTH, decode, parse_json, read_bytes
 from heartbeat.settings.values import CHANNEL, CONNECTION, TOP, Reader
 
 Values = dict[str, Any]
 
 MAX_BYTES = 4 * 2**20
+# tomllib's memory grows with the square of the number of parts in a dotted key.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_DEPTH}}}")
+_PREFIX = "abapfs.heartbeat."
+_TABLES = ("connections", "channels")
 _FROM_VSCODE = ("enabled", "every", "activeHours", "maxConsecutiveErrors", "model")
 
 
@@ -27,9 +33,10 @@ class Source:
     def error(self, path: tuple[str, ...], cause: object) -> BadInput:
         """Parsers keep no positions, so the line is found by following the keys in the text."""
         text = re.sub(r"(?m)^[ \t]*(#|//).*", "", self.text)
-        place = 0
+        place, path = 0, tuple(key[:100] for key in path)
         for key in path:
-            pattern = rf"""(?<![\w-]){re.escape(key)}["']?\s*[=:.\]]"""
+            spelt = "[_-]?".join(map(re.escape, key))
+            pattern = rf"""(?<![\w-]){spelt}["']?\s*[=:.\]]"""
             found = re.compile(pattern, re.IGNORECASE).search(text, place)
             place = found.start() if found else place
         line = text.count("\n", 0, place) + 1
@@ -39,9 +46,11 @@ class Source:
         if not isinstance(table, dict):
             raise self.error(path, "expected a table of settings.")
         values = {}
-        for key, value in table.items():
+        for key, value in respell(table, readers).items():
             if key not in readers:
-                hint = suggest(key, [*readers, *(() if path else ("connections", "channels"))])
+                if name := meant(key, [*readers, *(() if path else _TABLES)]):
+                    raise self.error((*path, key), f"{name} is given twice. Keep one.")
+                hint = suggest(key, [*readers, *(() if path else _TABLES)])
                 if path and key in TOP:
                     hint = " It belongs at the top of the file, above every [table]."
                 raise self.error((*path, key), f"there is no such setting.{hint}")
@@ -50,6 +59,11 @@ class Source:
                     values[key] = readers[key](value)
             except BadInput as error:
                 raise self.error((*path, key), error) from None
+        for secret in ("password", "url", "signingKey", "modelKey"):
+            if (ways := [secret + end for end in ("", "Env", "File") if secret + end in values])[
+                1:
+            ]:
+                raise self.error((*path, ways[1]), f"{ways[0]} is given too. Keep one.")
         return values
 
     def read_named(self, key: str, tables: Any, readers: dict[str, Reader]) -> dict[str, Values]:
@@ -71,8 +85,10 @@ def read_text(path: Path) -> str:
 
 def from_toml(text: str) -> Source:
     source = Source("heartbeat.toml", text)
+    if _LONG_KEY.search(text):
+        raise BadInput(f"{source.name} is nested too deeply.")
     try:
-        content = tomllib.loads(text)
+        content = respell(tomllib.loads(text), _TABLES)
     except RecursionError:
         raise BadInput(f"{source.name} is nested too deeply.") from None
     except ValueError as error:
@@ -91,15 +107,19 @@ def from_toml(text: str) -> Source:
 def from_vscode(text: str) -> Source:
     """The file is the extension's and the editor's, so keys that we do not know are passed over."""
     source = Source(".vscode/settings.json", text)
-    content = parse_json(source.name, text) or {}
+    content = parse_json(source.name, text, ours="abapfs") or {}
     if not isinstance(content, dict):
         raise BadInput(f"{source.name} must hold an object in braces.")
     for prefix in ("abapfs", "abapfs.heartbeat"):
         if isinstance(nested := content.get(prefix), dict):
             content |= {f"{prefix}.{key}": value for key, value in nested.items()}
-    top = {key: content.get(f"abapfs.heartbeat.{key}") for key in _FROM_VSCODE}
-    source.top = source.read((), top, TOP)
-    remote = content.get("abapfs.remote") or {}
+    ours = {
+        key[len(_PREFIX) :]: value
+        for key, value in content.items()
+        if key.lower().startswith(_PREFIX)
+    }
+    source.top = source.read((), {k: v for k, v in ours.items() if meant(k, _FROM_VSCODE)}, TOP)
+    remote = respell(content, ["abapfs.remote"]).get("abapfs.remote") or {}
     if isinstance(remote, dict):
         remote = {name: _known_keys(table) for name, table in remote.items()}
     source.connections = source.read_named("abapfs.remote", remote, CONNECTION)
@@ -109,5 +129,5 @@ def from_vscode(text: str) -> Source:
 def _known_keys(table: Any) -> Any:
     if not isinstance(table, dict):
         return table
-    known = {key: value for key, value in table.items() if key in CONNECTION}
+    known = {key: value for key, value in table.items() if meant(key, CONNECTION)}
     return known | ({"authMethod": "oauth"} if table.get("oauth") else {})

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, get_args
 from urllib.parse import urlsplit
+from zoneinfo import available_timezones
 
 import tzlocal
 
@@ -13,12 +14,15 @@ from events.errors import BadInput, suggest
 from events.policy import ActiveHours
 from events.task import CATEGORIES
 from events.times import duration, interval, zone_of
-from events.values import as_count, as_flag, as_text, as_texts, one_of
+from events.values import as_count, as_flag, as_name, as_text, as_texts, one_of, quoted, respell
 
 Reader = Callable[[Any], Any]
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DASH = r"\s*(?:-|\u2013|\u2014|\bto\b)\s*"
+
+
+def _ends(span: str) -> list[str]:
+    return [end.strip() for end in re.split(r"-|\u2013|\u2014|\bto\b", span)]
 
 
 def host_zone() -> str:
@@ -30,7 +34,12 @@ def host_zone() -> str:
 
 def _zone(value: Any) -> str:
     name = as_text(value)
-    name = {"local": None, "utc": "UTC"}.get(name.lower(), name) or host_zone()
+    if name.lower() == "local":
+        return host_zone()
+    try:
+        zone_of(name)
+    except BadInput:
+        name = {known.lower(): known for known in available_timezones()}.get(name.lower(), name)
     zone_of(name)
     return name
 
@@ -41,7 +50,7 @@ def _time_of_day(value: Any) -> int:
         hour = int(found[1]) % 12 + 12 * (found[3] == "pm") if found[3] else int(found[1])
         if (minutes := hour * 60 + int(found[2] or 0)) <= 24 * 60:
             return minutes
-    raise BadInput(f'"{value}" is not a time of day. Write it like 08:00.')
+    raise BadInput(f"{quoted(value)} is not a time of day. Write it like 08:00.")
 
 
 def _day(word: str) -> int:
@@ -54,7 +63,9 @@ def _day(word: str) -> int:
 def _days(value: Any) -> tuple[int, ...]:
     days: set[int] = set()
     for span in _list(value):
-        first, last = (_day(re.split(_DASH, span)[end]) for end in (0, -1))
+        if len(ends := _ends(span)) > 2:
+            raise BadInput(f'{quoted(span)} is no range. List days with commas: "mon, wed, fri".')
+        first, last = _day(ends[0]), _day(ends[-1])
         days.update((first + n) % 7 for n in range((last - first) % 7 + 1))
     if not days:
         raise BadInput("days is empty, so nothing would ever be checked.")
@@ -65,13 +76,14 @@ def _active_hours(value: Any) -> ActiveHours | None:
     if isinstance(value, str):
         if value.strip().lower() == "always":
             return None
-        if len(ends := re.split(_DASH, value)) != 2:
-            raise BadInput(f'"{value}" is not a window. Write it like 08:00-18:00.')
+        if len(ends := _ends(value)) != 2:
+            raise BadInput(f"{quoted(value)} is not a window. Write it like 08:00-18:00.")
         value = dict(zip(("start", "end"), ends, strict=True))
     if not isinstance(value, dict):
         raise BadInput('expected "08:00-18:00", or a table with start and end.')
-    parts = {key: item for key, item in value.items() if item not in (None, "")}
-    for key in parts.keys() - (known := ("start", "end", "timezone", "days")):
+    known = ("start", "end", "timezone", "days")
+    parts = {key: item for key, item in respell(value, known).items() if item not in (None, "")}
+    for key in parts.keys() - known:
         raise BadInput(f'"{key}" is none of {", ".join(known)}.{suggest(key, known)}')
     if ("start" in parts) != ("end" in parts):
         raise BadInput("it needs both start and end.")
@@ -84,21 +96,34 @@ def _active_hours(value: Any) -> ActiveHours | None:
 
 
 def _listen(value: Any) -> tuple[str, int]:
-    host, _, port = as_text(value).rpartition(":")
-    if not (port.isascii() and port.isdigit() and int(port) < 65536):
-        raise BadInput(f'"{value}" is not an address. Write it like 127.0.0.1:9871.')
+    host, _, port = as_name(value).rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+        raise BadInput(f"{quoted(value)} is not an address. Write it like 127.0.0.1:9871.")
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
 def _url(value: Any) -> str:
     """Never quotes the value, which may hold a password."""
     with suppress(ValueError):
-        url = urlsplit(text := as_text(value))
+        url = urlsplit(text := as_name(value))
         if url.username or url.password:
             raise BadInput("it must not hold a user or password.")
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in text:
             return text.rstrip("/")
     raise BadInput("expected an address like https://host.example.com:44300.")
+
+
+def _sap_url(value: Any) -> str:
+    """Paths are added to it, and messages quote it, so a sap-password must not ride along."""
+    if re.search("[?#]", url := _url(value)):
+        raise BadInput("leave out the part from ? or # on. client and language are settings.")
+    return url
+
+
+def _language(value: Any) -> str:
+    if not re.fullmatch("[0-9A-Z]{1,2}", code := as_text(value).upper()):
+        raise BadInput(f"{quoted(value)} is not a language code such as EN.")
+    return code
 
 
 def _digits(width: int) -> Reader:
@@ -113,7 +138,7 @@ def _digits(width: int) -> Reader:
 def _rfc(value: Any) -> dict[str, str]:
     if not isinstance(value, dict):
         raise BadInput('expected a table like { ashost = "prd.example.com", sysnr = "00" }.')
-    params = {key.lower(): as_text(item) for key, item in value.items()}
+    params = {key.lower(): as_name(item) for key, item in value.items()}
     if misplaced := params.keys() & {"user", "passwd", "client", "lang"}:
         raise BadInput(
             f"{min(misplaced)} belongs beside it: username, passwordEnv, client, language."
@@ -122,7 +147,17 @@ def _rfc(value: Any) -> dict[str, str]:
 
 
 def _secret(value: Any) -> str:
-    return value if isinstance(value, str) else as_text(value)  # blanks may be part of it
+    """As typed: blanks may be part of it, and as a number 1.50 would become another password."""
+    if not isinstance(value, str):
+        raise BadInput("put it in quotes.")
+    return value
+
+
+def _file(value: Any) -> str:
+    """Never quotes the value: a channel's address may have been put here."""
+    if "://" in (path := as_name(value)):
+        raise BadInput("expected the path of a file, not an address.")
+    return path
 
 
 def _variable(value: Any) -> str:
@@ -134,9 +169,9 @@ def _variable(value: Any) -> str:
 
 def _cert_auth(value: Any) -> dict[str, str]:
     known = ("certPath", "keyPath", "caPath")
-    if not isinstance(value, dict) or value.keys() - known:
+    if not isinstance(value, dict) or (value := respell(value, known)).keys() - known:
         raise BadInput(f"expected a table with {', '.join(known)}.")
-    return {key: as_text(item) for key, item in value.items() if item}
+    return {key: _file(item) for key, item in value.items() if item}
 
 
 def _timeout(value: Any) -> float:
@@ -156,7 +191,7 @@ def _each(read: Reader) -> Reader:
 
 
 def _secrets(name: str) -> dict[str, Reader]:
-    return {name: _secret, f"{name}Env": _variable, f"{name}File": as_text}
+    return {name: _secret, f"{name}Env": _variable, f"{name}File": _file}
 
 
 TOP: dict[str, Reader] = {
@@ -172,7 +207,7 @@ TOP: dict[str, Reader] = {
     "modelUrl": _url,
     "modelApiVersion": lambda value: as_text(str(value)),
     "modelKeyEnv": _variable,
-    "modelKeyFile": as_text,
+    "modelKeyFile": _file,
     "modelTimeout": _timeout,
     "modelMaxRounds": as_count,
     "modelMaxRows": as_count,
@@ -180,15 +215,15 @@ TOP: dict[str, Reader] = {
 }
 
 CONNECTION: dict[str, Reader] = {
-    "url": _url,
+    "url": _sap_url,
     "rfc": _rfc,
     "client": _digits(3),
-    "language": lambda value: as_text(value).upper(),
-    "username": as_text,
+    "language": _language,
+    "username": as_name,
     **_secrets("password"),
     "authMethod": one_of(("basic", "cert", "kerberos", "browser_sso", "oauth_onprem", "oauth")),
     "certAuth": _cert_auth,
-    "customCA": as_text,
+    "customCA": lambda value: as_text(value) if "-----BEGIN" in str(value) else _file(value),
     "allowSelfSigned": as_flag,
     "timezone": _zone,
     "timeout": _timeout,

@@ -1,10 +1,13 @@
 """Changing heartbeat.toml for the user, with its comments and layout kept."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from events.errors import Failure
+from events.errors import BadInput, Failure
+from events.values import meant
 from heartbeat.files import replace
 from heartbeat.settings.load import load_settings
 from heartbeat.settings.sources import from_toml, read_text
@@ -22,22 +25,38 @@ TEMPLATE = """\
 
 def write_settings(workspace: Workspace, changes: dict[str, Any]) -> None:
     """Set top-level keys (None removes one) and add tables. What would not load is not written."""
-    text = read_text(workspace.settings) or TEMPLATE
+    for _ in range(10):  # an editor may save it meanwhile
+        before = read_text(workspace.settings)
+        text = _changed(before or TEMPLATE, changes)
+        load_settings(workspace, text)
+        try:
+            with workspace.lock("settings", 30):
+                if replace(workspace.settings, text.encode(), partial(_differs, before)):
+                    return
+        except OSError as error:
+            raise Failure(f"Cannot write {workspace.settings}: {error.strerror}.") from None
+    raise Failure(f"{workspace.settings} keeps changing, so it was not written.")
+
+
+def _differs(text: str, path: Path) -> bool:
+    try:
+        return read_text(path) != text
+    except BadInput:
+        return True
+
+
+def _changed(text: str, changes: dict[str, Any]) -> str:
     from_toml(text)
     document = tomlkit.parse(text)
-    for key, value in changes.items():
+    for name, value in changes.items():
+        key = next((typed for typed in document if meant(typed, [name])), name)
         if value is None:
             document.pop(key, None)
-        elif key in ("connections", "channels"):
+        elif name in ("connections", "channels"):
             document.setdefault(key, tomlkit.table(is_super_table=True)).update(value)
         elif isinstance(value, dict):
             document[key] = tomlkit.inline_table()
             document[key].update(value)
         else:
             document[key] = value
-    text = tomlkit.dumps(document)
-    load_settings(workspace, text)
-    try:
-        replace(workspace.settings, text.encode())
-    except OSError as error:
-        raise Failure(f"Cannot write {workspace.settings}: {error.strerror}.") from None
+    return tomlkit.dumps(document)
