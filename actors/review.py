@@ -28,7 +28,10 @@ def review(crew: Crew, watch: Watch) -> Check | None:
     check = None
     try:
         check = check_for(crew, watchlist.validate(state, watch.document, watch.task), watch.plan)
-        assignment = Assignment(check.type, check.label, check.judged, check.private)
+        # What it remembers of a private query stays private after an edit to a harmless one.
+        remembers = watch.notified or watch.conditions or watch.held or watch.unjudged
+        private = check.private or (watch.assignment.private and bool(remembers))
+        assignment = Assignment(check.type, check.label, check.judged, private)
     except BadInput as error:
         assignment = Assignment(problem=str(error), private=watch.assignment.private)
     if assignment != watch.assignment:

@@ -31,10 +31,12 @@ def _applies(applier: Callable[[State, Any], None]) -> Callable[[State, Any], No
 
 
 def _clock_went_back(state: State, now: float) -> None:
-    """Else a cooldown or a probe would wait for the clock to catch up."""
+    """Else cooldowns and probes would wait for the clock, and an old check would look recent."""
     for watch in (*state.tasks.values(), *state.gone.values()):
         if watch.notified_at and watch.notified_at > now:
             watch.notified_at = now
+        if watch.tried_at and watch.tried_at > now:
+            watch.tried_at = now
     for health in state.health.values():
         health.tried_at = min(health.tried_at, now)
     if state.digest_at > now + 86400:

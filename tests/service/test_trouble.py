@@ -1,6 +1,7 @@
 """Rules 5 to 7 and 9, and supervision."""
 
 import asyncio
+from itertools import pairwise
 
 import pytest
 
@@ -108,7 +109,7 @@ async def test_a_dead_channel_is_retried_under_one_id_and_delays_no_other(rig):
         assert (rig.titles(), pager.received) == ([], rig.hook.received)
         assert len({attempt.json["id"] for attempt in pager.attempts}) == 1
         times = [event.at for event in rig.events(e.DeliveryTried) if event.channel == "pager"]
-        assert [b - a for a, b in zip(times, times[1:8], strict=False)] == [1, 2, 4, 8, 16, 32, 60]
+        assert [b - a for a, b in pairwise(times[:8])] == [1, 2, 4, 8, 16, 32, 60]
 
 
 async def test_a_channel_down_for_a_quarter_hour_is_reported_to_the_others(rig):

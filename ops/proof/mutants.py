@@ -1,0 +1,76 @@
+"""Show that the simulation can fail: break a rule in a copy of the source, and see it caught."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# The rule, and the file, text and replacement that break it.
+MUTANTS = {
+    "1, only what is new": (
+        "events/rules/findings.py",
+        "known = watch.occurrences.get(finding.id)",
+        "known = None",
+    ),
+    "2, no gaps": ("events/finding.py", "if self.capped else start", "if True else start"),
+    "3, held and never dropped": (
+        "events/memory.py",
+        "watch.conditions.pop(id, None)",
+        "watch.conditions.pop(id, None), watch.held.pop(id, None)",
+    ),
+    "3, cooldown": ("events/rules/findings.py", "task.cooldown_minutes * MINUTE", "MINUTE"),
+    "4, threshold": (
+        "events/rules/findings.py",
+        "count(watch) > threshold",
+        "count(watch) >= threshold",
+    ),
+    "7, one refused logon": ("events/apply.py", ".blocked = True", ".blocked = False"),
+    "8, reminders": (
+        "events/rules/schedule.py",
+        "(task.start_at, task.expires_at,",
+        "(task.expires_at,",
+    ),
+    "9, retried until accepted": ("events/apply.py", 'event.outcome == "failed"', "False"),
+    "9, committed before it is sent": (
+        "actors/notifier.py",
+        "await self.crew.ledger.synced()",
+        "pass",
+    ),
+    "11, the model loses nothing": (
+        "events/memory.py",
+        "watch.unapplied[id] = event.why_not",
+        "del watch.waiting[id]",
+    ),
+}
+
+
+def caught(file: str, text: str, replacement: str) -> str | None:
+    """What the simulation said, if it failed."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for name in ("actors", "events", "heartbeat", "tests"):
+            shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        source = (copy / file).read_text(encoding="utf-8")
+        if source.count(text) != 1:
+            sys.exit(f"{file} no longer holds exactly one: {text}")
+        (copy / file).write_text(source.replace(text, replacement), encoding="utf-8")
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "tests/simulation"]
+        environment = {"SIMULATION_RUNS": "400"} | dict(os.environ)
+        run = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
+        said = re.search(r"^E +AssertionError: (.*)", run.stdout, re.MULTILINE)
+        return said[1] if said else None
+
+
+if __name__ == "__main__":
+    missed = 0
+    for rule, mutant in MUTANTS.items():
+        said = caught(*mutant)
+        missed += said is None
+        print(f"Rule {rule}: {f'caught: {said[:90]}' if said else 'NOT CAUGHT'}", flush=True)
+    sys.exit(bool(missed))

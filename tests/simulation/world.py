@@ -1,0 +1,170 @@
+"""The real service, checks and log, in a world of fakes that fail on demand."""
+
+import asyncio
+import io
+
+from actors.ports import Attempt
+from actors.runtime import actor_of
+from events.chain import LogError
+from events.errors import Trouble
+from events.finding import Dismissal, Verdict
+from heartbeat.checks.system import SapSystem
+from heartbeat.sap.port import Dump, Dumps, Table
+from heartbeat.service import Service
+from heartbeat.wiring import Adapters
+from heartbeat.workspace import Workspace
+from tests.clock import NOW, FakeClock
+
+CHANNELS = ("stdout", "mail", "pager")
+IGNORE_NOISE = "Ignore noise"
+
+
+class World:
+    def __init__(self, folder):
+        self.workspace = Workspace(folder)
+        self.workspace.ensure_token()
+        self.clock = FakeClock()  # the host's, which jumps
+        self.sap_now = NOW  # SAP's, which does not
+        self.dumps = []
+        self.rows = set()
+        self.sap_fault = None  # a kind of fault
+        self.password_is_right = True
+        self.refused_logons = 0
+        self.model_works = True
+        self.down = set()  # channels
+        self.accepted = {name: [] for name in CHANNELS}
+        self.fuse = None  # (commits until it blows, "before" or "after" the commit)
+        self.blown = False
+        self.doomed = None  # picks an actor from the crew, to fail during the next read
+        self.service = None
+
+    def configure(self, hours=None):
+        self.workspace.settings.write_text(
+            f'timezone = "Europe/Berlin"\nactiveHours = "{hours or "always"}"\nmodel = "fake"\n'
+            'maxConsecutiveErrors = 4\n[connections.dev]\nurl = "http://sap"\nusername = "U"\n'
+            '[channels.mail]\ntype = "webhook"\nurl = "http://mail"\n'
+            '[channels.pager]\ntype = "webhook"\nurl = "http://pager"\n'
+        )
+
+    def pass_time(self, seconds):
+        self.sap_now += seconds
+        self.clock.advance(seconds)
+
+    async def start(self):
+        self.service = FragileService(self.workspace, self.clock, io.StringIO())
+        self.service.world = self
+        self.service.outside = FakeAdapters(self, self.service.outside.settings)
+        await self.service.start("service")
+
+    async def stop(self, *, kill):
+        if kill and self.service.supervisor.crew:
+            self.service.crew.ledger.close(SystemExit())
+        await asyncio.gather(self.service.stop(), return_exceptions=kill)
+        await self.service.runtime.idle()
+
+    def break_actor(self, pick):
+        if (ref := pick(self.service.crew)) and (actor := actor_of(ref)):
+            actor.fail(LogError("a planted failure"))
+
+
+class FragileService(Service):
+    async def open_log(self):
+        log, state = await super().open_log()
+        append, world = log.append, self.world
+
+        async def fragile(events, snapshot=None):
+            left, side = world.fuse or (None, None)
+            if left != 0 or side == "after":
+                await append(events, snapshot)
+            world.fuse = (left - 1, side) if left else None
+            if left == 0:
+                world.blown = True
+                raise LogError("a planted crash")
+
+        log.append = fragile
+        return log, state
+
+
+class FakeAdapters(Adapters):
+    def __init__(self, world, settings):
+        super().__init__(settings, world.clock, None)
+        self.world = world
+        self._system = SapSystem(FakeSap(world), world.clock)
+
+    def system(self, connection):
+        return self._system
+
+    def channel(self, name):
+        return FakeChannel(self.world, name)
+
+    def model(self):
+        return FakeModel(self.world)
+
+
+class FakeSap:
+    """The `Sap` port. Like a real client, it forgets a refused logon when its process dies."""
+
+    def __init__(self, world):
+        self.world, self.requests, self.skew, self.refused = world, 0, 0.0, False
+
+    async def ping(self):
+        world = self.world
+        if world.doomed and world.service.supervisor.crew:
+            pick, world.doomed = world.doomed, None
+            asyncio.get_running_loop().call_soon(world.break_actor, pick)
+            await asyncio.sleep(0)
+        if not self.refused and world.sap_fault in ("unreachable", "logon-page"):
+            raise Trouble(world.sap_fault, "SAP is away.")
+        if not self.refused and not world.password_is_right:
+            self.refused = True
+            world.refused_logons += 1
+        if self.refused:
+            raise Trouble("logon-refused", "Wrong password.")
+        self.skew = world.sap_now - world.clock.now()
+
+    async def _read(self):
+        await self.ping()
+        if self.world.sap_fault:
+            raise Trouble(self.world.sap_fault, "Not this.")
+
+    async def select(self, select, limit):
+        await self._read()
+        return Table(("A",), [(row,) for row in sorted(self.world.rows)])
+
+    async def dumps(self, since, limit):
+        await self._read()
+        return Dumps(
+            [Dump(id, at, "ERROR", id, "USER") for id, at in self.world.dumps if at >= since]
+        )
+
+    async def cross_check_dumps(self):
+        return ""
+
+    async def zone(self):
+        return "Europe/Berlin"
+
+    def allow_logon(self):
+        self.refused = False
+
+
+class FakeChannel:
+    def __init__(self, world, name):
+        self.world, self.name = world, name
+
+    async def send(self, alert):
+        if self.name in self.world.down:
+            return Attempt("failed", "It is down.")
+        self.world.accepted[self.name].append(alert.id)
+        return Attempt("delivered")
+
+
+class FakeModel:
+    def __init__(self, world):
+        self.world = world
+
+    async def judge(self, brief, findings, meter):
+        if not self.world.model_works:
+            raise Trouble("model", "It is down.")
+        noise = {finding.id for finding in findings if "noise" in finding.id}
+        kept = tuple(finding.id for finding in findings if finding.id not in noise)
+        return Verdict(kept, tuple(Dismissal(id, IGNORE_NOISE) for id in sorted(noise)))
