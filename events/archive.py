@@ -45,6 +45,12 @@ class Archive(NamedTuple):
         days = _NAME.search(self.path.name)
         return not days or (int(days[1]) * DAY <= until and since < (int(days[2]) + 1) * DAY)
 
+    def missing(self) -> LogError:
+        return LogError(
+            f"Events {self.first} to {self.last} are in {self.path.name}, which is missing."
+            f" Put it back in {self.path.parent}."
+        )
+
     def rows(self, after: int, until: int, *, news: bool = False) -> Iterator[Row]:
         position, until = max(after, self.first - 1), min(until, self.last)
         try:
@@ -59,10 +65,7 @@ class Archive(NamedTuple):
                         raise BrokenChain(position, f"its line in {self.path.name} is no event")
                     yield row
         except FileNotFoundError:
-            raise LogError(
-                f"Events {self.first} to {self.last} are in {self.path.name}, which is missing."
-                f" Put it back in {self.path.parent}."
-            ) from None
+            raise self.missing() from None
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise BrokenChain(position + 1, f"{self.path.name} cannot be unpacked") from None
         if position < until:

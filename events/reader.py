@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from events.apply import apply
 from events.archive import Archive
@@ -48,6 +49,7 @@ class Reader:
         self.path = path
         self.db = db
         self.progress: Progress | None = None
+        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
         self.archives = [
             Archive(first, last, hash, path.resolve().parent / Path(file).name)
             for first, last, hash, file in self.query("SELECT * FROM archives ORDER BY first")
@@ -58,7 +60,15 @@ class Reader:
         self.last: int = max(next(newest, [0])[0], self.archived)
 
     def query(self, sql: str, *values: object) -> Iterator[Any]:
-        return self.db.execute(sql, values) if self.db else iter(())
+        if self.db is None:
+            return iter(())
+        self._cursors.add(cursor := self.db.execute(sql, values))
+        return cursor
+
+    def close(self) -> None:
+        """A cursor that was not read to its end would keep the file open, and its WAL growing."""
+        for cursor in self._cursors:
+            cursor.close()
 
     def rows(
         self, after: int = 0, until: int = END, *, news: bool = False, having: Sequence[bytes] = ()
@@ -137,4 +147,5 @@ def read_log(path: Path) -> Iterator[Reader]:
             check_format(path, found := db.execute("PRAGMA user_version").fetchone()[0])
             if not found and db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise LogError(f"{path} is not a Heartbeat log.")
-            yield Reader(path, db if found else None)
+            with closing(Reader(path, db if found else None)) as reader:
+                yield reader

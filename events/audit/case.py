@@ -6,7 +6,7 @@ from itertools import islice
 from events import types as e
 from events.apply import apply
 from events.audit.alerts import Story, story_of
-from events.audit.history import History, field, was_down
+from events.audit.history import History, field
 from events.rules import findings
 from events.rules.zones import display_zone
 from events.state import Watch
@@ -23,9 +23,7 @@ class Case:
         self.state = log.reader.state(position)[0]
         self.last_event_at = self.state.at
         self.following = log.following(position)
-        self.is_down = was_down(self.state, self.following or e.Alive(at)) and (
-            at > self.state.at or not self.state.running
-        )
+        self.is_down = log.is_down(self.state, at)
         self._finish_check()
         self.watch: Watch | None = self.state.tasks.get(id) or self.state.gone.get(id)
         self.zone = display_zone(log.latest, self.watch.connection if self.watch else None)
@@ -41,6 +39,7 @@ class Case:
         self.asked: e.ModelAsked | None = None
         self.last_alert: Story | None = None
         self.next_alert: Story | None = None
+        self.problem: Story | None = None  # which said that the task's system was failing
         self.next_added: e.TaskAdded | None = None
         self.next_started: e.ServiceStarted | None = None
         self._gather()
@@ -65,11 +64,16 @@ class Case:
     def _gather(self) -> None:
         tags = ("settings-changed", "paused", "silenced", "service-stopped", "service-started")
         having = [field("task", self.id), *(field("type", tag) for tag in tags)]
-        last, next = None, None
+        system = f"connection:{self.watch.connection if self.watch else ''}"
+        if (health := self.state.health.get(system)) and health.told:
+            having.append(field("subject", system))
+        last, next, problem = None, None, None
         for position, event in self.log.events(news=True, having=having):
-            raised = isinstance(event, e.AlertRaised) and event.alert.task == self.id
+            alert = event.alert if isinstance(event, e.AlertRaised) else None
+            raised = alert and alert.task == self.id
             if position <= self.state.position:
                 last = (position, event) if raised else last
+                problem = (position, event) if alert and alert.subject == system else problem
                 self._note(position, event)
             elif raised:
                 next = (position, event)
@@ -79,6 +83,7 @@ class Case:
             elif isinstance(event, e.ServiceStarted):
                 self.next_started = self.next_started or event
         self.last_alert, self.next_alert = self._story(last), self._story(next)
+        self.problem = self._story(problem)
 
     def _story(self, found: tuple[int, e.Event] | None) -> Story | None:
         if found and isinstance(event := found[1], e.AlertRaised):

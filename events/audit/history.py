@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from math import inf
+from math import inf, isinf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -55,7 +55,7 @@ def event_of(row: Row) -> e.Event:
 
 def field(name: str, value: str) -> bytes:
     """What the body of an event with this field holds, to search by."""
-    return encode({name: value})[1:-1]
+    return encode({name: value.encode(errors="replace").decode()})[1:-1]
 
 
 def was_down(state: State, following: e.Event) -> bool:
@@ -81,6 +81,11 @@ class History:
 
     def following(self, position: int) -> e.Event | None:
         return next((event for _, event in self.events(position, position + 1)), None)
+
+    def is_down(self, state: State, at: float) -> bool:
+        """`state` is the one at that time."""
+        following = self.following(state.position) or e.Alive(at)
+        return not state.running or (at > state.at and was_down(state, following))
 
     def replay(self, after: int, until: int) -> tuple[State, Iterator[e.Event]]:
         """The state at `after`, and the events from there. Each is applied after it is yielded."""
@@ -110,6 +115,8 @@ class History:
         merely leapt over that time counts only if there is no better.
         """
         last, ended = self._marks[-1]
+        if isinf(at):
+            return last if at > 0 else 0
         best = (at - ended if last and ended <= at else inf, last if ended <= at else 0)
         for (after, before), (until, end) in reversed(list(pairwise(self._marks))):
             if best[0] <= LONGEST_GAP:

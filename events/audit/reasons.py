@@ -198,8 +198,8 @@ def _idle(case: Case, watch: Watch) -> Iterator[Reason]:
         yield Reason("paused", text)
     name = (watch.connection or "").upper()
     if checks and system and system.blocked:
-        text = f"{name} had refused a logon, so no other was tried, lest the user be locked."
-        yield Reason("paused", f"{text} {sentence(system.fault.message)}")
+        text = f"{name} had refused a logon. So as not to lock the user, no other was tried"
+        yield Reason("paused", f"{text} until someone ran `heartbeat resume {watch.connection}`.")
     if checks and (opens := schedule.next_open(state, watch.connection, at)) > at:
         text = f"It was outside the active hours, {state.policy.active_hours}."
         yield Reason("outside-active-hours", f"{text} They next began at {case.time(opens)}.")

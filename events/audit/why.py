@@ -6,9 +6,10 @@ from itertools import groupby
 from events import types as e
 from events.alert import FINDINGS_SHOWN
 from events.audit import words
-from events.audit.alerts import Delivery, Story
+from events.audit.alerts import Delivery, Filter, Story, find_alerts
 from events.audit.case import Case
-from events.audit.history import History, Json, field
+from events.audit.coverage import MEANINGS, Coverage
+from events.audit.history import History, Json, Period, field
 from events.audit.reasons import RULES, Reason, delivered, reasons
 from events.finding import Finding
 from events.policy import CONSOLE
@@ -17,7 +18,7 @@ from events.rules import findings
 from events.rules.zones import display_zone
 from events.state import Watch
 from events.text import counted, one_line, plain
-from events.times import iso
+from events.times import iso, show_duration
 
 LINES = 10  # of a list, in the text
 Section = tuple[str, list[str]]
@@ -31,21 +32,26 @@ _KINDS = {
 }
 
 
-def why_task(log: History, id: str, at: float) -> Json:
+def why_task(log: History, id: str, at: float, since: float) -> Json:
+    """`since` is before `at` where a whole day or month was asked about."""
     case = Case(log, id, at, log.position_at(at))
     reason, *others = reasons(case)
     story = reason.story or case.last_alert
     sections = [
+        *(_period(case, Period(since, at)) if since < at else []),
         ("Also", [other.text for other in others]),
         ("Rule", [RULES[reason.name]]),
         *_evidence(case),
         ("Alert" if reason.story else "Last alert", _story(case, story)),
+        ("Problem", _story(case, case.problem)),
         ("Next alert", [] if reason.name == "alerted" else _story(case, case.next_alert)),
         *_setting(case),
     ]
-    return _result(case, reason, RULES[reason.name], f"{id} at {case.time(at)}", sections) | {
+    about = f"{id} at {case.time(at)}{', the end of the period' if since < at else ''}"
+    return _result(case, reason, RULES[reason.name], about, sections) | {
         "also": [other.name for other in others],
         "alert": story and story.json(),
+        "problemAlert": case.problem and case.problem.json(),
         "nextAlert": case.next_alert and case.next_alert.json(),
     }
 
@@ -168,6 +174,30 @@ def _verdict_json(case: Case) -> Json | None:
         ],
         "notApplied": judged.why_not or None,
     }
+
+
+def _period(case: Case, period: Period) -> list[Section]:
+    stories = find_alerts(case.log, period, Filter(case.id), None)
+    lines = [
+        f"Since {case.time(period.since)} this task raised {counted(len(stories), 'alert(s)')}."
+    ]
+    for story in stories[:LINES]:
+        outcomes = [f"{d.channel}: {d.outcome}" for d in story.deliveries.values()]
+        alert = story.alert
+        lines.append(
+            f'- {case.time(alert.at)}: "{alert.title}" ({", ".join([alert.id, *outcomes[1:]])})'
+        )
+    system = case.watch.connection if case.watch else None
+    if system and (strip := Coverage(case.log, period).strips.get(system)):
+        totals = (f"{MEANINGS[kind]} {show_duration(s)}" for kind, s in strip.seconds().items())
+        lines.append(f"{system.upper()}: {', '.join(totals)}.")
+        lines += [
+            f"- {case.time(s.start)}, for {show_duration(s.end - s.start)}:"
+            f" {MEANINGS[s.kind]}. {s.cause}"
+            for s in strip.stretches
+            if s.kind != "checked"
+        ][:LINES]
+    return [("Period", lines)]
 
 
 def _evidence(case: Case) -> list[Section]:

@@ -15,7 +15,7 @@ ENDINGS = {
     "reminded": "it gave its reminder",
     "done": "it alerted, and had removeWhenDone",
     "expired": "it reached its expiresAt",
-    "max-checks": "it had had its maxChecks",
+    "max-checks": "it reached its maxChecks",
 }
 _INTERFACES = {
     "cli": "on the command line",

@@ -2,20 +2,15 @@ import pytest
 
 from events import types as e
 from events.errors import BadInput
-from events.times import iso
-from heartbeat.operations.dispatch import perform_audit
+from tests.audit.helpers import audit
 from tests.fake_model import FakeModel
 from tests.rig import DUMPS, query, reminder
 
 JOBS = query("SELECT COUNT(*) FROM tbtco", alertThreshold=2)
 
 
-def audit(rig, name, /, **params):
-    return perform_audit(rig.workspace, name, params, rig.clock.now())
-
-
 def why(rig, id="dumps", at=None):
-    return audit(rig, "why", id=id, at=iso(at) if isinstance(at, float) else at)
+    return audit(rig, "why", id=id, at=at)
 
 
 async def test_a_check_that_alerts_and_then_finds_nothing_new(rig):
@@ -200,3 +195,23 @@ async def test_what_no_model_may_see_is_marked_even_if_it_became_so_later(rig):
     await rig.reload()
     assert why(rig, at=early["at"])["private"] is True
     assert why(rig, early["alert"]["id"])["private"] is True
+
+
+async def test_a_whole_day_is_summed_up_with_its_alerts_and_its_gaps(rig):
+    rig.sap.add_dumps(1)
+    await rig.start(DUMPS)
+    await rig.restart(down_for=3900)
+    await rig.stop()
+    rig.clock.advance(86400)
+    text = why(rig, at="26 March")["explanation"]
+    assert "this task raised 1 alert." in text
+    assert "2027-03-26 15:05:00 UTC+1, for 1h: service down" in text
+
+
+async def test_a_system_that_is_down_shows_the_problem_that_went_out_instead(rig):
+    await rig.start(DUMPS)
+    rig.sap.outage = "down"
+    await rig.beat(3)
+    answer = why(rig)
+    assert answer["reason"] == "check-failed"
+    assert answer["problemAlert"]["title"] == "DEV100 could not be checked"

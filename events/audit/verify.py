@@ -1,0 +1,64 @@
+"""Checking the whole log: its chain, and that each snapshot is what the events add up to."""
+
+from events.apply import apply
+from events.audit.history import Json
+from events.chain import GENESIS, BrokenChain, unpack, verified
+from events.reader import Reader
+from events.state import STATE_VERSION, State
+from events.times import iso
+
+
+def verify(reader: Reader, kept: str | None = None) -> Json:
+    """`kept` is a hash from elsewhere, or its start, in hex. `head` is the last sound hash."""
+    state, head, kept_at = State(), GENESIS, None
+    marks = {position for (position,) in reader.query("SELECT position FROM snapshots")}
+    ends = {archive.last: archive.hash for archive in reader.archives}
+    problems: list[str] = []
+    first_bad, snapshots = None, 0
+    try:
+        for event, hash in verified(reader.rows(), 0, GENESIS):
+            position = state.position + 1
+            if ends.get(position, hash) != hash:
+                raise BrokenChain(position, "the archive does not end as the log says it does")
+            try:
+                apply(state, event)
+            except LookupError:
+                state.position = position - 1
+                raise BrokenChain(position, "it does not follow from the events before") from None
+            head = hash
+            if kept and hash.hex().startswith(kept):
+                kept_at = position
+            if position in marks:
+                snapshots += 1
+                problems += _snapshot_problems(reader, state, head)
+        if (newest := max(marks, default=0)) > state.position:
+            raise BrokenChain(state.position + 1, f"it is missing, and a snapshot is of {newest}")
+    except BrokenChain as broken:
+        first_bad = broken.position
+        problems.insert(0, str(broken))
+    if kept and not kept_at:
+        problems.append(
+            f"The hash {kept} is not in the chain. Events up to it were changed or cut off, or it"
+            " is from another log."
+        )
+    return {
+        "ok": not problems,
+        "events": state.position,
+        "head": head.hex(),
+        "lastEventAt": iso(state.at) if state.position else None,
+        "snapshots": snapshots,
+        "archives": len(reader.archives),
+        "firstBadEvent": first_bad,
+        "problems": problems,
+    } | ({"headPosition": kept_at} if kept else {})
+
+
+def _snapshot_problems(reader: Reader, state: State, head: bytes) -> list[str]:
+    sql = "SELECT version, at, hash, state FROM snapshots WHERE position = ?"
+    version, at, hash, packed = next(reader.query(sql, state.position))
+    if version != STATE_VERSION or (at, hash, unpack(packed)) == (state.at, head, state):
+        return []  # one from another release is never used
+    return [
+        f"The snapshot at event {state.position} differs from a replay of the events. It is only a"
+        " cache: delete its row from the table snapshots."
+    ]

@@ -1,0 +1,1 @@
+"""What the audit commands write: reports, spreadsheets, backups and archives."""
