@@ -126,9 +126,9 @@ class Machine(RuleBasedStateMachine):
     def _read_log(self):
         self.db = self.db or sqlite3.connect(self.world.workspace.log, isolation_level=None)
         position = self.replayed.position
-        for event, self.head in verified(
-            Reader(self.world.workspace.log, self.db).rows(position), position, self.head
-        ):  # noqa: B020
+        rows = Reader(self.world.workspace.log, self.db).rows(position)
+        for event, head in verified(rows, position, self.head):
+            self.head = head
             apply(self.replayed, event)
             self.reference.hear(event)
 
