@@ -69,6 +69,7 @@ class Filter:
     connection: str | None = None
     kind: str | None = None
     text: str | None = None
+    limit: int | None = None  # only the newest so many
 
     def takes(self, alert: Alert) -> bool:
         if not (
@@ -81,10 +82,10 @@ class Filter:
         return not self.text or self.text.casefold() in "\n".join(texts).casefold()
 
 
-def find_alerts(log: History, period: Period, wanted: Filter, limit: int | None) -> list[Story]:
-    """Oldest first. With a limit, the newest so many."""
+def find_alerts(log: History, period: Period, wanted: Filter) -> list[Story]:
+    """Oldest first."""
     after, until = log.span(period)
-    found: deque[Story] = deque(maxlen=limit)
+    found: deque[Story] = deque(maxlen=wanted.limit)
     owed: dict[str, Story] = {}
     for position, event in log.events(after, news=True, having=_TYPES):
         if position > until and not owed:

@@ -113,9 +113,9 @@ class Case:
             case e.FindingsHeld():
                 self.held = event
 
-    def last_check_position(self, watch: Watch) -> int:
+    def last_check_position(self, watch: Watch, up_to: int) -> int:
         """Several checks can share one time, so what followed from one is told by position."""
-        for until in range(self.state.position, 0, -_STEP):
+        for until in range(up_to, 0, -_STEP):
             found = [
                 position
                 for position, event in self.log.events(max(until - _STEP, 0), until)

@@ -7,10 +7,11 @@ from typing import Literal
 
 from events import types as e
 from events.audit.history import SLACK, History, Period, was_down
+from events.audit.words import who
 from events.rules import schedule
 from events.state import State
 
-Kind = Literal["checked", "partly", "blind", "down", "silenced", "resting"]
+Kind = Literal["checked", "partly", "blind", "down", "silenced", "paused", "resting"]
 
 MEANINGS: dict[Kind, str] = {
     "checked": "checked",
@@ -18,9 +19,11 @@ MEANINGS: dict[Kind, str] = {
     "blind": "could not be checked",
     "down": "service down",
     "silenced": "silenced",
+    "paused": "paused",
     "resting": "not due",
 }
 _OVERDUE = "No check finished."
+_NOT_ENABLED = "enabled was false in the settings."
 _REDEFINING = (e.TaskChange, e.CheckAssigned, e.SettingsChanged)
 
 
@@ -136,7 +139,8 @@ class Coverage:
         covered = -inf if health else strip.succeeded_at + every
         if at >= covered:
             if schedule.is_held(state):
-                return "resting", "All checks were paused.", inf
+                cause = f"Paused {who(state.paused)}." if state.paused else _NOT_ENABLED
+                return "paused", cause, inf
             if (opens := schedule.next_open(state, id, at)) > at:
                 return "resting", "It was outside active hours.", opens
         # Active hours begin and end on the minute.

@@ -108,6 +108,10 @@ class History:
         last = [(row[0], time_of(row)) for row in reader.rows(reader.last - 1)]
         return [(0, -inf), *snapshots, *last]
 
+    @property
+    def ends_at(self) -> float:
+        return self._marks[-1][1]
+
     def position_at(self, at: float) -> int:
         """The last event up to a time; 0 for none.
 

@@ -85,7 +85,7 @@ def _no_such_task(case: Case) -> Reason:
 
 
 def _outcome(case: Case, watch: Watch, task: Task) -> Reason:
-    position = case.last_check_position(watch)
+    position = case.last_check_position(watch, case.state.position)
     check = f"The check at {case.time(watch.tried_at or 0)}"
     story = case.last_alert
     if story and story.position > position and story.alert.kind == "finding":
@@ -116,11 +116,22 @@ def _outcome(case: Case, watch: Watch, task: Task) -> Reason:
         return Reason(
             "dismissed", f"{check} saw {what}, which the model dismissed under {grounds}."
         )
-    if story := case.undelivered():
+    if story := case.undelivered() or _just_released(case, watch, position):
         reason = delivered(story, case.state, case.at, case.time(story.alert.at))
         return reason._replace(text=f"{reason.text} {check} found nothing more.")
     seen = " What it saw had been reported before." if count and watch.notified else ""
     return Reason("nothing-new", f"{check} ran, and found nothing new.{seen}")
+
+
+def _just_released(case: Case, watch: Watch, check: int) -> Story | None:
+    """What was held may go out a moment before a check ends, as at a trigger: that is one act."""
+    story, held = case.last_alert, case.held
+    if not (story and held and (watch.tried_at or 0) - story.alert.at < SLACK):
+        return None
+    was_held = any(finding.id in held.findings for finding in story.alert.findings)
+    return (
+        story if was_held and case.last_check_position(watch, check - 1) < story.position else None
+    )
 
 
 def _held(case: Case, watch: Watch, task: Task) -> Reason:

@@ -177,7 +177,7 @@ def _verdict_json(case: Case) -> Json | None:
 
 
 def _period(case: Case, period: Period) -> list[Section]:
-    stories = find_alerts(case.log, period, Filter(case.id), None)
+    stories = find_alerts(case.log, period, Filter(case.id))
     lines = [
         f"Since {case.time(period.since)} this task raised {counted(len(stories), 'alert(s)')}."
     ]

@@ -16,7 +16,7 @@ from events.times import DAY, HOUR, MINUTE, local, show_duration, show_time
 from heartbeat import VERSION
 
 GAPS_SHOWN = 500
-_STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR)
+_STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR)
 _DAY_STEPS = (1, 2, 4, 7, 14, 28, 56, 112, 364, 3640)
 _TICKS = 8
 
@@ -78,14 +78,15 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
     def _figures(self) -> str:
         strips = self._strips.values()
         figures = [
-            (len(strips), "systems", False),
-            (sum(strip.checks for strip in strips), "checks made", False),
-            (sum(strip.failures for strip in strips), "checks failed", True),
-            (len(self._stories), "alerts", False),
-            (sum(not _reached_all(story) for story in self._stories), "alerts not delivered", True),
+            (len(strips), "system(s)", False),
+            (sum(strip.checks for strip in strips), "check(s) made", False),
+            (sum(strip.failures for strip in strips), "check(s) failed", True),
+            (len(self._stories), "alert(s)", False),
+            (sum(not _reached_all(s) for s in self._stories), "alert(s) not delivered", True),
         ]
         boxes = (
-            f'<div><b class="{"bad" if bad and count else ""}">{count:,}</b>{label}</div>'
+            f'<div><b class="{"bad" if bad and count else ""}">{count:,}</b>'
+            f"{counted(count, label).partition(' ')[2]}</div>"
             for count, label, bad in figures
         )
         return f'<div class="figures">{"".join(boxes)}</div>'
@@ -116,7 +117,7 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
             )
             + "<p><small>Checked is a share of the time in which checks were due, silences aside."
             " Blind is the time in which the system could not be checked or the service was down."
-            " Not due means paused, outside active hours, or with no task.</small></p>"
+            " Not due means outside active hours, or with no task.</small></p>"
         )
 
     def _strip(self, id: str, strip: Strip) -> str:
@@ -196,8 +197,11 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
 
     def _delivery(self, story: Story, delivery: Delivery) -> str:
         line, attempts = f"{delivery.channel}: {delivery.outcome}", delivery.attempts
-        if attempts and delivery.outcome != "pending":
-            line += f" after {show_duration(max(attempts[-1].at - story.alert.at, 1))}"
+        if delivery.rerouted:
+            line += f" to {', '.join(delivery.rerouted.to) or 'no other channel'}"
+        elif delivery.outcome != "pending":
+            took = attempts[-1].at - story.alert.at
+            line += f" after {show_duration(took)}" if took >= 1 else " at once"
         bad = [attempt for attempt in attempts if attempt.outcome != "delivered"]
         note = f"{counted(len(attempts), 'attempt(s)')}. {bad[-1].detail}" if bad else ""
         style = "" if delivery.outcome == "delivered" else ' class="bad"'

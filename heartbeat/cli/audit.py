@@ -105,7 +105,7 @@ def alerts(
 
     Example: heartbeat alerts --from "1 March" --to "31 March" -o march.html
     """
-    from events.audit.alerts import find_alerts
+    from events.audit.alerts import Filter, find_alerts
     from heartbeat.audit.report import Report
     from heartbeat.audit.spreadsheet import write_csv
     from heartbeat.operations import audit
@@ -116,8 +116,10 @@ def alerts(
         raise BadInput("Give one of --json, --csv and --html, or a file with such an ending.")
     content = io.StringIO(newline="")
     with _working(), audit.inquiry(_place(log), time.time()) as found:
-        period, wanted = audit.alert_filters(found, since, until, task, system, kind, text)
-        stories = find_alerts(found, period, wanted, limit)
+        period, wanted = audit.alert_filters(
+            found, since, until, Filter(task, system, kind, text, limit)
+        )
+        stories = find_alerts(found, period, wanted)
         table = [_row(story.json(), found.shown) for story in stories if form is None]
         if form == "html":
             content.write(Report(found, period, wanted, stories, found.now).html())

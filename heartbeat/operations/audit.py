@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -18,7 +19,7 @@ from events.audit import timeline as account
 from events.audit import verify as verification
 from events.audit import whatif
 from events.audit.alerts import Filter, audited_json, find_alerts, story_of
-from events.audit.history import History, Json, Period
+from events.audit.history import SLACK, History, Json, Period
 from events.audit.why import why_alert, why_task
 from events.errors import BadInput, Failure, suggest
 from events.projections.status import status
@@ -90,10 +91,13 @@ class Inquiry(History):
 
     def moment(self, words: str | None, system: str | None = None) -> float:
         """A day or a month stands for its last moment so far."""
+        present = max(self.now, self.ends_at)  # the log's clock may be ahead of ours
         if not words:
-            return self.now
+            return present
         day = self.period(words, words, system)
-        return day.since if day.until - day.since < 1 else min(day.until - 0.001, self.now)
+        if day.since > present + SLACK:
+            raise BadInput(f'"{words}" is still to come, and the log knows only the past.')
+        return day.since if day.until - day.since < 1 else min(day.until - 0.001, present)
 
 
 @contextmanager
@@ -127,23 +131,19 @@ def alerts(
 ) -> list[Json]:
     """Oldest first; with `limit`, the newest so many."""
     with inquiry(workspace, now) as log:
-        period, wanted = alert_filters(log, since, until, task_id, connection, kind, text)
-        return [story.json() for story in find_alerts(log, period, wanted, limit)]
+        period, wanted = alert_filters(
+            log, since, until, Filter(task_id, connection, kind, text, limit)
+        )
+        return [story.json() for story in find_alerts(log, period, wanted)]
 
 
 def alert_filters(
-    log: Inquiry,
-    since: str | None,
-    until: str | None,
-    task_id: str | None,
-    connection: str | None,
-    kind: str | None,
-    text: str | None,
+    log: Inquiry, since: str | None, until: str | None, typed: Filter
 ) -> tuple[Period, Filter]:
-    system = log.system(connection)
-    kind = choice("kind", kind, get_args(AlertKind)) if kind else None
-    period = log.period(since, until, system or log.system_of(task_id))
-    return period, Filter(task_id, system, kind, text)
+    system = log.system(typed.connection)
+    kind = choice("kind", typed.kind, get_args(AlertKind)) if typed.kind else None
+    period = log.period(since, until, system or log.system_of(typed.task))
+    return period, replace(typed, connection=system, kind=kind)
 
 
 def event_lines(

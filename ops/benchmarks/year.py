@@ -116,44 +116,48 @@ async def generate(workspace, days):
     return checks
 
 
-def spawn(workspace, *words):
-    command = [sys.executable, "-m", "heartbeat", "-C", str(workspace.root), *words]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+# A child's peak of memory starts at its parent's, so a small process stands between.
+TIMER = """
+import os, sys, time
+began = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, used = os.wait4(child, 0)
+peak = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+print(time.perf_counter() - began, used.ru_utime + used.ru_stime, peak)
+sys.exit(bool(status))
+"""
 
 
-def finish(process):
-    """CPU seconds, and the peak of memory in MB."""
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(process.args)} failed.")
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+def line(workspace, *words):
+    return [sys.executable, "-m", "heartbeat", "-C", str(workspace.root), *words]
 
 
 def command(workspace, *words):
-    began = time.perf_counter()
-    cpu, peak = finish(spawn(workspace, *words))
-    return time.perf_counter() - began, cpu, peak
+    """Seconds, CPU seconds, and the peak of memory in MB."""
+    timed = [sys.executable, "-S", "-c", TIMER, *line(workspace, *words)]
+    return [float(figure) for figure in subprocess.check_output(timed).split()]
 
 
 def start_up(workspace):
     """Until the service gives its address. The CPU time includes its first beats and its stop."""
-    began, process = time.perf_counter(), spawn(workspace, "run")
+    began, quiet = time.perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen(line(workspace, "run"), stdout=quiet, stderr=quiet)
     while not workspace.address.exists():
         if process.poll() is not None:
             sys.exit("The service did not start.")
         time.sleep(0.005)
     ready = time.perf_counter() - began
     process.terminate()
-    return ready, *finish(process)
+    used = os.wait4(process.pid, 0)[2]
+    return ready, used.ru_utime + used.ru_stime
 
 
 def report(name, measure, *arguments, runs=5):
-    wall, cpu, peak = map(
-        statistics.median, zip(*(measure(*arguments) for _ in range(runs)), strict=True)
-    )
-    print(f"{name:40}{wall:7.2f} s{cpu:7.2f} s CPU{peak:6.0f} MB", flush=True)
+    figures = zip(*(measure(*arguments) for _ in range(runs)), strict=True)
+    wall, cpu, *peak = map(statistics.median, figures)
+    memory = f"{peak[0]:6.0f} MB" if peak else ""
+    print(f"{name:40}{wall:7.2f} s{cpu:7.2f} s CPU{memory}", flush=True)
 
 
 def measure(workspace, days):

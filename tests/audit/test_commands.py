@@ -88,7 +88,7 @@ def test_coverage_tells_checked_from_silenced_blind_paused_and_down(tmp_path):
         ("checked", 5),
         ("blind", 30),
         ("checked", 5),
-        ("resting", 5),
+        ("paused", 5),
         ("checked", 5),
         ("down", 25),
     ]

@@ -183,6 +183,8 @@ async def test_typed_times_are_in_the_zone_that_the_log_knows(rig):
     assert why(rig, at="today 23:05")["at"] == "2027-03-26T14:05:00Z"
     with pytest.raises(BadInput, match="is not a time"):
         why(rig, at="the other day")
+    with pytest.raises(BadInput, match="still to come"):
+        why(rig, at="2099-01-01T00:00Z")
 
 
 async def test_what_no_model_may_see_is_marked_even_if_it_became_so_later(rig):
@@ -215,3 +217,14 @@ async def test_a_system_that_is_down_shows_the_problem_that_went_out_instead(rig
     answer = why(rig)
     assert answer["reason"] == "check-failed"
     assert answer["problemAlert"]["title"] == "DEV100 could not be checked"
+
+
+async def test_what_was_held_and_goes_out_as_a_check_begins_counts_as_alerted(rig):
+    rig.sap.add_dumps(1)
+    await rig.start(DUMPS | {"cooldownMinutes": 30})
+    rig.sap.add_dumps(1)
+    await rig.beat()
+    await rig.restart(down_for=3600)
+    assert why(rig)["reason"] == "alerted"
+    await rig.call("trigger")
+    assert why(rig)["reason"] == "nothing-new"
