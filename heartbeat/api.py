@@ -2,11 +2,13 @@
 
 import hmac
 import json
+import logging
 from typing import Any, get_args
 from urllib.parse import unquote
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from events.errors import BadInput, Failure, Question
 from events.text import one_line
@@ -18,6 +20,11 @@ from heartbeat.operations.dispatch import perform
 from heartbeat.service import Service
 
 MAX_BODY = 2**20
+logger = logging.getLogger("heartbeat.api")
+# aiohttp would log each malformed request with a traceback and its bytes, which may hold the token.
+logger.addFilter(
+    lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
+)
 
 
 class Api:
@@ -29,7 +36,7 @@ class Api:
         app.router.add_get("/healthz", self._healthz)
         app.router.add_get("/metrics", self._scrape)
         app.router.add_route("*", "/{path:.*}", self._operate)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+        self._runner = web.AppRunner(app, access_log=None, logger=logger, shutdown_timeout=2)
         self._site: web.TCPSite | None = None
 
     def renew_token(self) -> None:

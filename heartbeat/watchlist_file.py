@@ -84,14 +84,15 @@ class WatchlistFile:
             await ledger.synced()
             then = await crew.log.state_at(copy.shows)
         shown = {id: watch.document for id, watch in then.tasks.items()} if copy.shows else {}
-        now = crew.clock.now()
-        if merged := merge(state, copy, shown, now):
-            ledger.record([TaskRemoved(now, id, EDITOR) for id in merged.remove])
+        # Asked anew for each event: one older than the last is taken for a clock that went back.
+        now = crew.clock.now
+        if merged := merge(state, copy, shown, now()):
+            ledger.record([TaskRemoved(now(), id, EDITOR) for id in merged.remove])
             for document in merged.save:
                 id = document["id"]
-                ledger.record(save(state, document, EDITOR, now, copy.carried.get(id)))
+                ledger.record(save(state, document, EDITOR, now(), copy.carried.get(id)))
                 review(crew, state.tasks[id])
-            ledger.record([merged.saved])
+            ledger.record([msgspec.structs.replace(merged.saved, at=now())])
 
     async def write(self, crew: Crew, *, bookkeeping: bool = False) -> None:
         """Take in any edit. Then write if the tasks are out of date, or for `bookkeeping`."""

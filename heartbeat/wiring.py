@@ -39,7 +39,8 @@ class Adapters:
 
             if (settings := self.settings.connections.get(connection)) is None:
                 raise Trouble("setup", f"The connection {connection} has left the settings.")
-            return SapSystem(connect(settings, self._clock), self._clock)
+            sap = connect(settings, self._clock)
+            return SapSystem(sap, self._clock, concurrent=settings.max_concurrent)
 
         return self._get("system", connection, make)
 

@@ -55,6 +55,11 @@ async def test_a_bad_request_gets_its_cause(api, method, path, body, status, cau
     assert cause in (await reply.json())["error"]
 
 
+async def test_a_malformed_request_is_refused_without_a_line_in_the_log(api, caplog):
+    reply = await api.get("/healthz", headers={"Authorization": "x" * 10_000})
+    assert (reply.status, caplog.text) == (400, "")
+
+
 async def test_health_fails_while_the_log_does(api, rig):
     rig.break_actor(rig.service.crew.journal)
     assert (await api.get("/healthz")).status == 503

@@ -1,6 +1,7 @@
 """Input past a limit is refused with its cause, by a process with little memory and time."""
 
 import asyncio
+import itertools
 import json
 import shutil
 import sys
@@ -8,7 +9,7 @@ import sys
 import pytest
 
 from events.errors import BadInput
-from tests.rig import DUMPS
+from tests.rig import DUMPS, query
 
 CAPS = ("prlimit", f"--as={300 * 2**20}", "--cpu=10")
 # One process reads them all, as each start of Python costs more than a refusal does.
@@ -63,6 +64,30 @@ async def test_a_file_past_a_limit_is_refused_in_a_few_words(tmp_path):
     messages = (await reader.communicate())[0].decode().splitlines()
     for message, cause in zip(messages, causes, strict=True):
         assert cause in message and len(message) < 300
+
+
+async def test_time_runs_forward_in_the_log_while_a_long_file_is_taken_in(rig):
+    """Each step back would be a pass over all tasks, so a full watchlist would take minutes."""
+    ticks = itertools.count(int(rig.clock.now()) * 1000)
+    rig.clock.now = lambda: next(ticks) / 1000
+    await rig.start(*(DUMPS | {"id": f"t{n}", "enabled": False} for n in range(5)))
+    times = [event.at for event in rig.events()]
+    assert times == sorted(times)
+
+
+@pytest.mark.parametrize("most", [2, 6])
+async def test_a_system_gets_as_many_requests_at_once_as_its_settings_allow(rig, most):
+    async def receive():
+        nonlocal under_way
+        seen.append(under_way := under_way + 1)
+        await asyncio.sleep(0.05)
+        under_way -= 1
+
+    seen, under_way, rig.sap.receive = [], 0, receive
+    rig.configure(connection=f"maxConcurrent = {most}")
+    sql = "SELECT COUNT(*) FROM e070 WHERE as4user = 'U{}'"
+    await rig.start(*(query(sql.format(n), f"q{n}") for n in range(8)))
+    assert max(seen) == most
 
 
 async def test_a_command_cannot_add_a_task_too_deep_for_the_file_to_be_read_back(rig):
