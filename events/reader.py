@@ -42,6 +42,15 @@ def check_format(path: Path, found: int) -> None:
         )
 
 
+def _holds(body: bytes, part: bytes) -> bool:
+    return body.startswith(part) if part[:1] == b"{" else part in body
+
+
+def _holds_sql(part: bytes) -> str:
+    body = "CAST(body AS BLOB)"
+    return f"substr({body}, 1, {len(part)}) = ?" if part[:1] == b"{" else f"instr({body}, ?)"
+
+
 class Reader:
     """The events in the archives and in the database, as one log. With no `db` it is empty."""
 
@@ -73,7 +82,10 @@ class Reader:
     def rows(
         self, after: int = 0, until: int = END, *, news: bool = False, having: Sequence[bytes] = ()
     ) -> Iterator[Row]:
-        """Streams. With `news`, beats are left out; with `having`, bodies that hold none of it."""
+        """Streams. With `news`, beats are left out; with `having`, bodies that hold none of it.
+
+        A part that starts with a brace must start the body, which is much quicker to test.
+        """
         rows = self._rows(after, until, news, having)
         return self._reporting(rows, self.progress) if self.progress else rows
 
@@ -81,9 +93,9 @@ class Reader:
         for archive in self.archives:
             if after < archive.last and archive.first <= until:
                 for row in archive.rows(after, until, news=news):
-                    if not having or any(part in row[1] for part in having):
+                    if not having or any(_holds(row[1], part) for part in having):
                         yield row
-        holds = " OR ".join(["instr(CAST(body AS BLOB), ?)"] * len(having)) or "1"
+        holds = " OR ".join(map(_holds_sql, having)) or "1"
         # Not `yield from`, which would close the cursor of a database that is already closed.
         for row in self.query(
             f"SELECT position, CAST(body AS BLOB), hash FROM {NEWS if news else 'events WHERE'}"

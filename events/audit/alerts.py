@@ -9,7 +9,7 @@ from events.audit import history
 from events.audit.history import History, Json, Period
 from events.times import iso
 
-_TYPES = [history.field("type", tag) for tag in ("alert-raised", "delivery-tried", "rerouted")]
+_TYPES = history.tagged("alert-raised", "delivery-tried", "rerouted")
 
 
 @dataclass

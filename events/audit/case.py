@@ -6,7 +6,7 @@ from itertools import islice
 from events import types as e
 from events.apply import apply
 from events.audit.alerts import Story, story_of
-from events.audit.history import History, field
+from events.audit.history import History, field, tagged
 from events.rules import findings
 from events.rules.zones import display_zone
 from events.state import Watch
@@ -63,7 +63,7 @@ class Case:
 
     def _gather(self) -> None:
         tags = ("settings-changed", "paused", "silenced", "service-stopped", "service-started")
-        having = [field("task", self.id), *(field("type", tag) for tag in tags)]
+        having = [field("task", self.id), *tagged(*tags)]
         system = f"connection:{self.watch.connection if self.watch else ''}"
         if (health := self.state.health.get(system)) and health.told:
             having.append(field("subject", system))

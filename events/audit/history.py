@@ -58,6 +58,11 @@ def field(name: str, value: str) -> bytes:
     return encode({name: value.encode(errors="replace").decode()})[1:-1]
 
 
+def tagged(*types: str) -> list[bytes]:
+    """What the bodies of events of these types start with."""
+    return [b"{" + field("type", name) for name in types]
+
+
 def was_down(state: State, following: e.Event) -> bool:
     """Whether the service was not at work between the state's last event and the next."""
     if isinstance(following, e.ServiceStopped) and following.crashed_after is not None:
@@ -157,8 +162,6 @@ class History:
     def rows(self, period: Period, after: int = 0, types: Sequence[str] = ()) -> Iterator[Row]:
         """The raw log, or some of it."""
         first, until = self.span(period)
-        tags = tuple(b"{" + field("type", name) for name in types)
         news = bool(types) and "beat" not in types
-        rows = self.reader.rows(max(first, after), until, news=news, having=tags)
-        rows = (row for row in rows if row[1].startswith(tags)) if tags else rows
+        rows = self.reader.rows(max(first, after), until, news=news, having=tagged(*types))
         return rows if period == Period() else (r for r in rows if period.holds(time_of(r)))
