@@ -114,7 +114,8 @@ def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         "check": check,
         **tuning(slots),
     }
-    if thing == "request" or slots.keys() & {"until_done", "once"}:
+    # An import watch stays, as a step after the main import can still fail.
+    if kind == "transport-released" or slots.keys() & {"until_done", "once"}:
         task["removeWhenDone"] = True
     return task | _lifetime(slots, system, context)
 

@@ -235,5 +235,5 @@ def _new_task(answer: Answer, text: str, system: str | None, context: Context) -
     implied = check.get("transport") if builtin.type == "transport-released" else None
     system = system or find_system(implied, context.systems)
     task = {"description": text, "category": builtin.category, "connectionId": system}
-    task |= {"removeWhenDone": True} if builtin.category == "transport" else {}
+    task |= {"removeWhenDone": True} if builtin.type == "transport-released" else {}
     return task | {"check": check} | _fields(answer, system, context)

@@ -155,13 +155,16 @@ class Machine(RuleBasedStateMachine):
 
         self.run(acknowledged())
 
-    @initialize(kills=st.booleans())
-    def start(self, kills):
+    @initialize(kills=st.booleans(), cooldown=one_of([0, 7, 45]), threshold=one_of([0, 2]))
+    def start(self, kills, cooldown, threshold):
         self.kills = kills  # else a failed commit is a disk fault, which the process survives
         self.world.configure()
-        tasks = [{"id": id, "connectionId": "dev"} | fields for id, fields in MONITORS.items()]
+        self.watchlist = {
+            id: {"cooldownMinutes": cooldown, "alertThreshold": 0 if id == "judged" else threshold}
+            for id in MONITORS
+        }
+        tasks = [{"id": id} | fields | self.watchlist[id] for id, fields in MONITORS.items()]
         self.world.workspace.watchlist.write_text(json.dumps(tasks))
-        self.watchlist = {id: {} for id in MONITORS}
         self.run(self.world.start())
 
     # SAP
@@ -374,10 +377,10 @@ class Machine(RuleBasedStateMachine):
                 since = max(task.alerted_at or -DAY, self.went_back_at)
                 cooldown = task.fields.get("cooldownMinutes", 0) * 60
                 assert reference.forward < since + cooldown, f"{task.id} sits on {task.owed}"
-        # Nothing is sent before it is in the log, and nothing is sent twice without a crash.
+        assert not world.sent_unrecorded, "sent before it was in the log"
         raised = {alert.id for alert in reference.alerts}
         assert len(raised) == len(reference.alerts)
-        for ids in world.accepted.values():
+        for ids in world.accepted.values():  # nothing is sent twice without a crash
             assert raised.issuperset(ids) and len(ids) - len(set(ids)) <= self.lost_commits
 
     def everything_arrives_once_all_is_well(self):

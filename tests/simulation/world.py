@@ -8,6 +8,7 @@ from actors.runtime import actor_of
 from events.chain import LogError
 from events.errors import Trouble
 from events.finding import Dismissal, Verdict
+from events.types import AlertRaised
 from heartbeat.checks.system import SapSystem
 from heartbeat.sap.port import Dump, Dumps, Table
 from heartbeat.service import Service
@@ -33,6 +34,7 @@ class World:
         self.model_works = True
         self.down = set()  # channels
         self.accepted = {name: [] for name in CHANNELS}
+        self.on_disk, self.sent_unrecorded = set(), []  # alert ids
         self.fuse = None  # (commits until it blows, "before" or "after" the commit)
         self.blown = False
         self.doomed = None  # picks an actor from the crew, to fail during the next read
@@ -71,11 +73,13 @@ class FragileService(Service):
     async def open_log(self):
         log, state = await super().open_log()
         append, world = log.append, self.world
+        world.on_disk.update(id for pending in state.pending.values() for id in pending)
 
         async def fragile(events, snapshot=None):
             left, side = world.fuse or (None, None)
             if left != 0 or side == "after":
                 await append(events, snapshot)
+                world.on_disk.update(e.alert.id for e in events if isinstance(e, AlertRaised))
             world.fuse = (left - 1, side) if left else None
             if left == 0:
                 world.blown = True
@@ -152,6 +156,8 @@ class FakeChannel:
         self.world, self.name = world, name
 
     async def send(self, alert):
+        if alert.id not in self.world.on_disk:
+            self.world.sent_unrecorded.append(alert.id)
         if self.name in self.world.down:
             return Attempt("failed", "It is down.")
         self.world.accepted[self.name].append(alert.id)
