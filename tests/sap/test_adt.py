@@ -293,3 +293,9 @@ async def test_a_client_certificate_logs_on_with_no_password(secure, client, aut
 async def test_settings_that_cannot_work_are_named(sim, client, options, named):
     fault = await fault_of(client(**options).ping())
     assert (fault.kind, sim.requests) == ("setup", 0) and named in fault.message
+
+
+async def test_an_error_page_that_echoes_the_password_does_not_pass_it_on(client, in_front):
+    basic = "TU9OSVRPUjpkZW1v"  # MONITOR:demo
+    url = await in_front(on("", status=502, text=f"Bad gateway. Authorization: Basic {basic}"))
+    assert "Authorization: Basic [secret]" in (await fault_of(client(url=url).ping())).message

@@ -208,6 +208,8 @@ class Session:
                         f"SAP's reply is larger than {MAX_REPLY_BYTES >> 20} MB. "
                         "Select fewer columns or rows.",
                     )
+        if response.status != 200:
+            content = _without_secrets(content, headers, ticket)
         kind, token = said.get("Content-Type", ""), said.get("X-CSRF-Token", "")
         return Reply(url.path, response.status, bytes(content), kind, token)
 
@@ -230,6 +232,15 @@ class Session:
         except ValueError as error:
             raise Trouble("setup", f"The url of {settings.id} is not valid: {error}") from None
         return url.extend_query({k: v for k, v in query.items() if v} | {"saml2": "disabled"})
+
+
+def _without_secrets(page: bytearray, headers: dict[str, str], ticket: Ticket) -> bytearray:
+    """A proxy's error page may echo the request, and its text goes into the log and alerts."""
+    basic = headers.get("Authorization", "").removeprefix("Basic ")
+    for secret in (basic, *ticket.cookies.values()):
+        if len(secret) >= 8:  # shorter cookies hold a client or a language
+            page = page.replace(secret.encode(errors="replace"), b"[secret]")
+    return page
 
 
 def _has_session(ticket: Ticket) -> bool:
