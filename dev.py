@@ -1,4 +1,4 @@
-"""Set up .venv with nothing but Python, then run something in it: python dev.py demo|test|lint."""
+"""Set up .venv with nothing but Python, and run in it: python dev.py demo|test|lint|bench."""
 
 import hashlib
 import os
@@ -16,6 +16,7 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 JOBS = {
     "demo": ([], [["heartbeat", "demo"]]),
     "test": (["test"], [["pytest", "-n", "auto"]]),
+    "bench": (["bench"], [["python", "ops/benchmarks/run.py"]]),
     "lint": (
         ["lint"],
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

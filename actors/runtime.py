@@ -49,14 +49,17 @@ class Runtime:
 
 
 class Mailbox:
-    """pykka's inbox. It holds its actor, which an `ActorRef` alone would not keep alive."""
+    """pykka's inbox. It holds its actor, which an `ActorRef` alone would not keep alive.
+
+    It also stands in for `actor_stopped`, as a `threading.Event` outweighs the rest of a Watcher.
+    """
 
     __slots__ = ("actor", "envelopes", "promises")
 
     def __init__(self) -> None:
         self.actor: LoopActor | None = None
         self.envelopes: list[Any] = []
-        self.promises: set[asyncio.Future[Any]] | None = None
+        self.promises: tuple[asyncio.Future[Any], ...] = ()
 
     def put(self, envelope: Any, /) -> None:
         self.envelopes.append(envelope)
@@ -64,6 +67,15 @@ class Mailbox:
             self.actor.runtime.wake(self.actor)
         elif self.actor and len(self.envelopes) > MAILBOX_LIMIT:
             self.actor.fail(OverflowError("the mailbox is full"))
+
+    def is_set(self) -> bool:
+        return self.actor is None
+
+    def set(self) -> None:
+        self.actor, self.envelopes = None, []
+
+    def forget(self, promise: asyncio.Future[Any]) -> None:
+        self.promises = tuple(other for other in self.promises if other is not promise)
 
     def get(self) -> Any:
         return self.envelopes.pop(0)
@@ -79,8 +91,9 @@ class LoopActor(pykka.Actor):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__()
+        self.actor_stopped = self.actor_ref.actor_stopped = cast(Any, self.actor_inbox)
         self.runtime = runtime
-        self.supervise: Callable[[BaseException], None] | None = None
+        self.supervise: Callable[[Any, BaseException], None] | None = None
         self._jobs: set[asyncio.Task[Any]] | None = None
 
     @classmethod
@@ -140,14 +153,12 @@ class LoopActor(pykka.Actor):
             logger.error("%s failed, and will be restarted.", type(self).__name__, exc_info=error)
         self._stop(error)
         if self.supervise:
-            self.supervise(error)
+            self.supervise(self, error)
 
     def _stop(self, error: BaseException | None = None) -> None:
-        inbox = self.actor_inbox
-        inbox.actor, inbox.envelopes = None, []
         for job in self._jobs or ():
             job.cancel()
-        for promise in list(inbox.promises or ()):
+        for promise in self.actor_inbox.promises:
             reject(promise, error if isinstance(error, Failure) else self._gone())
         super()._stop()
 
@@ -184,9 +195,8 @@ def request(ref: Ref | None, make: Callable[[asyncio.Future[T]], object]) -> asy
     if ref is None or (actor := actor_of(ref)) is None:
         reject(promise, Failure("That part of the service is restarting. Try again."))
         return promise
-    promises = actor.actor_inbox.promises = actor.actor_inbox.promises or set()
-    promises.add(promise)
-    promise.add_done_callback(promises.discard)
+    actor.actor_inbox.promises += (promise,)
+    promise.add_done_callback(actor.actor_inbox.forget)
     ref.tell(make(promise))
     return promise
 

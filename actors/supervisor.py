@@ -16,7 +16,7 @@ from actors.journal import Journal
 from actors.ledger import Ledger
 from actors.notifier import Notifier
 from actors.ports import Clock, Observer, Outside, Timer
-from actors.runtime import LoopActor, Ref, Runtime, actor_of, halt, reject, request, resolve, tell
+from actors.runtime import LoopActor, Ref, Runtime, halt, reject, request, resolve, tell
 from actors.scheduler import Scheduler
 from actors.watcher import Watcher
 from events import types as e
@@ -115,8 +115,7 @@ class Supervisor(LoopActor):
             host, (log, state) = self._host, await self._host.open_log()
             ledger = Ledger(state, log.head)
             crew = Crew(self.runtime, host.clock, host.outside, host.observer, log, ledger)
-            crew.journal = Journal.start(crew, partial(self._publish, crew))
-            self._oversee(crew, crew.journal, (Journal, ""))
+            crew.journal = self._oversee(Journal.launch(crew, partial(self._publish, crew)))
             try:
                 await host.prepare(crew)
                 await ledger.synced()
@@ -148,8 +147,7 @@ class Supervisor(LoopActor):
         current = book.get(name) if book is not None else getattr(crew, kind.__name__.lower())
         if (current and current.is_alive()) or role in self._backoffs:
             return
-        ref = kind.start(crew, name) if name else kind.start(crew)
-        self._oversee(crew, ref, role)
+        ref = self._oversee(kind.launch(crew, name) if name else kind.launch(crew))
         if book is not None:
             book[name] = ref
         else:
@@ -157,9 +155,9 @@ class Supervisor(LoopActor):
         if kind is Scheduler:  # its timers went with the one before it
             self._review_all(crew)
 
-    def _oversee(self, crew: Crew, ref: Ref, role: Role) -> None:
-        if actor := actor_of(ref):
-            actor.supervise = partial(self._failed, crew, role)
+    def _oversee(self, member: Member) -> Ref:
+        member.supervise = self._failed
+        return member.actor_ref
 
     def _publish(self, crew: Crew, events: Sequence[e.Event]) -> None:
         self._host.committed(events, crew.ledger.state)
@@ -196,8 +194,9 @@ class Supervisor(LoopActor):
         for ref in crew.watchers.values():
             tell(ref, m.Review())
 
-    def _failed(self, crew: Crew, role: Role, error: BaseException) -> None:
-        kind, name = role
+    def _failed(self, member: Member, error: BaseException) -> None:
+        crew, kind, name = member.crew, type(member), member.name
+        role = (kind, name)
         if kind is Journal or crew.ledger.error:
             crew.ledger.close(error)
             if crew is self.crew and not self._stopping:

@@ -5,17 +5,19 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 import aiosqlite
 
-from events.chain import FORMAT, GENESIS, BrokenChain, LogError, link
+from events.chain import FORMAT, GENESIS, BrokenChain, LogError, Row, link
 from events.reader import END, IS_NEWS, check_format, explained, read_log
 from events.state import STATE_VERSION, State
 from events.types import Event
 
 BUSY_SECONDS = 5.0
+_ROWS_AT_ONCE = 200
 logger = logging.getLogger("heartbeat")
 
 _DAMAGED = ("not a database", "malformed")  # in SQLite's words
@@ -39,6 +41,11 @@ COMMIT;
 """
 
 
+def _insert(rows: list[Row]) -> tuple[str, list[object]]:
+    marks = ", ".join(["(?, CAST(? AS TEXT), ?)"] * len(rows))
+    return f"INSERT INTO events VALUES {marks}", list(chain.from_iterable(rows))
+
+
 class Log:
     """Has one owner, the Journal. After any `LogError`, close it and open it again."""
 
@@ -57,7 +64,7 @@ class Log:
     async def open(cls, path: Path) -> tuple[Self, State]:
         """Open or create the log, and replay it from its last snapshot."""
         with explained(path):
-            db = await aiosqlite.connect(path, timeout=BUSY_SECONDS)
+            db = await aiosqlite.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
             try:
                 found = next(iter(await db.execute_fetchall("PRAGMA user_version")))[0]
                 check_format(path, found)
@@ -115,14 +122,18 @@ class Log:
         rows = link(events, self.position, self.head)
         position, _, head = rows[-1]
         self.check_place()
+        statements = [
+            _insert(rows[n : n + _ROWS_AT_ONCE]) for n in range(0, len(rows), _ROWS_AT_ONCE)
+        ]
+        if snapshot:
+            values = [position, events[-1].at, STATE_VERSION, head, snapshot]
+            statements.append(("INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)", values))
+        # Each statement is a trip to the database's thread, and a lone one is atomic by itself.
+        if len(statements) > 1:
+            statements = [("BEGIN IMMEDIATE", []), *statements, ("COMMIT", [])]
         with explained(self.path):
-            await self._db.executemany("INSERT INTO events VALUES (?, CAST(? AS TEXT), ?)", rows)
-            if snapshot:
-                await self._db.execute(
-                    "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)",
-                    (position, events[-1].at, STATE_VERSION, head, snapshot),
-                )
-            await self._db.commit()
+            for statement in statements:
+                await self._db.execute(*statement)
         self.position, self.head = position, head
         if snapshot:
             self.snapshot_position = position

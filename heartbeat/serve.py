@@ -1,6 +1,7 @@
 """`heartbeat run`: the service, its API and its files, until it is asked to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -93,7 +94,18 @@ def _narrate(events: Sequence[e.Event]) -> None:
                 logger.warning("The model failed: %s", event.fault.message)
 
 
-async def run(workspace: Workspace) -> None:
+def run(workspace: Workspace) -> None:
+    # The state lives long and has no cycles. By default it is searched for them far too often.
+    gc.set_threshold(10_000)
+    if sys.platform == "win32":
+        asyncio.run(_run(workspace))
+    else:
+        import uvloop
+
+        uvloop.run(_run(workspace))
+
+
+async def _run(workspace: Workspace) -> None:
     set_up_logging(load_settings(workspace).log_format)
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for name in ("SIGINT", "SIGTERM", "SIGBREAK"):  # the last is Windows' own

@@ -9,7 +9,7 @@ import msgspec
 from actors.crew import Crew
 from actors.review import review
 from events.errors import BadInput
-from events.projections.watchlist import read_copy, watchlist
+from events.projections.watchlist import is_unedited, read_copy, watchlist
 from events.rules.merge import Copy, merge
 from events.rules.watchlist import save
 from events.state import State
@@ -60,6 +60,9 @@ class WatchlistFile:
 
     async def _take(self, crew: Crew, content: bytes) -> None:
         name, state = self._path.name, crew.ledger.state
+        if is_unedited(state, content):  # as after every clean stop, and far cheaper than a merge
+            self._shows = state.watchlist_position
+            return
         parsed = files.parse_json(name, files.decode(name, content))
         if parsed is not None:
             try:
@@ -102,7 +105,7 @@ class WatchlistFile:
             position = state.watchlist_position
             if self.problem or not position or (position == self._shows and not bookkeeping):
                 return
-            content = msgspec.json.format(msgspec.json.encode(watchlist(state)), indent=2) + b"\n"
+            content = watchlist(state)
             await crew.ledger.synced()
             try:
                 written = await asyncio.to_thread(files.replace, self._path, content, self._edited)

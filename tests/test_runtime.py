@@ -56,7 +56,7 @@ async def test_a_jobs_result_comes_back_as_a_message(runtime):
 @pytest.mark.parametrize("error", [ValueError(), asyncio.CancelledError()])
 async def test_a_failure_ends_that_actor_alone_and_reaches_its_supervisor(runtime, error):
     other, actor = Probe.start(runtime, []), Probe.launch(runtime, heard := [])
-    actor.supervise = heard.append
+    actor.supervise = lambda actor, error: heard.append(error)
     actor.actor_ref.tell(error)
     actor.actor_ref.tell("too late")
     await runtime.idle()

@@ -4,6 +4,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from msgspec import Raw, json
+
 from events.errors import BadInput
 from events.rules import findings, health, schedule
 from events.rules.merge import Copy
@@ -39,18 +41,30 @@ def stored_task(watch: Watch) -> Document:
     return task
 
 
-def watchlist(state: State) -> Document:
+def watchlist(state: State) -> bytes:
+    """The file's content. Each task is encoded at once, so that 10,000 need little memory."""
     last = max(state.tasks.values(), key=lambda watch: watch.changed_at, default=None)
     by_user = last and last.changed_by and last.changed_by.via != "service"
-    return {
+    tasks = [Raw(json.encode(stored_task(watch))) for watch in state.tasks.values()]
+    content = {
         "version": 1,
         "lastModified": iso(state.at),
         "lastModifiedBy": "user" if by_user else "heartbeat",
         "logId": state.log_id,
         "logPosition": state.watchlist_position,
         **state.file_extras,
-        "tasks": [stored_task(watch) for watch in state.tasks.values()],
+        "tasks": tasks,
     }
+    return json.format(json.encode(content), indent=2) + b"\n"
+
+
+def is_unedited(state: State, content: bytes) -> bool:
+    """Whether this is what would be written now, but for the time at its top."""
+    mark = f'"logId": "{state.log_id}",\n  "logPosition": {state.watchlist_position},'.encode()
+    place = content.find(mark, 0, 300)
+    if place < 0 or not content.startswith(b'{\n  "version": 1,\n  "lastModified": '):
+        return False
+    return content.count(b"\n", 0, place) == 4 and watchlist(state).endswith(content[place:])
 
 
 def task_state(state: State, watch: Watch, now: float) -> str:

@@ -13,7 +13,7 @@ from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.sap.port import Sap
 
-ROW_CAP = 20_000  # rows or dumps in one read
+ROW_CAP = 50_000  # rows or dumps in one read
 
 
 class SapSystem:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from events.errors import Fault, Trouble
 from events.finding import Finding, Reading
@@ -10,7 +11,8 @@ from events.text import one_line
 from heartbeat.checks.beat import Beat, attempt, batches, together
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, wall_clock
-from heartbeat.sap.sql import literal
+from heartbeat.sap.port import Select
+from heartbeat.sap.sql import literal, parse
 
 REQUEST = re.compile(r"\b(?:[A-Z][A-Z0-9]{2})?K\d[0-9A-Z]\d{4}\b", re.IGNORECASE)
 BATCH = 250
@@ -28,6 +30,14 @@ _STATUS = {
 def _is_bare(name: str) -> bool:
     """As in K900123, without the id of the system that it comes from."""
     return len(name) == 7 and name[0] == "K"
+
+
+@lru_cache(maxsize=256)  # the same requests are asked for on every beat
+def _by_request(table: str, columns: tuple[str, ...], names: tuple[str, ...]) -> Select:
+    tests = [f"TRKORR LIKE {literal('___' + name)}" for name in names if _is_bare(name)]
+    if whole := [literal(name) for name in names if not _is_bare(name)]:
+        tests.append(f"TRKORR IN ( {', '.join(whole)} )")
+    return parse(f"SELECT {', '.join(columns)} FROM {table} WHERE {' OR '.join(tests)}")
 
 
 class _RequestWatch:
@@ -69,11 +79,7 @@ class _RequestWatch:
     async def _rows(self, beat: Beat, names: Sequence[str]) -> dict[str, list[Row]] | None:
         """Rows by whole name and by bare name; None if the cap cut them."""
         bare = [name for name in names if _is_bare(name)]
-        tests = [f"TRKORR LIKE {literal('___' + name)}" for name in bare]
-        if whole := [literal(name) for name in names if not _is_bare(name)]:
-            tests.append(f"TRKORR IN ( {', '.join(whole)} )")
-        columns = ", ".join(self.columns)
-        table = await beat.select(f"SELECT {columns} FROM {self.table} WHERE {' OR '.join(tests)}")
+        table = await beat.select(_by_request(self.table, self.columns, tuple(names)))
         if table.cut:
             return None
         found = defaultdict(list)

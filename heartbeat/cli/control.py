@@ -14,11 +14,9 @@ from heartbeat.cli.app import AsJson, app, client, print_json, say, warn, worksp
 @app.command()
 def run() -> None:
     """Run the service in the foreground, until Ctrl+C or SIGTERM."""
-    import asyncio
-
     from heartbeat import serve
 
-    asyncio.run(serve.run(workspace()))
+    serve.run(workspace())
 
 
 @app.command()

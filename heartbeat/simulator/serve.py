@@ -26,7 +26,11 @@ class AddDumps(Struct, forbid_unknown_fields=True):
     user: Annotated[str, Meta(max_length=12)] = "DEVELOPER"
 
     def apply(self, system: System) -> object:
-        system.add_dumps(self.count, error=self.error, program=self.program, user=self.user)
+        # They are dated back from now, and a monitor reads only a few minutes behind its last look.
+        pace = max(25, self.count // 240)
+        system.add_dumps(
+            self.count, error=self.error, program=self.program, user=self.user, per_second=pace
+        )
         return self
 
 

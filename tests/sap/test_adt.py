@@ -140,7 +140,7 @@ async def test_a_reply_past_the_size_limit_is_refused(client, in_front, compress
     if compressed:
         huge.enable_compression()
     sap = client(url=await in_front(lambda request: request.method == "POST" and huge))
-    assert "larger than 32 MB" in (await fault_of(sap.select(REQUESTS, 1))).message
+    assert "larger than 64 MB" in (await fault_of(sap.select(REQUESTS, 1))).message
 
 
 async def test_a_wrapped_line_never_starts_with_a_star(sim, sap):

@@ -21,7 +21,7 @@ from heartbeat.sap.faults import LogonGuard, reraise_if_systemic, timed_out
 from heartbeat.sap.zones import skew_of
 from heartbeat.settings.schema import ConnectionSettings
 
-MAX_REPLY_BYTES = 32 * 2**20
+MAX_REPLY_BYTES = 64 * 2**20
 LOGOFF_SECONDS = 2.0
 # When this many sessions in a row get 401, a proxy wants the password with every request.
 COOKIE_TRIES = 2
