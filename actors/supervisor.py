@@ -170,7 +170,7 @@ class Supervisor(LoopActor):
         for event in events:
             match event:
                 case e.TaskAdded() | e.TaskEdited() | e.TaskRemoved() | e.TaskEnded():
-                    self._follow_task(crew, event.task, check_now=False)
+                    self._follow_task(crew, event.task)
                 case e.SettingsChanged():
                     self._staff(crew)
                     self._review_all(crew)
@@ -183,7 +183,7 @@ class Supervisor(LoopActor):
                     if kind == "task":
                         self._follow_task(crew, name, check_now=True)
 
-    def _follow_task(self, crew: Crew, task: str, *, check_now: bool) -> None:
+    def _follow_task(self, crew: Crew, task: str, *, check_now: bool = False) -> None:
         if task not in crew.ledger.state.tasks:
             halt(crew.watchers.pop(task, None))
         elif self._duty != "commands" and not tell(crew.watchers.get(task), m.Review(check_now)):
@@ -211,7 +211,12 @@ class Supervisor(LoopActor):
             with suppress(Exception):
                 crew.ledger.record([e.CheckFailed(now, name, fault)])
                 crew.ledger.record(health.after_failure(crew.ledger.state, f"task:{name}", now))
-        self._after_backoff(role, lambda: self._staff(crew))
+        restart = (
+            partial(self._follow_task, crew, name)
+            if kind is Watcher
+            else partial(self._staff, crew)
+        )
+        self._after_backoff(role, restart)
 
     def _tell_lost(self, crew: Crew, role: Role) -> None:
         kind, name = role

@@ -3,6 +3,8 @@
 from asyncio import Future
 from typing import Literal
 
+from msgspec.structs import replace
+
 from actors import messages as m
 from actors.crew import Crew, Member
 from actors.ports import Brief, Check, Read
@@ -103,7 +105,8 @@ class Watcher(Member):
     def _outcome(self, watch: Watch, outcome: m.Outcome) -> None:
         if self._awaiting != "Connection" or outcome.request is not self._request:
             return
-        self._awaiting, result, ledger = None, outcome.result, self.crew.ledger
+        self._awaiting = self._request = None
+        result, ledger = outcome.result, self.crew.ledger
         if outcome.request.revision != watch.revision or watch.task is None:
             self._queued, self._triggers = (*self._triggers, *self._queued), ()
             self._advance(check_now=True)
@@ -120,7 +123,7 @@ class Watcher(Member):
             if self.state.health:
                 ledger.record(health.recover(self.state, f"task:{watch.id}", self._now))
             if isinstance(result, Checked):
-                ledger.record([result])
+                ledger.record([replace(result, at=self._now)])  # the log's times only go forward
                 ledger.record(findings.cap(self.state, watch, self._now))
             elif not (self._triggers or self._queued or schedule.has_more_to_do(watch, watch.task)):
                 return  # the quiet path
@@ -181,7 +184,7 @@ class Watcher(Member):
     def _apply_rules(self, watch: Watch, task: Task, now: float) -> None:
         state, record = self.state, self.crew.ledger.record
         if task.is_reminder:
-            record(schedule.remind(state, watch, task, now))
+            record(() if watch.assignment.problem else schedule.remind(state, watch, task, now))
             return
         if watch.unjudged and not self._awaiting:
             ids = tuple(watch.unjudged)

@@ -74,6 +74,10 @@ def _service_stopped(state: State, event: e.ServiceStopped) -> None:
 def _settings_changed(state: State, event: e.SettingsChanged) -> None:
     if state.policy.digest is None:
         state.digest_at, state.tallies = event.at, {}
+    before, after = state.policy.connections, event.policy.connections
+    if moved := {id for id in before.keys() & after if before[id].address != after[id].address}:
+        for watch in state.tasks.values():
+            watch.widened |= watch.connection in moved  # it may be another system now
     state.policy = event.policy
 
 
@@ -230,9 +234,14 @@ def _settle(state: State, channel: str, alert: str) -> Delivery:
 def _delivery_tried(state: State, event: e.DeliveryTried) -> None:
     if event.outcome == "failed":
         state.pending[event.channel][event.alert].attempts += 1
-        _fail(state, f"channel:{event.channel}", Fault("unreachable", event.detail), event.at)
     else:
         _settle(state, event.channel, event.alert)
+    if event.outcome in ("failed", "refused"):
+        fault = Fault("unreachable" if event.outcome == "failed" else "bad-reply", event.detail)
+        subject = f"channel:{event.channel}"
+        if subject in state.health and state.health[subject].fault.kind != fault.kind:
+            del state.health[subject]  # an outage after a refusal is a new problem
+        _fail(state, subject, fault, event.at)
 
 
 @_applies

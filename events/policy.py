@@ -48,6 +48,7 @@ class Route(Struct, frozen=True, omit_defaults=True):
 
 
 class ConnectionPolicy(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    address: str = ""  # a digest of host and client, to notice a change
     rfc: bool = False
     timezone: str | None = None  # overrides what the system says
     share_with_model: bool = True

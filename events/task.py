@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -13,7 +14,7 @@ from msgspec import Struct
 
 from events.alert import Priority
 from events.errors import BadInput, Question, suggest
-from events.times import interval, iso
+from events.times import MINUTE, duration, interval, iso
 from events.values import (
     as_amount,
     as_count,
@@ -39,6 +40,7 @@ BOOKKEEPING = (
 )
 # Added by `list --json`, whose output is also a valid watchlist.
 COMPUTED = ("checkType", "checkLabel", "state", "problem", "warnings", "held", "private")
+NOT_A_TASK = "notATask"  # holds a stray entry of the file, so that it is reported and kept
 TIME_FIELDS = ("startAt", "expiresAt")
 MAX_TASKS = 50_000
 MAX_FIELDS = 200
@@ -93,6 +95,15 @@ def _every(value: Any) -> Any:
     return value
 
 
+def _minutes(value: Any) -> float:
+    with_unit = isinstance(value, str) and re.fullmatch(r"\s*\d.*[smhdenry]\s*", value, re.I)
+    return as_amount(duration(value) / MINUTE if with_unit else value)
+
+
+def _no_task(value: Any) -> None:
+    raise BadInput(f"{quoted(value)} stood in the list of tasks, and is no object in braces.")
+
+
 def _check(value: Any) -> Document:
     check = {"type": value} if isinstance(value, str) else value
     if not isinstance(check, dict):
@@ -103,7 +114,7 @@ def _check(value: Any) -> Document:
 FIELDS: dict[str, Callable[[Any], Any]] = {
     "id": as_text,
     "description": as_text,
-    "connectionId": lambda value: as_text(value).lower(),
+    "connectionId": lambda value: sys.intern(as_text(value).lower()),
     "enabled": as_flag,
     "category": one_of(CATEGORIES),
     "priority": one_of(get_args(Priority)),
@@ -115,11 +126,12 @@ FIELDS: dict[str, Callable[[Any], Any]] = {
     "expiresAt": _time,
     "reminderOnly": as_flag,
     "removeWhenDone": as_flag,
-    "cooldownMinutes": as_amount,
+    "cooldownMinutes": _minutes,
     "alertThreshold": as_amount,
     "maxChecks": as_count,
     "every": _every,
     "check": _check,
+    NOT_A_TASK: _no_task,
     "addedAt": lambda value: value,
     "addedBy": lambda value: value,
 }
@@ -175,6 +187,15 @@ def read_task(document: Document) -> Task:
     return msgspec.convert(values, Task)
 
 
+def wall_clock(document: Document, key: str) -> datetime | None:
+    """The field's time, if it is one that lacks a zone."""
+    try:
+        wall = datetime.fromisoformat(document[key])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return None if wall.tzinfo or not 1971 <= wall.year < 3000 else wall
+
+
 def misspellings(document: Document) -> list[str]:
     """A warning for each unknown field that is close to a known one."""
     hints = ((key, _hint(key[:100])) for key in document if key not in FIELDS)
@@ -191,6 +212,8 @@ def make_id(document: Document) -> str:
     about = [document.get(key) for key in ("description", "connectionId", "startAt")]
     if not about[0]:
         about += [document.get(key) for key in ("category", "sampleQuery", "check")]
-    words = re.findall(r"[a-z0-9]+", str(about[0] or document.get("category") or "task").lower())
+    check = document.get("check")
+    kind = check.get("type") if isinstance(check, dict) else document.get("category")
+    words = re.findall(r"[a-z0-9]+", str(about[0] or kind or "task").lower())
     digest = hashlib.sha256(msgspec.json.encode(about, order="sorted")).hexdigest()
     return "-".join([*(word[:16] for word in words[:4]), digest[:6]])

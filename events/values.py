@@ -94,6 +94,6 @@ def one_of(choices: tuple[str, ...]) -> Callable[[Any], str]:
         if (word := as_text(value).lower()) not in choices:
             hint = suggest(word, choices)
             raise BadInput(f"{quoted(value)} is not one of {', '.join(choices)}.{hint}")
-        return word
+        return choices[choices.index(word)]  # one string for all tasks
 
     return choose

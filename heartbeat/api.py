@@ -94,6 +94,7 @@ class Api:
         except Failure as error:
             return _error(503, "failure", error)
         response = _json(200, result)
+        response.headers["Heartbeat-Zone"] = self._service.zone
         if warnings := self._service.warnings:
             response.headers["Heartbeat-Warnings"] = json.dumps([w[:1000] for w in warnings])
         return response

@@ -41,10 +41,12 @@ class Client:
         via: Literal["cli", "mcp", "ask"],
         console: TextIO,
         warn: Callable[[str], None],
+        use_zone: Callable[[str], None] = lambda zone: None,
     ) -> None:
         """`console` is where alerts are printed when `trigger` runs in this process."""
         self.workspace = workspace
         self.served = False  # whether the last operation went to a running service
+        self._use_zone = use_zone  # hears the workspace's zone with each result
         self._via, self._console, self._warn = via, console, warn
 
     def call(self, name: str, /, **params: Any) -> Any:
@@ -146,6 +148,7 @@ class Client:
             kinds = {"question": Question, "bad-input": BadInput}
             raise kinds.get(body["kind"], Failure)(body["error"])
         self.served = True
+        self._use_zone(response.getheader("Heartbeat-Zone", "UTC"))
         for warning in json.loads(response.getheader("Heartbeat-Warnings", "[]")):
             self._warn(warning)
         return body
@@ -164,6 +167,7 @@ class Client:
                 await service.start("commands")
                 return await perform(service, name, params, Origin(_user(), self._via))
             finally:
+                self._use_zone(service.zone)
                 await service.stop()
                 for warning in service.warnings:
                     self._warn(warning)

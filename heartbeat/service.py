@@ -17,6 +17,7 @@ from events import types as e
 from events.errors import BadInput, Failure, Fault
 from events.log import Log
 from events.rules import health, watchlist
+from events.rules.zones import display_zone
 from events.state import State
 from heartbeat import VERSION, files
 from heartbeat.counts import Counts
@@ -69,6 +70,11 @@ class Service:
         if self.supervisor.crew is None:
             raise Failure(self.supervisor.outage)
         return self.supervisor.crew
+
+    @property
+    def zone(self) -> str:
+        """In which typed times are read, and so in which they are shown."""
+        return display_zone(crew.ledger.state) if (crew := self.supervisor.crew) else "UTC"
 
     @property
     def warnings(self) -> list[str]:

@@ -141,6 +141,13 @@ async def test_the_morning_preset_is_added_to_each_matching_system_once(rig):
     assert (await rig.call("trigger"))["errors"] == []
 
 
+async def test_a_check_that_a_task_makes_already_is_left_out_of_a_preset_and_warned_of(rig):
+    await rig.start(DUMPS)
+    assert (await rig.call("add-preset", preset="morning"))["unchanged"] == 1
+    twin = await rig.call("add", task={"check": "dumps"})
+    assert twin["id"].startswith("dumps-") and "both will alert" in twin["warnings"][0]
+
+
 async def test_a_dry_run_shows_what_a_task_would_find_and_remembers_nothing(rig):
     rig.sap.add_dumps(3)
     await rig.start()

@@ -10,7 +10,7 @@ from events.errors import BadInput
 from events.rules import findings, health, schedule
 from events.rules.merge import Copy
 from events.state import State, Watch
-from events.task import MAX_TASKS, Document, check_size, make_id, misspellings, tidy
+from events.task import MAX_TASKS, NOT_A_TASK, Document, check_size, make_id, misspellings, tidy
 from events.text import counted
 from events.times import iso
 from events.types import Carried
@@ -154,7 +154,7 @@ def read_copy(state: State, content: Any) -> Copy:
         if entry is None or entry == {}:
             continue
         if not isinstance(entry, dict):
-            raise BadInput(f"task {place} must be an object in braces.")
+            entry = {NOT_A_TASK: entry}
         try:
             check_size(entry)
         except BadInput as error:

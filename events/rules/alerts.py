@@ -56,7 +56,8 @@ def channels_for(policy: Policy, alert: Alert) -> list[str]:
         return [] if is_about_channel(alert) else [DESKTOP]
     others = [name for name in policy.channels if alert.subject != f"channel:{name}"]
     routed = [name for name in others if _takes(policy.channels[name], alert)]
-    return routed or (others if is_about_channel(alert) else [])
+    # A lone channel that refused one message may well take the short one that says so.
+    return routed or ((others or list(policy.channels)) if is_about_channel(alert) else [])
 
 
 def is_about_channel(alert: Alert) -> bool:

@@ -46,14 +46,20 @@ def tried(
     subject = f"channel:{channel}"
     if outcome == "failed":
         down = state.health.get(subject)
-        if down and not down.told and now - down.since >= PATIENCE:
+        if (
+            down
+            and down.fault.kind == "unreachable"
+            and not down.told
+            and now - down.since >= PATIENCE
+        ):
             body = (
                 f"{detail}\nIt has failed for {show_duration(now - down.since)}, and is owed"
                 f" {counted(len(pending), 'alert(s)')}. It is tried until it takes them."
             )
             events.append(health.announce(state, subject, "problem", body, now))
         return events
-    if not any(d.attempts for id, d in pending.items() if id != alert.id):
+    mended = outcome != "refused" and subject in state.health
+    if mended and not any(d.attempts for id, d in pending.items() if id != alert.id):
         events += health.recover(state, subject, now)
     # Two channels that refuse everything would else trade problems for ever.
     if outcome == "refused" and not is_about_channel(alert):
@@ -72,6 +78,5 @@ def reroute(state: State, policy: Policy, now: float) -> list[Event]:
         for id, delivery in state.pending[channel].items():
             to = tuple(name for name in channels_for(policy, delivery.alert) if name in added)
             events.append(Rerouted(now, id, channel, to))
-        if f"channel:{channel}" in state.health:
-            events.append(Recovered(now, f"channel:{channel}"))
-    return events
+    gone = (f"channel:{name}" for name in state.policy.channels or [DESKTOP] if name not in stay)
+    return events + [Recovered(now, subject) for subject in gone if subject in state.health]

@@ -33,7 +33,7 @@ _TITLES = {
     "task": ("Could not check: {}", "Checked again: {}"),
     "channel": ("Channel {} is not taking alerts", "Channel {} is taking alerts again"),
     MODEL: ("The model is failing", "The model is answering again"),
-    "invalid": ("Invalid task, not checked: {}", ""),
+    "invalid": ("Invalid task, not checked: {}", "Valid again: {}"),
     "cut": ("Too many results to read them all: {}", ""),
     "dumps": ("{} is hiding its dumps", "{} is showing its dumps again"),
     "file": ("{} cannot be used", "{} is in use again"),
@@ -73,10 +73,7 @@ def after_failure(state: State, subject: str, now: float) -> list[Event]:
     if health.blocked:
         return []
     if what == "connection" and health.fault.kind == "logon-refused":
-        body = (
-            f"{health.fault.message}\nNothing on {name.upper()} is being checked. No further logon"
-            f" is tried, as that would lock the user. Correct it, then run: heartbeat resume {name}"
-        )
+        body = f"Nothing on {name.upper()} is being checked.\n{health.fault.message}"
         alert = announce(state, subject, "problem", body, now, "{} refused the logon")
         return [LogonBlocked(now, name), alert]
     watch = state.tasks[name] if what == "task" else None

@@ -9,10 +9,10 @@ from events.rules.alerts import raise_alert
 from events.rules.wording import heading
 from events.rules.zones import display_zone, system_zone, zone_for
 from events.state import State, Watch
-from events.task import TIME_FIELDS, Task, ZoneNeeded
+from events.task import TIME_FIELDS, Task, ZoneNeeded, wall_clock
 from events.text import counted
 from events.times import show_duration, show_time
-from events.types import Event, TaskEnded
+from events.types import Event, Recovered, TaskEnded
 
 Idle = Literal["disabled", "not-started", "paused", "outside-active-hours"]
 
@@ -73,8 +73,7 @@ def has_more_to_do(watch: Watch, task: Task) -> bool:
 
 
 def has_wall_clock_time(watch: Watch) -> bool:
-    times = (watch.document.get(key) for key in TIME_FIELDS)
-    return watch.task is None and any(isinstance(t, str) and not t.endswith("Z") for t in times)
+    return watch.task is None and any(wall_clock(watch.document, key) for key in TIME_FIELDS)
 
 
 def awaits_zone(state: State, watch: Watch) -> bool:
@@ -90,9 +89,10 @@ def awaits_zone(state: State, watch: Watch) -> bool:
 
 def validity(state: State, watch: Watch, now: float) -> list[Event]:
     """Rule 5: an invalid task raises its problem at once."""
-    problem = watch.assignment.problem if watch.enabled and not awaits_zone(state, watch) else ""
-    fault = Fault("invalid-task", problem) if problem else None
-    return health.flag(state, f"invalid:{watch.id}", fault, now)
+    subject, problem = f"invalid:{watch.id}", watch.assignment.problem
+    if problem and (not watch.enabled or awaits_zone(state, watch)):
+        return [Recovered(now, subject)] if subject in state.health else []
+    return health.flag(state, subject, Fault("invalid-task", problem) if problem else None, now)
 
 
 def remind(state: State, watch: Watch, task: Task, now: float) -> list[Event]:

@@ -1,14 +1,13 @@
 """Changes to the watchlist and the settings, whoever makes them."""
 
 from contextlib import suppress
-from datetime import datetime
 
 from events.errors import BadInput, Question, suggest
 from events.policy import Policy
 from events.rules import delivery, findings
 from events.rules.zones import zone_for
 from events.state import MODEL, State, Watch
-from events.task import MAX_TASKS, TIME_FIELDS, Document, Task, read_task, tidy
+from events.task import FIELDS, MAX_TASKS, TIME_FIELDS, Document, Task, read_task, tidy, wall_clock
 from events.times import from_wall_clock, iso
 from events.types import (
     Carried,
@@ -32,11 +31,7 @@ def find(state: State, id: str) -> Watch:
 
 def _pinned(state: State, document: Document, key: str) -> str | None:
     """Rule 12: the field's wall-clock time in UTC; None if it holds no such time."""
-    try:
-        wall = datetime.fromisoformat(document[key])
-    except (KeyError, TypeError, ValueError):
-        return None
-    if wall.tzinfo or not 1971 <= wall.year < 3000:
+    if (wall := wall_clock(document, key)) is None:
         return None
     connection = document.get("connectionId")
     return iso(from_wall_clock(wall, zone_for(state, str(connection))))
@@ -64,12 +59,15 @@ def validate(state: State, document: Document, task: Task | None = None) -> Task
             except Question as error:
                 raise type(error)(f"{key}: {error}") from None
         task = read_task(document)
+    if task.is_reminder and task.start_at is None:
+        for key in document.keys() - FIELDS:  # probably its time, so to fire now would lose it
+            raise BadInput(f'This reminder has no startAt, and "{key}" is no field.')
     systems = state.policy.connections
     if task.is_reminder or task.connection_id in systems:
         return task
     known = f"The connections are {', '.join(systems)}." if systems else "heartbeat.toml has none."
     if task.connection_id is None:
-        raise Question(f"Which system? Set connectionId. {known}")
+        raise Question(f"Which system? Give --on, or connectionId. {known}")
     hint = suggest(task.connection_id, systems)
     raise BadInput(f'connectionId: there is no connection "{task.connection_id}". {known}{hint}')
 

@@ -16,6 +16,10 @@ from heartbeat.sap.port import Sap
 ROW_CAP = 50_000  # rows or dumps in one read
 
 
+async def _read(beat: Beat, source: Source, asks: list[Ask]) -> Sequence[Outcome] | Fault:
+    return await attempt(source.read(beat, asks))
+
+
 class SapSystem:
     """`concurrent` is the connection's `maxConcurrent`."""
 
@@ -53,7 +57,7 @@ class SapSystem:
             for _ in range(2):
                 skew = self.sap.skew
                 beat.now = self._clock.now() + skew
-                results = await together(attempt(s.read(beat, a)) for s, a in asks.items())
+                results = await together(_read(beat, *wanted) for wanted in asks.items())
                 if abs(self.sap.skew - skew) <= MINUTE:
                     break
         except BeatFailed as failed:

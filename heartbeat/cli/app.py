@@ -3,12 +3,14 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from events.text import one_line, plain
+from events.times import show_time
 from heartbeat import VERSION
 from heartbeat.client import Client
 from heartbeat.workspace import Workspace
@@ -25,6 +27,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
 
 _folder = Path()
+_zone = "UTC"
 
 
 def _version(asked: bool) -> None:
@@ -61,7 +64,17 @@ def workspace() -> Workspace:
 
 
 def client(as_json: bool = False, via: Literal["cli", "mcp", "ask"] = "cli") -> Client:
-    return Client(workspace(), via, sys.stderr if as_json else sys.stdout, warn)
+    return Client(workspace(), via, sys.stderr if as_json else sys.stdout, warn, use_zone)
+
+
+def use_zone(zone: str) -> None:
+    global _zone
+    _zone = zone
+
+
+def when(iso: str | None) -> str:
+    """In the zone that typed times are read in, so that a time can be copied into a command."""
+    return show_time(datetime.fromisoformat(iso).timestamp(), _zone, seconds=True) if iso else "-"
 
 
 def say(text: str) -> None:

@@ -4,7 +4,7 @@ import io
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ import typer
 from events.errors import BadInput, Failure
 from events.text import counted, one_line, plain
 from heartbeat.cli import views
-from heartbeat.cli.app import AsJson, app, print_json, print_table, say, workspace
+from heartbeat.cli.app import AsJson, app, print_json, print_table, say, use_zone, when, workspace
 from heartbeat.workspace import Workspace
 
 Json = dict[str, Any]
@@ -76,7 +76,9 @@ def _ask(name: str, log: Path | None, **params: Any) -> Any:
     from heartbeat.operations.dispatch import perform_audit
 
     with _working():
-        return perform_audit(_place(log), name, params, time.time())
+        result = perform_audit(_place(log), name, params, time.time())
+    use_zone(result.get("timezone", "UTC"))
+    return result
 
 
 @app.command()
@@ -120,7 +122,8 @@ def alerts(
             found, since, until, Filter(task, system, kind, text, limit)
         )
         stories = find_alerts(found, period, wanted)
-        table = [_row(story.json(), found.shown) for story in stories if form is None]
+        use_zone(found.zone)
+        table = [_row(story.json()) for story in stories if form is None]
         if form == "html":
             content.write(Report(found, period, wanted, stories, found.now).html())
     listed = (story.json() for story in stories)
@@ -140,7 +143,7 @@ def alerts(
     return None
 
 
-def _row(alert: Json, when: Callable[[str], str]) -> tuple[str, ...]:
+def _row(alert: Json) -> tuple[str, ...]:
     bad = [d for d in alert["deliveries"] if d["outcome"] in ("pending", "refused")]
     title = alert["title"] + "".join(f" [{d['channel']}: {d['outcome']}]" for d in bad)
     system, task = (alert["connectionId"] or "-").upper(), alert["taskId"] or "-"
@@ -218,11 +221,12 @@ def replay(
 
         with audit.inquiry(_place(log), time.time()) as found:
             entries = audit.timeline_entries(found, since, until, task, system)
-            return _print_array(entries) if as_json else _show_timeline(entries, found.shown)
+            use_zone(found.zone)
+            return _print_array(entries) if as_json else _show_timeline(entries)
     result = _ask("replay", log, at=at)
     if as_json:
         return print_json(result)
-    say(f"As it was at {views.when(result['at'])}\n")
+    say(f"As it was at {when(result['at'])}\n")
     views.show_status(result["status"])
     if result["tasks"]:
         print()
@@ -237,7 +241,7 @@ def _print_array(values: Iterable[Json]) -> None:
     print("]")
 
 
-def _show_timeline(entries: Iterable[Json], when: Callable[[str], str]) -> None:
+def _show_timeline(entries: Iterable[Json]) -> None:
     entry = None
     for entry in entries:
         about = " ".join(filter(None, [(entry["connectionId"] or "").upper(), entry["taskId"]]))
@@ -254,7 +258,7 @@ def _show_what_if(result: Json) -> None:
             sides.setdefault((alert["raisedAt"], alert["title"]), ["-", "-"])[side] = "yes"
     if sides:
         keys = sorted(sides, key=lambda key: key[0].rstrip("Z"))
-        rows = ((views.when(at), *sides[at, title], title) for at, title in keys)
+        rows = ((when(at), *sides[at, title], title) for at, title in keys)
         print_table(("raised", "recorded", "what if", "title"), rows)
         print()
     fields = " and ".join(f"{key} = {value}" for key, value in result["changes"].items())
@@ -285,7 +289,7 @@ def verify(
             f"The log is intact: {result['events']:,} events,"
             f" {counted(result['snapshots'], 'snapshot(s)')},"
             f" {counted(result['archives'], 'archive(s)')}."
-            f" It ends at {views.when(result['lastEventAt'])}."
+            f" It ends at {result['lastEventAt']}."
         )
         if head:
             say(

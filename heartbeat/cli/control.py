@@ -84,7 +84,8 @@ def resume(
     result = client().call("resume", id=id)
     if as_json:
         return print_json(result)
-    say(f"Resumed {', '.join(result['resumed'])}." if result["resumed"] else "Nothing to resume.")
+    resumed = ", ".join(result["resumed"]).replace(":", " ")
+    say(f"Resumed {resumed}." if resumed else "Nothing to resume.")
     for system in result["connections"]:
         if system["state"] == "logon-refused":
             warn(f"Once its password is right, run: heartbeat resume {system['id']}")

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -61,29 +63,39 @@ def init(
 ) -> None:
     """Write heartbeat.toml, or add a system to it. In a terminal it asks for what it needs."""
     from heartbeat.settings.load import load_settings
+    from heartbeat.settings.values import CONNECTION
     from heartbeat.settings.write import write_settings
 
     folder().mkdir(parents=True, exist_ok=True)
     space = workspace()
     known, password = load_settings(space), ""
+
+    def new_id(text: str) -> str:
+        if not re.fullmatch(r"[\w-]{1,64}", text):
+            raise BadInput("Use letters, digits, - and _ in the name, as in prd100.")
+        if text.lower() in known.connections:
+            raise BadInput(f"There is a connection {text} already. Give this one another name.")
+        return text.lower()
+
     asks = sys.stdin.isatty() and not (url or rfc_host or webhook or mcp is not None)
     if asks and (not known.connections or typer.confirm("Add another SAP system?")):
-        url = typer.prompt("Its address, like https://sap.example.com:44300").strip()
-        client = client or typer.prompt("Client", "100")
-        user = user or typer.prompt("User")
-        id = id or typer.prompt("A short name for it", f"dev{client}")
+        url = _prompt("The SAP system's address, like https://host:44300", CONNECTION["url"])
+        client = client or _prompt("Client", CONNECTION["client"], "100")
+        user = user or _prompt("User", CONNECTION["username"])
+        offer = None if known.connections else f"dev{client}"
+        id = id or _prompt("A short name for the system", new_id, offer)
         if not (password_env or password_file):
             question = "Password, to keep in a private file (empty: use an environment variable)"
             password = typer.prompt(question, "", hide_input=True, show_default=False)
     if asks and not known.channels:
-        webhook = typer.prompt("A webhook for alerts (empty: none)", "", show_default=False).strip()
+        question = "A webhook that takes JSON (empty: none; mail and chat are set up in the file)"
+        webhook = _prompt(question, _webhook, "")
 
     changes: dict[str, Any] = {}
     if url or rfc_host or user or id:
         if not (id and user and (url or rfc_host)):
             raise BadInput("A system needs --id, --user, and --url or --rfc-host.")
-        if (id := id.lower()) in known.connections:
-            raise BadInput(f"There is a connection {id} already. Change it in heartbeat.toml.")
+        id = new_id(id)
         table = {
             "url": url,
             "rfc": rfc_host and {"ashost": rfc_host, "sysnr": sysnr},
@@ -104,6 +116,20 @@ def init(
     if mcp or (asks and typer.confirm("Let Copilot manage it (write .vscode/mcp.json)?")):
         _write_mcp(space)
     _next_steps(space, offer_mcp=mcp is None and not asks)
+
+
+def _prompt(question: str, read: Callable[[str], str], default: str | None = None) -> str:
+    while True:
+        try:
+            return read(typer.prompt(question, default, show_default=bool(default)).strip())
+        except BadInput as error:
+            say(f"That will not do: {error}")
+
+
+def _webhook(text: str) -> str:
+    if text and not text.lower().startswith(("http://", "https://")):
+        raise BadInput("expected an address that starts with https://.")
+    return text
 
 
 def _write_mcp(space: Workspace) -> None:

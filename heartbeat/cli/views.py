@@ -1,23 +1,13 @@
 """Results as people read them. Each takes what an operation returns."""
 
-from datetime import datetime
 from typing import Any
 
 from events.text import counted, one_line
-from heartbeat.cli.app import print_table, say, warn
+from heartbeat.cli.app import print_table, say, warn, when
 
 Json = dict[str, Any]
 
 HEARTS = {"active": "❤️", "beating": "❤️ beat...", "paused": "❤️ zzz", "stopped": ""}
-
-
-def when(iso: str | None) -> str:
-    """On the reader's own clock."""
-    if not iso:
-        return "-"
-    moment = datetime.fromisoformat(iso).astimezone()
-    zone = f"{moment:%Z}"  # Windows spells it out
-    return f"{moment:%Y-%m-%d %H:%M:%S} {zone if len(zone) < 6 else f'{moment:%z}'}"
 
 
 def status_line(status: Json) -> str:
@@ -27,7 +17,7 @@ def status_line(status: Json) -> str:
 
 def show_status(status: Json) -> None:
     state, hours = status["state"], status["activeHours"]
-    say(f"{status_line(status)} {'' if state == 'paused' else state}".strip())
+    say(f"{status_line(status)} {'' if state in ('paused', 'beating') else state}".strip())
     if state == "stopped" and status["reason"]:
         say(f"When started it will rest: {status['reason']}")
     say(
@@ -54,12 +44,19 @@ def show_status(status: Json) -> None:
         tokens = f"{model['tokensToday']:,} of {model['tokensPerDay']:,} tokens today"
         lines.append(f"Model {model['name']}: {model['state']}, {tokens}")
     problems = [p for p in status["problems"] if p["subject"] != "file"]  # those were warnings
-    lines += [one_line(f"Problem, {p['subject']}: {p['message']}") for p in problems[:20]]
+    lines += [
+        one_line(f"Problem with {_named(p['subject'])}: {p['message']}") for p in problems[:20]
+    ]
     lines += [f"And {len(problems) - 20} more problems"] if problems[20:] else []
     if lines:
         say("\n" + "\n".join(lines))
     for warning in status.get("warnings", ()):
         warn(warning)
+
+
+def _named(subject: str) -> str:
+    kind, _, name = subject.partition(":")
+    return f"{'task' if kind in ('invalid', 'cut') else kind} {name}".strip()
 
 
 def describe_silence(silence: Json) -> str:

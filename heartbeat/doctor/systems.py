@@ -44,7 +44,9 @@ async def examine(call: Call, id: str, needs: Needs) -> list[Result]:
         await use_sap(call, id, exam.run)
     except Trouble as trouble:
         fix = _FIXES.get(trouble.fault.kind, _UNREACHABLE).format(id)
-        exam.note(exam.at, "failed", f"{trouble} The other tests were left out.", fix)
+        exam.note(
+            exam.at, "failed", f"{str(trouble).rstrip('.')}. The other tests were left out.", fix
+        )
     return exam.results
 
 

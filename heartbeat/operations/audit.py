@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from math import inf
@@ -27,7 +26,7 @@ from events.projections.watchlist import listed_task
 from events.reader import Progress, Reader, read_log
 from events.rules.zones import display_zone, zone_for
 from events.task import Document, read_task, tidy
-from events.times import iso, show_time
+from events.times import iso
 from events.types import AnyEvent
 from events.values import one_of
 from heartbeat.language.systems import find_system
@@ -72,12 +71,8 @@ class Inquiry(History):
         return past_time(words, self.now, lambda: zone_for(self.latest, system), end=end)
 
     @cached_property
-    def _zone(self) -> str:
+    def zone(self) -> str:
         return display_zone(self.latest)
-
-    def shown(self, time: str) -> str:
-        """An ISO time in the zone that times are typed in."""
-        return show_time(datetime.fromisoformat(time).timestamp(), self._zone, seconds=True)
 
     def period(self, since: str | None, until: str | None, system: str | None = None) -> Period:
         """Both ends are included: all of a day, or the very millisecond."""
@@ -187,6 +182,7 @@ def replay(workspace: Workspace, now: float, *, at: str | None = None) -> Json:
         down = log.is_down(state, moment)
         return {
             "at": iso(moment),
+            "timezone": log.zone,
             "tasks": [listed_task(state, watch, moment) for watch in state.tasks.values()],
             "status": status(state, moment, running=not down),
         }
@@ -244,6 +240,7 @@ def what_if(
     return {
         "taskId": task_id,
         "changes": changes,
+        "timezone": log.zone,
         "recorded": [audited_json(alert) for alert in tried.recorded],
         "alerts": [audited_json(alert) for alert in tried.alerts],
         "unreported": tried.unreported,

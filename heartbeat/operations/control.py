@@ -102,6 +102,8 @@ async def trigger(call: Call, *, task_id: str | None = None) -> Json:
         await crew.ledger.synced()
     finally:
         service.listeners.remove(heard.extend)
+    if service.warnings and not state.tasks:  # "0 checked" would pass for all clear
+        raise BadInput(f"Nothing was checked. {service.warnings[-1]}")
     if not state.policy.enabled:
         raise Failure("Nothing was checked, as enabled is false in the settings.")
     errors = [

@@ -8,7 +8,7 @@ from actors.review import check_for, review
 from events.errors import BadInput, Failure, Fault, Trouble
 from events.finding import Window
 from events.projections.watchlist import listed_task, shown_task
-from events.rules import watchlist
+from events.rules import schedule, watchlist
 from events.state import Watch
 from events.task import FIELDS, TIME_FIELDS, Document, Task, check_size, make_id, misspellings, tidy
 from events.times import iso
@@ -35,8 +35,13 @@ async def add(call: Call, *, task: Document) -> Document:
     document = await _new(call, task)
     if document["id"] in call.state.tasks:
         raise BadInput(f'There is a task "{document["id"]}" already. Edit it, or use another id.')
-    _runnable(call, document)
-    return _save(call, document)
+    added, check = _runnable(call, document)
+    twin = _doing(call).get(_work(added, check.label)) if check.type != "agent" else None
+    result = _save(call, document)
+    warnings = [f"The task {twin} makes the same check, so both will alert."] if twin else []
+    if check.judged and not call.state.policy.model:
+        warnings.append("No model is configured, so its instructions are not applied.")
+    return result | ({"warnings": warnings} if warnings else {})
 
 
 async def add_preset(
@@ -55,13 +60,18 @@ async def add_preset(
         for task in MORNING
     ]
     missing = [document for document in documents if document["id"] not in state.tasks]
-    refused = {}
+    checks, refused, doing = {}, {}, _doing(call)
     for document in missing:
         try:
-            _runnable(call, document)
+            checks[document["id"]] = _runnable(call, document)[1]
         except BadInput as error:  # such as a table outside this connection's allowTables
             refused[document["id"]] = str(error)
-    missing = [document for document in missing if document["id"] not in refused]
+    missing = [
+        document
+        for document in missing
+        if (check := checks.get(document["id"]))
+        and (document["connectionId"], check.label, None, ()) not in doing
+    ]
     result = {"unchanged": len(documents) - len(missing) - len(refused), "refused": refused}
     if dry_run:
         return result | {"previews": await asyncio.gather(*(_try(call, d) for d in missing))}
@@ -113,6 +123,17 @@ async def enable(call: Call, *, task_id: str) -> Document:
 
 async def disable(call: Call, *, task_id: str) -> Document:
     return _save(call, watchlist.find(call.state, task_id).document | {"enabled": False})
+
+
+def _work(task: Task, label: str) -> tuple[object, ...]:
+    """Tasks that agree in this report the same findings."""
+    query = task.sample_query if label.startswith("query") else None
+    return task.connection_id, label, query, task.instructions
+
+
+def _doing(call: Call) -> dict[tuple[object, ...], str]:
+    watches = filter(schedule.is_checked, call.state.tasks.values())
+    return {_work(w.task, w.assignment.label): w.id for w in watches if w.task}
 
 
 def _editable(call: Call, id: str, changes: Document) -> Watch:

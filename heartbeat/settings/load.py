@@ -6,6 +6,7 @@ from collections.abc import Container
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from events.errors import BadInput, suggest
 from events.policy import CONSOLE, DESKTOP, ConnectionPolicy, Policy, Route
@@ -49,10 +50,10 @@ def load_settings(
 
     model, notes = _model(root, top), []
     unreachable = model and not (model.url or model.key.file or os.environ.get(model.key.env or ""))
-    if model and unreachable and "model" not in toml.top:
-        # The extension's model is Copilot's. Without a key of our own, code does what it can.
+    if model and unreachable:
         notes.append(f'The model "{model.name}" is not used, as {model.key.variable} is not set.')
-        model = None
+        # The extension's model is Copilot's. Without a key of our own, code does what it can.
+        model = model if "model" in toml.top else None
 
     for name, values in toml.channels.items():
         for pattern in values.get("connections", ()):
@@ -65,7 +66,9 @@ def load_settings(
         model=model.name if model else None,
         connections={
             id: ConnectionPolicy(
-                rfc="rfc" in values, **_take(values, "timezone", "shareWithModel", "allowTables")
+                address=f"{crc32(repr(_take(values, 'url', 'rfc', 'client')).encode()):08x}",
+                rfc="rfc" in values,
+                **_take(values, "timezone", "shareWithModel", "allowTables"),
             )
             for id, values in systems.items()
         },

@@ -95,6 +95,8 @@ def from_toml(text: str) -> Source:
         cause, _, place = str(error).partition(" (at ")
         hint = ' Text needs quotes, as in every = "5m" and client = "001".'
         hint = hint if cause.startswith(("Invalid value", "Expected newline")) else ""
+        if cause.startswith(("Invalid hex", "Unescaped")):
+            hint = " Put a path with backslashes in single quotes."
         raise BadInput(f"{source.name}, {place.rstrip(')')}: {cause}.{hint}") from None
     source.connections = source.read_named(
         "connections", content.pop("connections", {}), CONNECTION

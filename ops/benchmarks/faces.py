@@ -148,6 +148,5 @@ def big_inputs():
             (alert,) = stage.api("alerts", kind="finding")
             assert total(stage.metrics(), "heartbeat_deliveries_pending") == 0
             added = megabytes(service) - before
-            print(
-                f"  {size:,} {what}: {first:.2f} s, {second:.2f} s, {added:.0f} MB: {alert['title']}"
-            )
+            assert alert["count"] == size
+            print(f"  {size:,} {what}: {first:.2f} s, {second:.2f} s, {added:.0f} MB")

@@ -63,9 +63,7 @@ def beside_prometheus(mix, most_cpu, most_memory=None, seconds=120):
         checks, our_cpu, scrapes, their_cpu, alerts, requests = (
             b - a for a, b in zip(before, counts(), strict=True)
         )
-    print(
-        f"  {checks:,.0f} checks, {requests:,.0f} requests, {alerts:,.0f} alerts; {scrapes:,.0f} scrapes"
-    )
+    print(f"  {checks:,.0f} checks, {requests:,.0f} requests and {alerts:,.0f} alerts")
     a, b = 1000 * our_cpu / checks, 1000 * their_cpu / scrapes
     verdict(
         "CPU", f"{a:.3f} ms a check, {b:.3f} a scrape, {a / b:.2f}x", most_cpu, a / b <= most_cpu

@@ -112,6 +112,30 @@ async def test_an_invalid_task_stays_in_the_file_as_typed(rig):
     assert 'cooldownMinutes: "soon" is not a number' in rig.alerts()[0]["body"]
 
 
+async def test_a_stray_entry_is_reported_and_kept_and_the_others_run(rig):
+    await rig.start("oops", DUMPS | {"cooldownMinutes": "2h"})
+    assert '"oops" stood in the list of tasks' in rig.alerts()[0]["body"]
+    stray, dumps = rig.file()["tasks"]
+    assert (stray["notATask"], dumps["cooldownMinutes"]) == ("oops", 120)
+
+
+async def test_a_reminder_whose_time_is_misnamed_is_reported_and_does_not_fire(rig):
+    await rig.start(reminder(None, startTime="2027-04-01T10:00Z"))
+    assert [alert["kind"] for alert in rig.alerts()] == ["problem"]
+    assert await rig.task_ids() == ["reminder"]
+
+
+async def test_a_connection_pointed_elsewhere_looks_back_a_day_and_repeats_nothing(rig):
+    rig.sap.add_dumps(5)
+    await rig.start(DUMPS)
+    await rig.beat(2)
+    rig.sap.add_dumps(3, at=rig.clock.now() - 3600)
+    settings = rig.workspace.settings
+    settings.write_text(settings.read_text().replace(rig.sap.url, f"{rig.sap.url}/.", 1))
+    await rig.reload()
+    assert rig.titles() == ["3 new dumps found"]
+
+
 async def test_a_misspelt_field_gets_a_suggestion(rig):
     await rig.start(DUMPS | {"cooldownMinuts": 5})
     assert 'Did you mean "cooldownMinutes"?' in (await rig.call("list"))[0]["warnings"][0]
@@ -203,4 +227,8 @@ async def test_a_task_runs_as_soon_as_its_connection_is_added(rig):
     await rig.start(DUMPS | {"connectionId": "qa100"})
     (await rig.add_system("qa100")).add_dumps()
     await rig.reload()
-    assert rig.titles() == ["Invalid task, not checked: New dumps", "1 new dump found"]
+    assert rig.titles() == [
+        "Invalid task, not checked: New dumps",
+        "Valid again: New dumps",
+        "1 new dump found",
+    ]

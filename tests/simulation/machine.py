@@ -374,7 +374,7 @@ class Machine(RuleBasedStateMachine):
 
         for task in reference.tasks.values():
             if task.live and task.owed and now >= reference.silent_until:
-                since = max(task.alerted_at or -DAY, self.went_back_at)
+                since = max(task.alerted_at, self.went_back_at)
                 cooldown = task.fields.get("cooldownMinutes", 0) * 60
                 assert reference.forward < since + cooldown, f"{task.id} sits on {task.owed}"
         assert not world.sent_unrecorded, "sent before it was in the log"

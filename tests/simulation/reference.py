@@ -24,7 +24,7 @@ class Expected:
         self.present = set()  # conditions
         self.count = 0
         self.waiting, self.owed, self.optional = set(), set(), set()
-        self.alerted_at = None  # on a clock that only runs forward
+        self.alerted_at = -DAY  # on a clock that only runs forward
 
     @property
     def live(self):
@@ -65,9 +65,8 @@ class Expected:
         assert self.owed <= set(ids), f"{self.id} lost {self.owed - set(ids)}"
         assert extra <= self.optional, f"{self.id} repeated or made up {extra - self.optional}"
         assert not extra or "instructions not applied" in alert.body
-        if self.alerted_at is not None:
-            cooldown = self.fields.get("cooldownMinutes", 0) * 60
-            assert forward - self.alerted_at >= cooldown, f"{self.id} broke its cooldown"
+        cooldown = self.fields.get("cooldownMinutes", 0) * 60
+        assert forward - self.alerted_at >= cooldown, f"{self.id} broke its cooldown"
         self.owed, self.optional, self.alerted_at = set(), self.optional - extra, forward
 
 
