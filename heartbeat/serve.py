@@ -1,6 +1,7 @@
 """`heartbeat run`: the service, its API and its files, until it is asked to stop."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import signal
@@ -97,6 +98,10 @@ def _narrate(events: Sequence[e.Event]) -> None:
 def run(workspace: Workspace) -> None:
     # The state lives long and has no cycles. By default it is searched for them far too often.
     gc.set_threshold(10_000)
+    # By default glibc learns to keep big buffers in the heap, which then grows with each write
+    # of a large heartbeat.json. -3 is M_MMAP_THRESHOLD.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(-3, 2**17)
     if sys.platform == "win32":
         asyncio.run(_run(workspace))
     else:

@@ -1,56 +1,39 @@
 """The installed command, in real processes on the real clock."""
 
-import asyncio
 import json
 import os
 import re
 import signal
-import subprocess
-import sys
-from typing import NamedTuple
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from heartbeat.checks import catalog
 from heartbeat.cli.fields import FIELDS
 from heartbeat.clock import SystemClock
+from heartbeat.workspace import Workspace
+from tests.processes import command, spawn
 from tests.rig import DUMPS
 
 
-class Ran(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-
-async def spawn(folder, *args):
-    command = [sys.executable, "-m", "heartbeat", "-C", str(folder), *args]
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return await asyncio.create_subprocess_exec(
-        *command, **pipes, env=os.environ | {"PYTHONUTF8": "1"}
-    )
+@pytest.fixture
+def bare(tmp_path):
+    """A folder that has not been set up."""
+    return SimpleNamespace(workspace=Workspace(tmp_path))
 
 
 @pytest.fixture
 async def heartbeat(rig):
-    async def heartbeat(*args):
-        process = await spawn(rig.workspace.root, *args)
-        out, err = await process.communicate()
-        assert b"Traceback" not in err, err.decode()
-        return Ran(process.returncode, out.decode(), err.decode())
-
+    heartbeat = partial(command, rig)
     rig.sap.clock = SystemClock()
     yield heartbeat
     if rig.workspace.address.exists():
         await heartbeat("stop")
 
 
-async def test_the_demo_tells_the_whole_story_and_leaves_nothing(tmp_path):
-    process = await spawn(tmp_path, "demo")
+async def test_the_demo_tells_the_whole_story_and_leaves_nothing(bare, tmp_path):
+    process = await spawn(bare, "demo")
     out, err = await process.communicate()
     assert re.findall(r"^\d.*?\] (.*?)\r?$", out.decode(), re.MULTILINE) == [
         "DEV100: 5 new dumps found",
@@ -89,7 +72,7 @@ async def test_commands_work_the_same_with_the_service_running_or_stopped(heartb
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")
 async def test_run_follows_its_files_refuses_a_twin_and_ends_cleanly_on_sigterm(heartbeat, rig):
     rig.sap.add_dumps(5)
-    process = await spawn(rig.workspace.root, "run")
+    process = await spawn(rig, "run")
     try:
         assert b"is running" in await process.stderr.readline()
         rig.write([DUMPS])
@@ -120,11 +103,11 @@ async def test_a_mistake_is_exit_2_with_its_cause_and_changes_nothing(heartbeat,
     assert not rig.workspace.watchlist.exists()
 
 
-async def test_a_look_at_a_strange_folder_leaves_nothing_and_init_sets_it_up(tmp_path):
-    await (await spawn(tmp_path, "status")).communicate()
+async def test_a_look_at_a_strange_folder_leaves_nothing_and_init_sets_it_up(bare, tmp_path):
+    await (await spawn(bare, "status")).communicate()
     assert list(tmp_path.iterdir()) == []
     options = ["--id", "DEV100", "--url", "https://sap.invalid", "--user", "ME", "--mcp"]
-    out, _ = await (await spawn(tmp_path, "init", *options)).communicate()
+    out, _ = await (await spawn(bare, "init", *options)).communicate()
     assert b"HEARTBEAT_PASSWORD_DEV100" in out
     assert "[connections.dev100]" in (tmp_path / "heartbeat.toml").read_text()
     assert "heartbeat" in json.loads((tmp_path / ".vscode/mcp.json").read_text())["servers"]

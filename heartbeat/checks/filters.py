@@ -12,6 +12,7 @@ from msgspec import Struct
 from events.errors import BadInput, suggest
 from events.text import one_line
 from events.times import duration, show_duration
+from events.values import quoted, refuse_doubles, respell
 from heartbeat.sap.sql import literal
 
 MAX_ITEMS = 50
@@ -61,18 +62,14 @@ NO_FILTERS = Filters()
 
 def read_fields(written: dict[str, Any], fields: Sequence[Field]) -> dict[str, Any]:
     """The value of each field that is set or has a default, or `BadInput` that names the field."""
-    known = {_folded(field.name): field for field in fields}
-    given = {}
-    for key, value in written.items():
-        if _folded(key) not in known:
-            names = [field.name for field in fields]
-            raise BadInput(
-                f'there is no field "{one_line(key, 40)}" here, only {", ".join(names)}.'
-                + suggest(key, names)
-            )
-        given[_folded(key)] = value
+    names = [field.name for field in fields]
+    given = respell(written, names)
+    refuse_doubles(given, names)
+    for key in given.keys() - names:
+        only = ", ".join(names)
+        raise BadInput(f"there is no field {quoted(key)} here, only {only}.{suggest(key, names)}")
     values = {}
-    for key, field in known.items():
+    for key, field in zip(names, fields, strict=True):
         value = field.default if given.get(key) in (None, "", []) else given[key]
         try:
             if value is not None:
@@ -87,10 +84,6 @@ def read_fields(written: dict[str, Any], fields: Sequence[Field]) -> dict[str, A
 def filters_of(values: dict[str, Any]) -> Filters:
     lists = tuple((name, v) for name, v in values.items() if isinstance(v, tuple) and v)
     return Filters(lists, values.get("olderThan"), values.get("within"), values.get("percent", 0))
-
-
-def _folded(key: str) -> str:
-    return key.lower().replace("_", "").replace("-", "")
 
 
 def _text(value: Any) -> str:

@@ -1,7 +1,5 @@
 import asyncio
-import json
 import sys
-from typing import NamedTuple
 
 import pytest
 
@@ -9,16 +7,7 @@ from heartbeat.cli import main
 from heartbeat.clock import SystemClock
 from heartbeat.serve import serving
 from tests.fake_model import FakeModel
-
-
-class Ran(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
+from tests.processes import Ran
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from events import log
 from events import types as e
 from events.errors import Failure
 from heartbeat.service import PROBE_EVERY
-from tests.faults.processes import command, eventually, get, hear, running
+from tests.processes import command, eventually, get, hear, running
 from tests.rig import DUMPS
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")

@@ -10,7 +10,7 @@ import pytest
 from heartbeat import files
 from heartbeat.client import Client
 from heartbeat.workspace import Workspace
-from tests.faults.processes import command, hear, spawn
+from tests.processes import command, hear, spawn
 from tests.rig import DUMPS
 
 
