@@ -35,7 +35,7 @@ MUTANTS = {
         "(task.start_at, task.expires_at,",
         "(task.expires_at,",
     ),
-    "9, retried until accepted": ("events/apply.py", 'event.outcome == "failed"', "False"),
+    "9, retried until accepted": ("events/apply.py", 'if event.outcome == "failed":', "if False:"),
     "9, committed before it is sent": (
         "actors/notifier.py",
         "await self.crew.ledger.synced()",

@@ -176,8 +176,11 @@ class Machine(RuleBasedStateMachine):
             self.world.dumps.append((id, self.world.sap_now - 0.25))
         self.time_passes(300) if then_wait else self.run()
 
-    @rule(rows=st.sets(one_of("WXYZ")), then_wait=st.booleans())
-    def conditions_come_and_go(self, rows, then_wait):
+    @rule(rows=st.sets(one_of("WXYZ")), then_wait=st.booleans(), flicker=st.booleans())
+    def conditions_come_and_go(self, rows, then_wait, flicker):
+        if flicker:  # one that a single check sees
+            self.world.rows = self.world.rows | {"V"}
+            self.time_passes(300)
         self.world.rows = rows
         self.time_passes(300) if then_wait else self.run()
 
