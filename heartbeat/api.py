@@ -1,5 +1,6 @@
 """The HTTP face: /healthz and /metrics, which are open, and /api/OPERATION behind the token."""
 
+import asyncio
 import hmac
 import json
 import logging
@@ -62,6 +63,11 @@ class Api:
         return f"http://{f'[{host}]' if ':' in host else host}:{site.port}"
 
     async def close(self) -> None:
+        """Call it once the address is withdrawn. A command that is connected by then is served."""
+        for _ in range(50):
+            await asyncio.sleep(0.02)
+            if not (self._runner.server and self._runner.server.connections):
+                break
         await self._runner.cleanup()
 
     async def _healthz(self, request: web.Request) -> web.Response:

@@ -129,6 +129,9 @@ class Client:
             connection.connect()
         except (OSError, http.client.InvalidURL):
             raise _NotServing from None
+        if not self.workspace.address.exists():  # it is stopping, and may hang up unanswered
+            connection.close()
+            raise _NotServing
         headers = {
             "Authorization": f"Bearer {token}",
             "Heartbeat-Via": self._via,
