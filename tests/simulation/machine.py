@@ -227,6 +227,8 @@ class Machine(RuleBasedStateMachine):
         if seconds < 0:
             self.went_back_at, self.answers = self.reference.forward, []
         self.run()
+        if seconds < 0:  # a cooldown restarts when the log learns of it, which a crash can delay
+            self.went_back_at = self.reference.forward
 
     # Users
 
