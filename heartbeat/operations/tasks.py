@@ -59,19 +59,17 @@ async def add_preset(
         for system in systems
         for task in MORNING
     ]
-    missing = [document for document in documents if document["id"] not in state.tasks]
-    checks, refused, doing = {}, {}, _doing(call)
-    for document in missing:
+    missing, refused, doing = [], {}, _doing(call)
+    for document in documents:
+        if document["id"] in state.tasks:
+            continue
         try:
-            checks[document["id"]] = _runnable(call, document)[1]
+            task, check = _runnable(call, document)
         except BadInput as error:  # such as a table outside this connection's allowTables
             refused[document["id"]] = str(error)
-    missing = [
-        document
-        for document in missing
-        if (check := checks.get(document["id"]))
-        and (document["connectionId"], check.label, None, ()) not in doing
-    ]
+        else:
+            if _work(task, check.label) not in doing:
+                missing.append(document)
     result = {"unchanged": len(documents) - len(missing) - len(refused), "refused": refused}
     if dry_run:
         return result | {"previews": await asyncio.gather(*(_try(call, d) for d in missing))}
