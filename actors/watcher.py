@@ -12,7 +12,7 @@ from actors.review import review
 from actors.runtime import resolve, tell
 from events.errors import Fault
 from events.finding import Verdict
-from events.rules import findings, health, schedule, zones
+from events.rules import findings, health, schedule, watchlist, zones
 from events.state import Watch
 from events.task import Task
 from events.types import Checked, CheckFailed, Planned
@@ -35,6 +35,8 @@ class Watcher(Member):
         self._fault: str | None = None
 
     def on_start(self) -> None:
+        if watch := self.state.tasks.get(self.name):
+            self.crew.ledger.record(watchlist.reread(watch, self._now))
         self.on_receive(m.Review())
 
     def on_receive(self, message: m.Message) -> None:

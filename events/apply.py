@@ -11,7 +11,6 @@ from events import types as e
 from events.errors import Fault
 from events.state import Delivery, Health, State, Tally, Watch
 
-SAVES_KEPT = 16
 _appliers: dict[type[e.Event], Callable[[State, Any], None]] = {}
 
 
@@ -71,6 +70,11 @@ def _service_stopped(state: State, event: e.ServiceStopped) -> None:
 
 
 @_applies
+def _terms_changed(state: State, event: e.TermsChanged) -> None:
+    state.terms = event.terms
+
+
+@_applies
 def _settings_changed(state: State, event: e.SettingsChanged) -> None:
     if state.policy.digest is None:
         state.digest_at, state.tallies = event.at, {}
@@ -108,7 +112,7 @@ def _task_edited(state: State, event: e.TaskEdited) -> None:
 def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) -> Watch:
     if watch.document and watch.document.get("connectionId") != event.document.get("connectionId"):
         watch = Watch(id=watch.id, number=watch.number, document={}, added=watch.added)
-    if memory.redefine(watch, event.document):
+    if memory.redefine(watch, event.document, event.understood or None):
         watch.revision = state.position
         if health := state.health.get(f"task:{watch.id}"):
             health.errors, health.paused = 0, False
@@ -147,7 +151,7 @@ def _check_assigned(state: State, event: e.CheckAssigned) -> None:
 @_applies
 def _file_saved(state: State, event: e.FileSaved) -> None:
     state.saves[event.shows] = {**state.saves.pop(event.shows, {}), **event.changes}
-    for position in [position for position in state.saves if position][:-SAVES_KEPT]:
+    for position in [position for position in state.saves if position][: -state.terms.saves_kept]:
         del state.saves[position]
     state.file_extras, state.watchlist_position = event.extras, state.position
 
@@ -158,8 +162,9 @@ def _beat(state: State, event: e.Beat) -> None:
     if event.fault is None:
         state.last_success[event.connection] = at
         _tally(state, event.connection).checked += len(event.tasks)
+        look_back = state.terms.look_back
         for number in event.tasks:
-            memory.succeeded(tasks[numbers[number]], at, event.read_at)
+            memory.succeeded(tasks[numbers[number]], at, event.read_at, look_back)
         return
     expected = state.silence(event.connection, None, at)
     _fail(state, f"connection:{event.connection}", event.fault, at, counts=not expected)
@@ -172,7 +177,7 @@ def _beat(state: State, event: e.Beat) -> None:
 @_applies
 def _checked(state: State, event: e.Checked) -> None:
     watch = state.tasks[event.task]
-    memory.checked(watch, event)
+    memory.checked(watch, event, state.terms)
     tally = _tally(state, watch.connection)
     tally.checked += 1
     tally.found += len(event.appeared)

@@ -8,15 +8,15 @@ import msgspec
 
 from events.errors import Failure
 from events.state import State
-from events.types import AnyEvent, Event
+from events.types import Event
+from events.upgrade import SNAPSHOT_VERSIONS, decode, decode_state
 
-FORMAT = 1
+FORMAT = 2
 GENESIS = bytes(32)
 
 Row = tuple[int, bytes, bytes]  # position, body, hash
 
 encode = msgspec.json.Encoder().encode
-decode = msgspec.json.Decoder(AnyEvent).decode
 
 
 class LogError(Failure):
@@ -59,9 +59,11 @@ def pack(state: State) -> bytes:
     return zlib.compress(encode(state), 3)
 
 
-def unpack(snapshot: bytes) -> State | None:
-    """None where it is damaged. A snapshot is only a cache, so that is no error."""
+def unpack(snapshot: bytes, version: int) -> State | None:
+    """None where it is damaged or too new. A snapshot is only a cache, so that is no error."""
+    if version not in SNAPSHOT_VERSIONS:
+        return None
     try:
-        return msgspec.json.decode(zlib.decompress(snapshot), type=State)
-    except (zlib.error, msgspec.DecodeError, TypeError):
+        return decode_state(zlib.decompress(snapshot), version)
+    except (zlib.error, msgspec.DecodeError, TypeError, AttributeError):
         return None

@@ -55,6 +55,7 @@ class Log:
         self.position = 0
         self.head = GENESIS
         self.snapshot_position = 0
+        self._format = FORMAT  # that the file is stamped with
         # Makes sure that no other process has the log. Without it, `close` restores nothing.
         self.claim: Callable[[], Awaitable[None]] | None = None
         self._files = [path, *(path.with_name(path.name + end) for end in ("-wal", "-shm"))]
@@ -76,6 +77,7 @@ class Log:
                     "PRAGMA journal_size_limit = 16777216;" + ("" if found else _SCHEMA)
                 )
                 log = cls(path, db)
+                log._format = found or FORMAT
                 state, log.head, log.snapshot_position = await asyncio.to_thread(log._replay, END)
                 await db.execute_fetchall("PRAGMA user_version")  # which opens all three files
                 log._inodes = log._find_inodes()
@@ -128,13 +130,15 @@ class Log:
         if snapshot:
             values = [position, events[-1].at, STATE_VERSION, head, snapshot]
             statements.append(("INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)", values))
+        if self._format < FORMAT:  # so that an older release says "newer", and not "damaged"
+            statements.append((f"PRAGMA user_version = {FORMAT}", []))
         # Each statement is a trip to the database's thread, and a lone one is atomic by itself.
         if len(statements) > 1:
             statements = [("BEGIN IMMEDIATE", []), *statements, ("COMMIT", [])]
         with explained(self.path):
             for statement in statements:
                 await self._db.execute(*statement)
-        self.position, self.head = position, head
+        self.position, self.head, self._format = position, head, FORMAT
         if snapshot:
             self.snapshot_position = position
 

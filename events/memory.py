@@ -1,23 +1,17 @@
 """How events change what is remembered for one task. Part of `events.apply`."""
 
-from contextlib import suppress
-
-from events.errors import BadInput
-from events.finding import LOOK_BACK, MEMORY
 from events.state import Watch
-from events.task import Document, read_task
-from events.types import AlertRaised, Checked, FindingsHeld, Judged
+from events.task import Document, Task
+from events.types import AlertRaised, Checked, FindingsHeld, Judged, Terms
 
 _READS = ("connectionId", "category", "reminderOnly", "sampleQuery", "check")
 _INSTRUCTIONS = ("checkInstructions", "condition")
 
 
-def redefine(watch: Watch, document: Document) -> bool:
+def redefine(watch: Watch, document: Document, task: Task | None) -> bool:
     """Give the task a new document. True if it now reads something else."""
     before, was_enabled = watch.document, watch.enabled
-    watch.document, watch.task = document, None
-    with suppress(BadInput):
-        watch.task = read_task(document)
+    watch.document, watch.task = document, task
 
     def differs(*keys: str) -> bool:
         return any(before.get(key) != document.get(key) for key in keys)
@@ -42,9 +36,9 @@ def reconsider(watch: Watch, dismissed: list[str]) -> None:
             watch.unjudged[id] = finding
 
 
-def succeeded(watch: Watch, at: float, read_at: float) -> None:
+def succeeded(watch: Watch, at: float, read_at: float, look_back: float) -> None:
     """What every successful check does, quiet or not. This is the hot path."""
-    count_from = read_at - LOOK_BACK
+    count_from = read_at - look_back
     if watch.read_until is not None and watch.read_until < count_from and not watch.capped:
         count_from = watch.read_until
     watch.count_from, watch.read_until, watch.tried_at = count_from, read_at, at
@@ -60,12 +54,12 @@ def succeeded(watch: Watch, at: float, read_at: float) -> None:
         reconsider(watch, due)
 
 
-def checked(watch: Watch, event: Checked) -> None:
+def checked(watch: Watch, event: Checked, terms: Terms) -> None:
     for id in event.cleared:
         watch.conditions.pop(id, None)
         watch.dismissed.pop(id, None)
         _drop(watch, id)
-    succeeded(watch, event.at, event.read_at)
+    succeeded(watch, event.at, event.read_at, terms.look_back)
     watch.cut, watch.value, watch.note = event.cut, event.value, event.note
     unreported = watch.unjudged if watch.assignment.judged else watch.waiting
     for finding in (*event.appeared, *event.changed):
@@ -79,7 +73,7 @@ def checked(watch: Watch, event: Checked) -> None:
             unreported[finding.id] = finding
     if event.appeared:
         watch.partial |= event.cut
-        _forget(watch, event.read_at)
+        _forget(watch, event.read_at, terms)
 
 
 def _drop(watch: Watch, id: str) -> None:
@@ -87,10 +81,10 @@ def _drop(watch: Watch, id: str) -> None:
         watch.unapplied.pop(id, None)
 
 
-def _forget(watch: Watch, read_at: float) -> None:
+def _forget(watch: Watch, read_at: float, terms: Terms) -> None:
     # Measured from the newest occurrence too, so that a clock that runs ahead forgets nothing.
     newest = max((finding.occurred or 0 for finding in watch.occurrences.values()), default=0)
-    floor = min(min(newest, read_at) - MEMORY, watch.count_from - MEMORY + LOOK_BACK)
+    floor = min(newest, read_at, watch.count_from + terms.look_back) - terms.memory
     for id, finding in list(watch.occurrences.items()):
         if (finding.occurred or 0) < floor:
             del watch.occurrences[id]

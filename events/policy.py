@@ -1,4 +1,7 @@
-"""The settings that the rules depend on. They enter the log, so they hold no address or key."""
+"""The settings that the rules depend on. They enter the log, so they hold no address or key.
+
+Fields at their default are stored too, so that a default can change.
+"""
 
 from datetime import date, datetime, timedelta
 
@@ -10,7 +13,7 @@ CONSOLE = "stdout"  # the channel that is always there
 DESKTOP = "desktop"  # the channel that is there when no other is configured
 
 
-class ActiveHours(Struct, frozen=True, omit_defaults=True):
+class ActiveHours(Struct, frozen=True):
     """A daily window, in minutes after midnight. An end at or before the start is the next day."""
 
     start: int
@@ -47,7 +50,7 @@ class Route(Struct, frozen=True, omit_defaults=True):
     kinds: tuple[str, ...] = ()
 
 
-class ConnectionPolicy(Struct, frozen=True, omit_defaults=True, rename="camel"):
+class ConnectionPolicy(Struct, frozen=True, rename="camel"):
     address: str = ""  # a digest of host and client, to notice a change
     rfc: bool = False
     timezone: str | None = None  # overrides what the system says
@@ -55,7 +58,7 @@ class ConnectionPolicy(Struct, frozen=True, omit_defaults=True, rename="camel"):
     allow_tables: tuple[str, ...] | None = None  # upper-case patterns; None allows all
 
 
-class Policy(Struct, frozen=True, omit_defaults=True, rename="camel"):
+class Policy(Struct, frozen=True, rename="camel"):
     enabled: bool = True
     every: float = 300.0
     active_hours: ActiveHours | None = None

@@ -11,7 +11,7 @@ from weakref import WeakSet
 from events.apply import apply
 from events.archive import Archive
 from events.chain import FORMAT, GENESIS, LogError, Row, unpack, verified
-from events.state import STATE_VERSION, State
+from events.state import State
 
 END = 2**62
 # Beats are most of the log. The index `news` holds the rest, under this very expression.
@@ -120,13 +120,12 @@ class Reader:
 
     def snapshot(self, until: int = END) -> tuple[State, bytes]:
         """The last sound snapshot up to a position, and its hash; else the empty state."""
-        for position, packed, head in self.query(
-            "SELECT position, state, hash FROM snapshots WHERE version = ? AND position <= ?"
+        for position, version, packed, head in self.query(
+            "SELECT position, version, state, hash FROM snapshots WHERE position <= ?"
             " ORDER BY position DESC",
-            STATE_VERSION,
             until,
         ):
-            state = unpack(packed) if head == self.hash_at(position) else None
+            state = unpack(packed, version) if head == self.hash_at(position) else None
             if state and state.position == position:
                 return state, head
         return State(), GENESIS

@@ -4,15 +4,16 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from events import format1
 from events.alert import Alert
 from events.errors import Fault
 from events.finding import Dismissal, Finding, PlannedRead, Window
 from events.policy import Policy
 from events.task import Document, Task
-from events.types import Assignment, Origin, Silence
+from events.types import Assignment, Origin, Silence, Terms
 
-# Raise this with any change to the shape or meaning of the state. Older snapshots are then ignored.
-STATE_VERSION = 1
+# Raise this once in a release that changes the state, and let `events.upgrade` read the old one.
+STATE_VERSION = 2
 MODEL = "model"  # the subject of the model's health
 
 
@@ -110,6 +111,7 @@ class State(Struct, omit_defaults=True, kw_only=True):
     at: float = 0
     running: bool = False
     paused: Origin | None = None
+    terms: Terms = Terms(**format1.TERMS)
     policy: Policy = Policy()
     zones: dict[str, str] = {}
     last_success: dict[str, float] = {}  # by connection

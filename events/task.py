@@ -187,6 +187,14 @@ def read_task(document: Document) -> Task:
     return msgspec.convert(values, Task)
 
 
+def understand(document: Document) -> Task | None:
+    """The task, if the document is valid."""
+    try:
+        return read_task(document)
+    except BadInput:
+        return None
+
+
 def wall_clock(document: Document, key: str) -> datetime | None:
     """The field's time, if it is one that lacks a zone."""
     try:

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from events.alert import Alert, DeliveryOutcome
 from events.errors import Fault
 from events.finding import Exchange, Finding, PlannedRead, Verdict
 from events.policy import Policy
-from events.task import Document
+from events.task import Document, Task
 
 Via = Literal["cli", "http", "mcp", "ask", "file", "service"]
 HoldReason = Literal["cooldown", "silenced"]
@@ -49,6 +49,15 @@ class Carried(Struct, frozen=True, omit_defaults=True):
     notified_at: float | None = None
 
 
+class Terms(Struct, frozen=True):
+    """The figures that give events their meaning. Lengths of time are in seconds."""
+
+    look_back: float  # over which occurrences count towards a threshold
+    memory: float  # for which an occurrence is remembered
+    saves_kept: int  # copies of heartbeat.json whose last save is remembered
+    alive_every: float  # a running service leaves no longer gap in the log
+
+
 class Event(Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
     at: float
 
@@ -70,6 +79,10 @@ class Alive(Event, frozen=True, tag="alive"):
     """Written after a stretch with no other event, so that a gap in the log means "down"."""
 
 
+class TermsChanged(Event, frozen=True, tag="terms-changed"):
+    terms: Terms
+
+
 class SettingsChanged(Event, frozen=True, tag="settings-changed"):
     policy: Policy
     origin: Origin
@@ -86,12 +99,15 @@ class TaskAdded(Event, frozen=True, tag="task-added"):
     document: Document
     origin: Origin
     carried: Carried | None = None
+    # What the document meant to the release that took it in; None if it was invalid.
+    understood: Task | UnsetType | None = UNSET
 
 
 class TaskEdited(Event, frozen=True, tag="task-edited"):
     task: str
     document: Document
     origin: Origin
+    understood: Task | UnsetType | None = UNSET
 
 
 class TaskRemoved(Event, frozen=True, tag="task-removed"):
@@ -232,6 +248,7 @@ AnyEvent = (
     | ServiceStarted
     | ServiceStopped
     | Alive
+    | TermsChanged
     | SettingsChanged
     | ZoneLearnt
     | TaskChange

@@ -16,7 +16,7 @@ from actors.supervisor import Duty, Start, Stop, Supervisor
 from events import types as e
 from events.errors import BadInput, Failure, Fault
 from events.log import Log
-from events.rules import health, watchlist
+from events.rules import health, terms, watchlist
 from events.rules.zones import display_zone
 from events.state import State
 from heartbeat import VERSION, files
@@ -114,6 +114,7 @@ class Service:
             record([e.LogCreated(now, uuid4().hex[:12])])
         if state.running:
             record([e.ServiceStopped(now, crashed_after=state.at)])
+        record(terms.adopt(state, now))
         if self.duty == "service":
             record([e.ServiceStarted(now, VERSION)])
         async with self._files:

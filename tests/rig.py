@@ -6,8 +6,8 @@ import json
 
 from actors.runtime import actor_of
 from events import types as e
-from events.chain import decode
 from events.reader import read_log
+from events.upgrade import decode
 from heartbeat.operations.dispatch import perform
 from heartbeat.service import Service
 from heartbeat.simulator import Simulator

@@ -38,9 +38,9 @@ async def test_a_changed_or_missing_event_is_named(path, damage):
 
 
 async def test_a_log_of_a_newer_format_is_refused_untouched(path):
-    sql(path, "PRAGMA user_version = 2")
+    sql(path, "PRAGMA user_version = 3")
     before = path.read_bytes()
-    with pytest.raises(LogError, match="has format 2"):
+    with pytest.raises(LogError, match="has format 3"):
         await Log.open(path)
     assert path.read_bytes() == before
 

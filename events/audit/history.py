@@ -10,15 +10,15 @@ import msgspec
 
 from events import types as e
 from events.apply import apply
-from events.chain import BrokenChain, Row, decode, encode, verified
+from events.chain import BrokenChain, Row, encode, verified
 from events.reader import END, NEWS, Reader
-from events.rules.schedule import ALIVE_EVERY
 from events.state import State
+from events.upgrade import decode
 
 Json = dict[str, Any]
 
 SLACK = 60.0  # how late a timer or a check may be before that means something
-LONGEST_GAP = ALIVE_EVERY + SLACK
+NEAR = 360.0  # a time that is this soon after an event was really passed through
 
 
 class Period(NamedTuple):
@@ -47,10 +47,9 @@ def time_of(row: Row) -> float:
 
 def event_of(row: Row) -> e.Event:
     try:
-        event: e.Event = decode(row[1])
+        return decode(row[1])
     except msgspec.DecodeError as error:
         raise BrokenChain(row[0], f"it is no event ({error})") from None
-    return event
 
 
 def field(name: str, value: str) -> bytes:
@@ -67,7 +66,7 @@ def was_down(state: State, following: e.Event) -> bool:
     """Whether the service was not at work between the state's last event and the next."""
     if isinstance(following, e.ServiceStopped) and following.crashed_after is not None:
         return True
-    return not state.running or following.at - state.at > LONGEST_GAP
+    return not state.running or following.at - state.at > state.terms.alive_every + SLACK
 
 
 class History:
@@ -128,12 +127,12 @@ class History:
             return last if at > 0 else 0
         best = (at - ended if last and ended <= at else inf, last if ended <= at else 0)
         for (after, before), (until, end) in reversed(list(pairwise(self._marks))):
-            if best[0] <= LONGEST_GAP:
+            if best[0] <= NEAR:
                 break
             if before <= at < end or end < before or until == last:
                 for row in self.reader.rows(after, until):
                     time = time_of(row)
-                    if before <= at < time and time - before < max(best[0], LONGEST_GAP):
+                    if before <= at < time and time - before < max(best[0], NEAR):
                         best = (time - before, row[0] - 1)
                     before = time
         return best[1]

@@ -4,8 +4,9 @@ from events.apply import apply
 from events.audit.history import Json
 from events.chain import GENESIS, BrokenChain, unpack, verified
 from events.reader import Reader
-from events.state import STATE_VERSION, State
+from events.state import State
 from events.times import iso
+from events.upgrade import SNAPSHOT_VERSIONS
 
 
 def verify(reader: Reader, kept: str | None = None) -> Json:
@@ -56,8 +57,10 @@ def verify(reader: Reader, kept: str | None = None) -> Json:
 def _snapshot_problems(reader: Reader, state: State, head: bytes) -> list[str]:
     sql = "SELECT version, at, hash, state FROM snapshots WHERE position = ?"
     version, at, hash, packed = next(reader.query(sql, state.position))
-    if version != STATE_VERSION or (at, hash, unpack(packed)) == (state.at, head, state):
-        return []  # one from another release is never used
+    if version not in SNAPSHOT_VERSIONS:
+        return []  # one from a later release is never used
+    if (at, hash, unpack(packed, version)) == (state.at, head, state):
+        return []
     return [
         f"The snapshot at event {state.position} differs from a replay of the events. It is only a"
         " cache: delete its row from the table snapshots."

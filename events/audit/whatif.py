@@ -16,12 +16,12 @@ from events.audit.history import History, Period, was_down
 from events.finding import Reading, Verdict
 from events.rules import findings
 from events.state import State
-from events.task import Document
+from events.task import Document, Task, read_task
 
-FIELDS = ("cooldownMinutes", "alertThreshold")
+FIELDS = {"cooldownMinutes": "cooldown_minutes", "alertThreshold": "alert_threshold"}
 
 _SHARED = (
-    *(e.LogCreated, e.ServiceStarted, e.ServiceStopped),
+    *(e.LogCreated, e.ServiceStarted, e.ServiceStopped, e.TermsChanged),
     *(e.SettingsChanged, e.ZoneLearnt, e.Silenced, e.SilenceEnded),
 )
 _OWN = (e.TaskEdited, e.TaskRemoved, e.TaskEnded, e.CheckAssigned, e.Planned, e.Judged)
@@ -48,7 +48,7 @@ class WhatIf:
         state = log.reader.state(start)[0]
         self._real, self._shadow = _alone(state, id), _alone(state, id)
         if watch := self._shadow.tasks.get(id):
-            memory.redefine(watch, watch.document | changes)
+            memory.redefine(watch, watch.document | changes, self._changed(watch.task))
         self._number = log.latest.numbers.index(id)
         for self._position, event in log.events(start, min(last, log.position_at(period.until))):
             self._step(event)
@@ -58,6 +58,12 @@ class WhatIf:
         """Findings that would still be held, or below the threshold, at the end."""
         watch = self._shadow.tasks.get(self.id) or self._shadow.gone.get(self.id)
         return len(watch.held) + len(watch.waiting) if watch else 0
+
+    def _changed(self, task: Task | None) -> Task | None:
+        """The task as it was understood then, but for the fields that are tried."""
+        tried = read_task({"id": self.id} | self._changes)
+        names = [name for field, name in FIELDS.items() if field in self._changes]
+        return task and replace(task, **{name: getattr(tried, name) for name in names})
 
     def _step(self, event: e.Event) -> None:
         real, shadow = self._real, self._shadow
@@ -118,11 +124,12 @@ class WhatIf:
         if old and old.document.get("connectionId") != event.document.get("connectionId"):
             self._flush(event.at)
         apply(self._real, replace(event, number=0) if isinstance(event, e.TaskAdded) else event)
-        document = event.document | self._changes
+        task = self._changed(event.understood or None)
+        event = replace(event, document=event.document | self._changes, understood=task)
         if isinstance(event, e.TaskAdded):
-            apply(shadow, replace(event, number=0, document=document))
+            apply(shadow, replace(event, number=0))
         elif self.id in shadow.tasks:
-            apply(shadow, replace(event, document=document))
+            apply(shadow, event)
 
     def _reading(self, event: e.Beat | e.Checked) -> None:
         if not (watch := self._shadow.tasks.get(self.id)):

@@ -6,7 +6,7 @@ import msgspec
 
 from events import types as e
 from events.finding import Finding
-from events.policy import Policy
+from events.policy import ConnectionPolicy, Policy
 from events.task import Document
 from events.text import counted, one_line
 from events.times import show_duration
@@ -68,9 +68,15 @@ def settings_json(policy: Policy) -> Document:
         "model": policy.model,
         "tokensPerDay": policy.tokens_per_day,
         "digest": None if digest is None else f"{digest // 60:02}:{digest % 60:02}",
-        "connections": msgspec.to_builtins(policy.connections),
+        "connections": {id: _unusual(system) for id, system in policy.connections.items()},
         "channels": msgspec.json.decode(msgspec.json.encode(policy.channels)),
     }
+
+
+def _unusual(system: ConnectionPolicy) -> Document:
+    usual = msgspec.to_builtins(ConnectionPolicy())
+    fields: Document = msgspec.to_builtins(system)
+    return {key: value for key, value in fields.items() if value != usual[key]}
 
 
 def listed(findings: Sequence[Finding], most: int) -> list[str]:

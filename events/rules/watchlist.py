@@ -7,9 +7,20 @@ from events.policy import Policy
 from events.rules import delivery, findings
 from events.rules.zones import zone_for
 from events.state import MODEL, State, Watch
-from events.task import FIELDS, MAX_TASKS, TIME_FIELDS, Document, Task, read_task, tidy, wall_clock
+from events.task import (
+    FIELDS,
+    MAX_TASKS,
+    TIME_FIELDS,
+    Document,
+    Task,
+    read_task,
+    tidy,
+    understand,
+    wall_clock,
+)
 from events.times import from_wall_clock, iso
 from events.types import (
+    SERVICE,
     Carried,
     Event,
     Origin,
@@ -85,15 +96,22 @@ def save(
             document.setdefault(key, before[key])
     if watch and watch.document == document:
         return []
+    task = understand(document)
     old = watch or state.gone.get(id)
     moved = old and old.document.get("connectionId") != document.get("connectionId")
     events = findings.flush(state, old, now) if old and moved else []
     if watch:
-        return [*events, TaskEdited(now, id, document, origin)]
+        return [*events, TaskEdited(now, id, document, origin, task)]
     if len(state.tasks) >= MAX_TASKS:
         raise BadInput(f"The watchlist is full: it holds {MAX_TASKS:,} tasks.")
     number = old.number if old else len(state.numbers)
-    return [*events, TaskAdded(now, id, number, document, origin, None if old else carried)]
+    return [*events, TaskAdded(now, id, number, document, origin, None if old else carried, task)]
+
+
+def reread(watch: Watch, now: float) -> list[Event]:
+    """A new release may read a stored task differently. That holds from now, not for the past."""
+    task = understand(watch.document)
+    return [] if task == watch.task else [TaskEdited(now, watch.id, watch.document, SERVICE, task)]
 
 
 def change_policy(state: State, policy: Policy, origin: Origin, now: float) -> list[Event]:

@@ -13,14 +13,14 @@ from events.audit.coverage import Coverage
 from events.audit.history import History, Period
 from events.reader import read_log
 from heartbeat.operations.audit import TYPES
-from tests.audit import format1
 from tests.audit.helpers import audit, command
 from tests.rig import DUMPS, reminder
+from tests.upgrade import released
 
 
 @pytest.fixture
 def ask(tmp_path):
-    format1.load(tmp_path)
+    released.every_event(tmp_path)
 
     def ask(*words):
         done = command(tmp_path, *words)
@@ -37,12 +37,12 @@ def test_the_log_of_format_1_holds_every_event_and_can_be_checked_from_its_lines
         head = hashlib.sha256(head + b"{" + line[line.index('"type"') :].encode()).digest()
         assert head.hex() == event["hash"]
         types.add(event["type"])
-    assert types == set(TYPES)
+    assert types == set(released.tags())
     assert f"Head: {head.hex()}" in ask("verify", "--head", head.hex())
 
 
 def test_every_type_of_event_is_documented():
-    page = (format1.DUMP.parents[2] / "docs" / "log.md").read_text(encoding="utf-8")
+    page = (released.FOLDER.parents[2] / "docs" / "log.md").read_text(encoding="utf-8")
     assert [name for name in TYPES if f"| `{name}` |" not in page] == []
 
 
@@ -79,8 +79,8 @@ def test_alerts_are_filtered(ask):
 
 
 def test_coverage_tells_checked_from_silenced_blind_paused_and_down(tmp_path):
-    with read_log(format1.load(tmp_path)) as reader:
-        period = Period(format1.BEGINS, format1.BEGINS + 6300)
+    with read_log(released.every_event(tmp_path)) as reader:
+        period = Period(released.BEGINS, released.BEGINS + 6300)
         strip = Coverage(History(reader), period).strips["dev100"]
     assert [(s.kind, round((s.end - s.start) / 60)) for s in strip.stretches] == [
         ("checked", 20),
@@ -129,8 +129,8 @@ def test_a_copy_is_read_with_log_and_a_newer_format_is_refused_untouched(ask, tm
     head = ask("backup", copy, "--json")["head"]
     assert ask("verify", "--log", copy, "--json")["head"] == head
     with closing(sqlite3.connect(copy)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before = copy.read_bytes()
     done = command(tmp_path, "alerts", "--log", copy)
-    assert (done.returncode, "has format 2" in done.stderr) == (1, True)
+    assert (done.returncode, "has format 3" in done.stderr) == (1, True)
     assert copy.read_bytes() == before

@@ -11,6 +11,7 @@ from actors import journal
 from events.chain import LogError, pack, unpack
 from events.errors import BadInput
 from events.reader import read_log
+from events.state import STATE_VERSION
 from heartbeat.audit import storage
 from heartbeat.workspace import Workspace
 from tests.audit.helpers import audit
@@ -175,7 +176,7 @@ async def test_a_damaged_log_is_not_archived_and_a_damaged_archive_is_named(aged
 async def test_verify_finds_a_snapshot_that_differs_from_the_events(aged):
     log = aged.workspace.log
     position, packed = sql(log, "SELECT position, state FROM snapshots")[0]
-    (state := unpack(packed)).tasks["dumps"].check_count += 1
+    (state := unpack(packed, STATE_VERSION)).tasks["dumps"].check_count += 1
     sql(log, "UPDATE snapshots SET state = ? WHERE position = ?", pack(state), position)
     assert f"snapshot at event {position} differs" in audit(aged, "verify")["problems"][0]
 

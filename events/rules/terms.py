@@ -1,0 +1,13 @@
+"""The figures that replay depends on. A log states them, so a change here alters no old one."""
+
+from events.finding import LOOK_BACK, MEMORY
+from events.rules.schedule import ALIVE_EVERY
+from events.state import State
+from events.types import Event, Terms, TermsChanged
+
+SAVES_KEPT = 16
+
+
+def adopt(state: State, now: float) -> list[Event]:
+    terms = Terms(LOOK_BACK, MEMORY, SAVES_KEPT, ALIVE_EVERY)
+    return [] if terms == state.terms else [TermsChanged(now, terms)]
