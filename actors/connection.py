@@ -1,14 +1,16 @@
 """One for each SAP system: gathers the reads that are due together into a beat, and judges it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from actors.crew import Crew, Member
 from actors.messages import Message, Outcome, Request, Visit
-from actors.ports import Round
+from actors.ports import Round, System
 from actors.runtime import deadline, reject, resolve, tell
+from events.caution import Caution
 from events.errors import BadInput, Failure, Fault, Trouble
 from events.finding import Reading
-from events.rules import findings, health
+from events.rules import caution, findings, health, systems
 from events.state import Watch
 from events.types import Beat, Checked, ZoneLearnt
 
@@ -21,6 +23,25 @@ class BeatEnded(Message, frozen=True):
     result: Round | Fault
 
 
+class LogKeeper:
+    """The `Keeper` port. A change is recorded as it happens, whatever becomes of the beat."""
+
+    def __init__(self, crew: Crew, connection: str) -> None:
+        self._crew, self._connection = crew, connection
+
+    @property
+    def caution(self) -> Caution:
+        return self._crew.ledger.state.caution(self._connection)
+
+    @caution.setter
+    def caution(self, new: Caution) -> None:
+        ledger = self._crew.ledger
+        with suppress(Failure):  # the log has failed, and all is being restarted
+            ledger.record(
+                caution.change(ledger.state, self._connection, new, self._crew.clock.now())
+            )
+
+
 class Connection(Member):
     """If it fails, its Watchers are told that their checks are lost. The logon outlives it."""
 
@@ -28,6 +49,7 @@ class Connection(Member):
         super().__init__(crew, name)
         self._subject = f"connection:{name}"
         self._gathered: list[Request] = []
+        self._keeper = LogKeeper(crew, name)
 
     def on_receive(self, message: Message) -> None:
         match message:
@@ -38,18 +60,27 @@ class Connection(Member):
                 self._gathered.append(message)
             case BeatEnded(requests, Fault() as fault):
                 self._failed(requests, fault)
+                self._review_caution()
             case BeatEnded(requests, Round() as round):
                 self._succeeded(requests, round)
+                self._review_caution()
             case Visit():
                 self.spawn(self._visit(message))
 
-    def _check_logon_is_allowed(self) -> None:
+    def _review_caution(self) -> None:
+        self.crew.ledger.record(caution.review(self.state, self.name, self.crew.clock.now()))
+
+    def _system(self) -> System:
+        """The system as the settings now have it, unless rule 7 forbids a logon."""
         if health.is_blocked(self.state, self.name):
             message = (
                 f"{self.name.upper()} refused a logon, and no other is tried until you run:"
                 f" heartbeat resume {self.name}"
             )
             raise Trouble("logon-refused", message)
+        system = self.crew.outside.system(self.name)
+        system.use_keeper(self._keeper)
+        return system
 
     async def _beat(self) -> BeatEnded:
         crew, clock = self.crew, self.crew.clock
@@ -57,10 +88,14 @@ class Connection(Member):
         lag, began = max(clock.now() - requests[0].due, 0), clock.monotonic()
         crew.beats += 1
         try:
-            self._check_logon_is_allowed()
+            reads = [request.read for request in requests if request.read]
             async with deadline(clock, LONGEST_BEAT):
-                reads = [request.read for request in requests if request.read]
-                return BeatEnded(requests, await crew.outside.system(self.name).read(reads))
+                while True:
+                    system = self._system()
+                    round = await system.read(reads)
+                    # If the settings changed meanwhile, that may have been another system.
+                    if system is crew.outside.system(self.name):
+                        return BeatEnded(requests, round)
         except Trouble as trouble:
             return BeatEnded(requests, trouble.fault)
         except TimeoutError:
@@ -71,8 +106,7 @@ class Connection(Member):
 
     async def _visit(self, visit: Visit) -> None:
         try:
-            self._check_logon_is_allowed()
-            resolve(visit.done, await visit.call(self.crew.outside.system(self.name)))
+            resolve(visit.done, await visit.call(self._system()))
         except (Trouble, BadInput, Failure) as error:
             if isinstance(error, Trouble) and error.fault.kind == "logon-refused":
                 self._failed((), error.fault)
@@ -98,6 +132,7 @@ class Connection(Member):
     def _succeeded(self, requests: Sequence[Request], round: Round) -> None:
         state, now, record = self.state, self.crew.clock.now(), self.crew.ledger.record
         self._learn(round.zone, now)
+        record(systems.learn(state, self.name, round.system, self._readings(requests, round), now))
         if not health.is_blocked(state, self.name):
             record(health.recover(state, self._subject, now))
         if round.blind is not None:
@@ -116,6 +151,15 @@ class Connection(Member):
                         quiet.append(watch.number)
             self._answer(Outcome(request, result))
         record([Beat(now, self.name, tuple(quiet), round.read_at)])
+
+    def _readings(
+        self, requests: Sequence[Request], round: Round
+    ) -> Iterator[tuple[Watch, Reading]]:
+        reading = [request for request in requests if request.read]
+        for request, outcome in zip(reading, round.outcomes, strict=True):
+            watch = self._watch(request)
+            if watch and isinstance(outcome, Reading):
+                yield watch, outcome
 
     def _learn(self, zone: str | None, now: float) -> None:
         known = self.state.zones.get(self.name)

@@ -6,10 +6,12 @@ from typing import Protocol
 from msgspec import Struct
 
 from events.alert import Alert, DeliveryOutcome
+from events.caution import Caution
 from events.errors import Fault
 from events.finding import Exchange, Finding, PlannedRead, Reading, Verdict, Window
 from events.policy import Policy
 from events.task import Task
+from events.types import SystemId
 
 
 class Timer(Protocol):
@@ -44,6 +46,10 @@ class Check(Protocol):
     def private(self) -> bool:
         """It reads tables that no model may see."""
 
+    @property
+    def cross_client(self) -> bool:
+        """It finds the same in every client of a system."""
+
 
 class Assign(Protocol):
     def __call__(self, task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Check:
@@ -65,9 +71,16 @@ class Round(Struct, frozen=True):
     outcomes: Sequence[Reading | Fault]  # one for each read, in order
     read_at: float  # SAP's clock when the reads began
     zone: str | None  # the system's zone; None if it would not say
-    # The verdict of the dump feed's daily cross-check: why the feed is blind, "" if it can
+    system: SystemId
+    # The verdict of the dump feed's cross-check: why the feed is blind, "" if it can
     # see, None if there was none in this beat.
     blind: str | None = None
+
+
+class Keeper(Protocol):
+    """Holds one system's `Caution`, for longer than any client lives."""
+
+    caution: Caution
 
 
 class System(Protocol):
@@ -85,6 +98,11 @@ class System(Protocol):
         """
 
     def allow_logon(self) -> None: ...
+
+    def forget(self) -> None:
+        """Ask again for what it remembers of the system, such as its clock."""
+
+    def use_keeper(self, keeper: Keeper) -> None: ...
 
     async def close(self) -> None: ...
 

@@ -31,7 +31,9 @@ def review(crew: Crew, watch: Watch) -> Check | None:
         # What it remembers of a private query stays private after an edit to a harmless one.
         remembers = watch.notified or watch.conditions or watch.held or watch.unjudged
         private = check.private or (watch.assignment.private and bool(remembers))
-        assignment = Assignment(check.type, check.label, check.judged, private)
+        assignment = Assignment(
+            check.type, check.label, check.judged, private, cross_client=check.cross_client
+        )
     except BadInput as error:
         assignment = Assignment(problem=str(error), private=watch.assignment.private)
     if assignment != watch.assignment:

@@ -93,11 +93,13 @@ class Watcher(Member):
 
     def _begin(self, watch: Watch, due: float) -> bool:
         check = self._current(watch)
-        if check is None or not schedule.is_checked(watch):
+        if check is None or watch.task is None or not schedule.is_checked(watch):
             return False
         # A free-form task with no plan first proves that SAP answers, before tokens are spent.
         self._planning = check.type == "agent" and not watch.plan
-        read = None if self._planning else Read(check, watch.window)
+        read = (
+            None if self._planning else Read(check, findings.window(watch, watch.task, self._now))
+        )
         self._awaiting, self._request = "Connection", m.Request(due, watch.id, watch.revision, read)
         connection = self.crew.connections.get(watch.connection or "")
         if not tell(connection, self._request):

@@ -91,6 +91,20 @@ def _zone_learnt(state: State, event: e.ZoneLearnt) -> None:
 
 
 @_applies
+def _system_learnt(state: State, event: e.SystemLearnt) -> None:
+    state.systems[event.connection] = event.system
+    for id in event.afresh:
+        if watch := state.tasks.get(id) or state.gone.get(id):
+            memory.start_afresh(watch, event.at)
+            watch.revision = state.position
+
+
+@_applies
+def _caution_changed(state: State, event: e.CautionChanged) -> None:
+    state.cautions[event.connection] = event.caution
+
+
+@_applies
 def _task_added(state: State, event: e.TaskAdded) -> None:
     if event.number == len(state.numbers):
         state.numbers.append(event.task)
@@ -116,6 +130,8 @@ def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) ->
         watch.revision = state.position
         if health := state.health.get(f"task:{watch.id}"):
             health.errors, health.paused = 0, False
+    if event.begins:
+        watch.watched_from = event.at
     watch.changed_at, watch.changed_by = event.at, event.origin
     state.watchlist_position = state.position
     return watch
@@ -167,7 +183,8 @@ def _beat(state: State, event: e.Beat) -> None:
             memory.succeeded(tasks[numbers[number]], at, event.read_at, look_back)
         return
     expected = state.silence(event.connection, None, at)
-    _fail(state, f"connection:{event.connection}", event.fault, at, counts=not expected)
+    counts = not (expected or event.fault.part)
+    _fail(state, f"connection:{event.connection}", event.fault, at, counts)
     _tally(state, event.connection).failed += len(event.tasks)
     for number in event.tasks:
         watch = tasks[numbers[number]]
@@ -188,7 +205,8 @@ def _check_failed(state: State, event: e.CheckFailed) -> None:
     watch = state.tasks[event.task]
     watch.tried_at, watch.fault = event.at, event.fault
     expected = state.silence(watch.connection, watch.id, event.at)
-    _fail(state, f"task:{watch.id}", event.fault, event.at, counts=not expected)
+    counts = not (expected or event.fault.part)
+    _fail(state, f"task:{watch.id}", event.fault, event.at, counts)
     _tally(state, watch.connection).failed += 1
 
 
@@ -285,8 +303,7 @@ def _paused(state: State, event: e.Paused) -> None:
 def _resumed(state: State, event: e.Resumed) -> None:
     if event.subject is None:
         state.paused = None
-    else:
-        health = state.health[event.subject]
+    elif health := state.health.get(event.subject):
         health.errors, health.paused, health.blocked = 0, False, False
 
 

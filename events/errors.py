@@ -17,6 +17,7 @@ FaultKind = Literal[
     "query",  # the SELECT is wrong
     "not-found",  # the watched object does not exist
     "bad-reply",
+    "dumped",  # the request ended in a runtime error in SAP
     "invalid-task",
     "model",
     "budget",  # the day's tokens are spent
@@ -24,19 +25,20 @@ FaultKind = Literal[
 ]
 
 
-class Fault(Struct, frozen=True):
+class Fault(Struct, frozen=True, omit_defaults=True):
     """Why something could not be checked. It enters the log, so it holds no secret."""
 
     kind: FaultKind
     message: str
+    part: str = ""  # the part of the system that is to blame, which has a problem of its own
 
 
 class Trouble(Exception):
     """A `Fault` on its way up from SAP or the model."""
 
-    def __init__(self, kind: FaultKind, message: str) -> None:
+    def __init__(self, kind: FaultKind, message: str, part: str = "") -> None:
         super().__init__(message)
-        self.fault = Fault(kind, message)
+        self.fault = Fault(kind, message, part)
 
 
 class BadInput(Exception):

@@ -4,13 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from events.times import DAY, MINUTE
+from events.times import DAY, HOUR, MINUTE
 
 LOOK_BACK = DAY
-# Covers rows that SAP commits a little after the time that they carry.
-OVERLAP = 5 * MINUTE
+# The most that a row's time may be off, by a clock, a zone or a late write.
+LATENESS = 14 * HOUR
+# Where a read on every beat cannot cover all of that, it covers this much.
+OVERLAP = 15 * MINUTE
 # Occurrences are remembered this long, so a check may read up to a day further back than asked.
-MEMORY = 2 * DAY + OVERLAP + 120 * MINUTE
+MEMORY = 2 * DAY + 125 * MINUTE
 
 
 class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -23,6 +25,13 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     since: float | None = None  # when a condition began, where SAP says
     group: str = ""  # what a storm is grouped by, such as "TIME_OUT in ZREPORT"
     title: str = ""  # the alert's title when this is its only finding
+    # For a thing that can get its id in several ways: what they all agree on, and which it was.
+    kin: str = ""
+    naming: str = ""
+
+    @property
+    def time(self) -> float | None:
+        return self.occurred or self.since
 
 
 class Reading(Struct, frozen=True):
@@ -32,6 +41,7 @@ class Reading(Struct, frozen=True):
     cut: bool = False  # a cap was hit, so there may be more
     value: int | None = None  # the value of a lone COUNT(*), which has no findings of its own
     note: str = ""  # a steady fact for `lastResult`, such as "DEVK900001 is modifiable (D)"
+    awaited: int | None = None  # of the things that a watch names, how many are still to come
 
 
 class Window(Struct, frozen=True, gc=False):
@@ -40,15 +50,18 @@ class Window(Struct, frozen=True, gc=False):
     read_until: float | None = None
     widened: bool = False  # its filters were edited, so older occurrences may match now
     capped: bool = False  # it was disabled or removed, and that time is not caught up on
+    waited: float = 0  # since it was added or enabled, while no check has succeeded
+    # Up to here its source is known to have shown what there was. An empty reply proves nothing.
+    proven_until: float | None = None
 
-    def start(self, now: float) -> float:
-        day_ago = now - LOOK_BACK
+    def start(self, now: float, overlap: float = OVERLAP) -> float:
+        first = now - self.waited - LOOK_BACK
         if self.read_until is None or self.read_until > now + OVERLAP:
-            return day_ago
-        start = min(self.read_until, now) - OVERLAP
+            return first
+        start = min(self.read_until, now) - overlap
         if self.widened:
-            start = min(start, day_ago)
-        return max(start, day_ago) if self.capped else start
+            start = min(start, now - LOOK_BACK)
+        return max(start, first) if self.capped else start
 
 
 class PlannedRead(Struct, frozen=True, omit_defaults=True):

@@ -92,6 +92,16 @@ def task(document: Json) -> Json | None:
     return fields
 
 
+def kin(id: str, noun: str) -> str:
+    """What a finding's id has in common with later ids of the same thing; "" if it is unchanged."""
+    if id.startswith(("job-failed:", "job-running:", "job-delayed:")):
+        return id
+    if noun != "dump(s)":
+        return ""
+    # TIME/USER/ERROR/NUMBER, where a key of an unknown layout stood whole in place of the time.
+    return re.sub(r"^(\d{14})[^/]*", r"\1", id.rpartition("/")[0])
+
+
 def _moment(text: str) -> float:
     moment = datetime.fromisoformat(text)
     if not text.endswith("Z") or not 1971 <= moment.year < 3000:

@@ -29,6 +29,15 @@ def redefine(watch: Watch, document: Document, task: Task | None) -> bool:
     return reads_other
 
 
+def start_afresh(watch: Watch, at: float) -> None:
+    """What it saw was on another system. What it holds is still owed."""
+    for id in list(watch.waiting):
+        _drop(watch, id)
+    watch.conditions, watch.occurrences, watch.dismissed = {}, {}, {}
+    watch.value, watch.awaited, watch.note = None, None, ""
+    watch.widened, watch.watched_from = True, at
+
+
 def reconsider(watch: Watch, dismissed: list[str]) -> None:
     for id in dismissed:
         del watch.dismissed[id]
@@ -61,6 +70,7 @@ def checked(watch: Watch, event: Checked, terms: Terms) -> None:
         _drop(watch, id)
     succeeded(watch, event.at, event.read_at, terms.look_back)
     watch.cut, watch.value, watch.note = event.cut, event.value, event.note
+    watch.awaited = event.awaited
     unreported = watch.unjudged if watch.assignment.judged else watch.waiting
     for finding in (*event.appeared, *event.changed):
         (watch.conditions if finding.occurred is None else watch.occurrences)[finding.id] = finding

@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from events import format1
 from events.alert import Alert
+from events.caution import NO_CAUTION, Caution
 from events.errors import Fault
-from events.finding import Dismissal, Finding, PlannedRead, Window
+from events.finding import Dismissal, Finding, PlannedRead
 from events.policy import Policy
 from events.task import Document, Task
-from events.types import Assignment, Origin, Silence, Terms
+from events.types import Assignment, Origin, Silence, SystemId, Terms
 
 # Raise this once in a release that changes the state, and let `events.upgrade` read the old one.
 STATE_VERSION = 2
@@ -33,6 +34,7 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     ended: bool = False  # by itself, not by removal
 
     # What SAP showed. This depends on the readings alone, never on thresholds or cooldowns.
+    watched_from: float | None = None  # when it was added or enabled; format 1 does not say
     read_until: float | None = None
     widened: bool = False
     capped: bool = False
@@ -42,6 +44,7 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     cut: bool = False
     value: int | None = None
     note: str = ""
+    awaited: int | None = None
     check_count: int = 0
     tried_at: float | None = None
     fault: Fault | None = None  # of the last try
@@ -70,10 +73,6 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     @property
     def name(self) -> str:
         return str(self.document.get("description") or self.id)
-
-    @property
-    def window(self) -> Window:
-        return Window(self.read_until, self.widened, self.capped)
 
     def seen(self, finding: str) -> Finding | None:
         return self.conditions.get(finding) or self.occurrences.get(finding)
@@ -114,6 +113,8 @@ class State(Struct, omit_defaults=True, kw_only=True):
     terms: Terms = Terms(**format1.TERMS)
     policy: Policy = Policy()
     zones: dict[str, str] = {}
+    systems: dict[str, SystemId] = {}
+    cautions: dict[str, Caution] = {}
     last_success: dict[str, float] = {}  # by connection
 
     tasks: dict[str, Watch] = {}
@@ -144,6 +145,9 @@ class State(Struct, omit_defaults=True, kw_only=True):
             )
         )
         return max(covering, key=lambda silence: silence.until, default=None)
+
+    def caution(self, connection: str) -> Caution:
+        return self.cautions.get(connection, NO_CAUTION)
 
     def tokens_spent(self, now: float) -> int:
         return self.tokens if self.tokens_day == now // 86400 else 0

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from events.alert import Alert, DeliveryOutcome
+from events.caution import Caution
 from events.errors import Fault
 from events.finding import Exchange, Finding, PlannedRead, Verdict
 from events.policy import Policy
@@ -32,6 +33,18 @@ class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
     judged: bool = False
     private: bool = False
     problem: str = ""
+    cross_client: bool = False  # it finds the same in every client of a system
+
+
+class SystemId(Struct, frozen=True, omit_defaults=True):
+    """What a connection leads to. The id is empty where the system will not say."""
+
+    sid: str = ""
+    client: str = ""
+    address: str = ""  # as in `ConnectionPolicy`
+
+    def __str__(self) -> str:
+        return f"{self.sid}, client {self.client}" if self.client else self.sid
 
 
 class Silence(Struct, frozen=True, omit_defaults=True):
@@ -93,6 +106,17 @@ class ZoneLearnt(Event, frozen=True, tag="zone-learnt"):
     zone: str  # empty where the system could not be asked, or would not say
 
 
+class SystemLearnt(Event, frozen=True, tag="system-learnt"):
+    connection: str
+    system: SystemId
+    afresh: tuple[str, ...] = ()  # the tasks whose memory is of another system
+
+
+class CautionChanged(Event, frozen=True, tag="caution-changed"):
+    connection: str
+    caution: Caution
+
+
 class TaskAdded(Event, frozen=True, tag="task-added"):
     task: str
     number: int  # stands for the task in beats
@@ -101,6 +125,7 @@ class TaskAdded(Event, frozen=True, tag="task-added"):
     carried: Carried | None = None
     # What the document meant to the release that took it in; None if it was invalid.
     understood: Task | UnsetType | None = UNSET
+    begins: bool = False  # watching begins now, however late the first check succeeds
 
 
 class TaskEdited(Event, frozen=True, tag="task-edited"):
@@ -108,6 +133,7 @@ class TaskEdited(Event, frozen=True, tag="task-edited"):
     document: Document
     origin: Origin
     understood: Task | UnsetType | None = UNSET
+    begins: bool = False  # watching begins now, however late the first check succeeds
 
 
 class TaskRemoved(Event, frozen=True, tag="task-removed"):
@@ -153,6 +179,7 @@ class Checked(Event, frozen=True, tag="checked"):
     cut: bool = False
     value: int | None = None
     note: str = ""
+    awaited: int | None = None
 
 
 class CheckFailed(Event, frozen=True, tag="check-failed"):
@@ -251,6 +278,8 @@ AnyEvent = (
     | TermsChanged
     | SettingsChanged
     | ZoneLearnt
+    | SystemLearnt
+    | CautionChanged
     | TaskChange
     | CheckAssigned
     | FileSaved

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from events import format1
 from events import types as e
+from events.finding import Finding
 from events.format1 import Json
 from events.state import STATE_VERSION, State
 from events.task import Task
@@ -31,6 +32,9 @@ def decode(body: bytes) -> e.Event:
         case e.TaskAdded() | e.TaskEdited() if event.understood is UNSET:
             task = msgspec.convert(format1.task(event.document), Task | None)
             return replace(event, understood=task)
+        case e.Checked():
+            appeared = tuple(map(_finding, event.appeared))
+            return replace(event, appeared=appeared, changed=tuple(map(_finding, event.changed)))
     return event
 
 
@@ -40,7 +44,25 @@ def decode_state(snapshot: bytes, version: int) -> State:
         return msgspec.json.decode(snapshot, type=State)
     stored = msgspec.json.decode(snapshot, type=Json)
     stored["policy"] = _policy(stored.get("policy", {}))
-    return msgspec.convert(stored, State, str_keys=True)
+    state = msgspec.convert(stored, State, str_keys=True)
+    for watch in (*state.tasks.values(), *state.gone.values()):
+        for found in (
+            watch.conditions,
+            watch.occurrences,
+            watch.unjudged,
+            watch.waiting,
+            watch.held,
+        ):
+            found.update({id: _finding(finding) for id, finding in found.items()})
+    return state
+
+
+def _finding(finding: Finding) -> Finding:
+    """Its id stays, and is recognised by its kin."""
+    if finding.naming:
+        return finding
+    kin = format1.kin(finding.id, finding.noun)
+    return replace(finding, kin=kin, naming="format-1") if kin else finding
 
 
 def _policy(stored: Json) -> Json:

@@ -115,8 +115,8 @@ def _shortest_intervals(state: State, now: float) -> dict[str | None, float]:
 
 
 def _unchecked(state: State, now: float) -> Counter[str | None]:
-    """Tasks with a problem of their own. An outage of their system is not counted again here."""
-    subjects = (name.partition(":") for name, health in state.health.items() if health.told)
+    """Tasks with a problem. An outage of their whole system is not counted again here."""
+    subjects = (name.partition(":") for name, h in state.health.items() if h.told or h.fault.part)
     watches = (state.tasks[id] for id in {id for kind, _, id in subjects if kind in OWN_PROBLEMS})
     return Counter(
         watch.connection

@@ -4,6 +4,8 @@ import asyncio
 import io
 import json
 
+import pytest
+
 from actors.runtime import actor_of
 from events import types as e
 from events.reader import read_log
@@ -24,6 +26,16 @@ def query(sql, id="query", **fields):
 
 def reminder(start, id="reminder", **fields):
     return {"id": id, "description": "Call Basis", "reminderOnly": True, "startAt": start} | fields
+
+
+def check(type, id=None, **fields):
+    return {"id": id or type, "connectionId": "dev100", "check": {"type": type} | fields}
+
+
+def address(sap):
+    if not sap.rfc:
+        return f'url = "{sap.url}"'
+    return "rfc = {" + ", ".join(f'{key} = "{value}"' for key, value in sap.rfc.items()) + "}"
 
 
 class Rig:
@@ -56,10 +68,15 @@ class Rig:
         self.configure()
         return self.systems[id]
 
+    async def use_rfc(self):
+        pytest.importorskip("pyrfc")
+        await self.sap.start_rfc()
+        self.configure()
+
     def configure(self, top="", connection="", tables=""):
         """Write heartbeat.toml, with lines for the top, for each connection, and for the end."""
         systems = "".join(
-            f'[connections.{id}]\nurl = "{sap.url}"\nclient = "100"\nusername = "MONITOR"\n'
+            f'[connections.{id}]\n{address(sap)}\nclient = "{sap.client}"\nusername = "MONITOR"\n'
             f'password = "demo"\n{connection}\n'
             for id, sap in self.systems.items()
         )

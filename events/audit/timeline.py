@@ -7,6 +7,7 @@ from events import types as e
 from events.audit import words
 from events.audit.history import History, Json, Period, was_down
 from events.policy import CONSOLE
+from events.rules.health import connection_of
 from events.state import State
 from events.text import counted, one_line
 from events.times import iso, show_duration
@@ -113,7 +114,7 @@ def _about(state: State, event: e.Event) -> tuple[str | None, str | None]:
         case e.Failed() | e.AutoPaused() | e.Recovered() | e.Resumed():
             kind, _, name = (event.subject or "").partition(":")
             task = name if kind in ("task", "invalid", "cut") else None
-            system = name if kind in ("connection", "dumps") else None
+            system = connection_of(event.subject or "")
     watch = state.tasks.get(task or "")
     return task, watch.connection if watch else system
 
@@ -136,6 +137,12 @@ def _describe(state: State, event: e.Event) -> str:
         case e.TaskAdded() | e.TaskEdited() | e.TaskRemoved() | e.TaskEnded():
             watch = state.tasks.get(event.task)
             return words.change(event, watch.document if watch else None)
+        case e.SystemLearnt(afresh=tasks) if tasks:
+            now = f"system {event.system}" if event.system.sid else "perhaps another system"
+            return f"it leads to {now}, so {counted(len(tasks), 'task(s)')} started afresh"
+        case e.CautionChanged(caution=caution):
+            if caution.doubtful_logons > state.caution(event.connection).doubtful_logons:
+                return "a logon may have counted as a wrong password"
         case e.CheckAssigned(assignment=got):
             return f"invalid: {got.problem}" if got.problem else f"its check is: {got.label}"
         case e.Beat(fault=fault) | e.CheckFailed(fault=fault) if fault:

@@ -22,7 +22,7 @@ FIELDS = {"cooldownMinutes": "cooldown_minutes", "alertThreshold": "alert_thresh
 
 _SHARED = (
     *(e.LogCreated, e.ServiceStarted, e.ServiceStopped, e.TermsChanged),
-    *(e.SettingsChanged, e.ZoneLearnt, e.Silenced, e.SilenceEnded),
+    *(e.SettingsChanged, e.ZoneLearnt, e.SystemLearnt, e.Silenced, e.SilenceEnded),
 )
 _OWN = (e.TaskEdited, e.TaskRemoved, e.TaskEnded, e.CheckAssigned, e.Planned, e.Judged)
 _WAKING = (e.Beat, e.Checked, e.Judged)  # in these a Watcher ran, even with no service

@@ -25,20 +25,32 @@ def connection_state(state: State, id: str, now: float) -> str:
         return "silenced"
     if schedule.next_open(state, id, now) > now:
         return "outside-active-hours"
-    return "failing" if health else "ok" if id in state.last_success else "not-checked"
+    if health or _failing_part(state, id):
+        return "failing"
+    return "ok" if id in state.last_success else "not-checked"
+
+
+def _failing_part(state: State, id: str) -> str | None:
+    """Why tasks cannot be checked on a system that answers."""
+    if state.caution(id).barred:
+        for watch in state.tasks.values():
+            if watch.connection == id and watch.enabled and watch.fault and watch.fault.part:
+                return watch.fault.message
+    return None
 
 
 def _connection(state: State, id: str, tasks: int, now: float) -> Json:
     health = state.health.get(f"connection:{id}")
+    in_doubt = {"logonInDoubt": True} if state.caution(id).doubtful_logons else {}
     return {
         "id": id,
         "state": connection_state(state, id, now),
         "tasks": tasks,
         "consecutiveErrors": health.errors if health else 0,
-        "error": health.fault.message if health else None,
+        "error": health.fault.message if health else _failing_part(state, id),
         "lastSuccessAt": iso(state.last_success[id]) if id in state.last_success else None,
         "zone": system_zone(state, id) or None,
-    }
+    } | in_doubt
 
 
 def _why_paused(state: State, connections: list[Json], now: float) -> str | None:
@@ -77,6 +89,7 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         subject: health.fault.message
         for subject, health in state.health.items()
         if not subject.startswith(("connection:", "invalid:"))
+        and not (health.fault.part and subject.startswith("task:"))
     } | {
         f"invalid:{w.id}": w.assignment.problem
         for w in watches

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from events.errors import Fault
-from events.finding import Finding, Reading, Verdict
-from events.rules import health
+from events.finding import LOOK_BACK, Finding, Reading, Verdict, Window
+from events.rules import health, identity
 from events.rules.alerts import raise_alert
 from events.rules.wording import findings_body, findings_title
 from events.state import MODEL, State, Watch
@@ -14,11 +14,26 @@ from events.times import MINUTE
 from events.types import AlertRaised, Checked, Event, FindingsHeld, HoldReason, Judged, TaskEnded
 
 
+def window(watch: Watch, task: Task, now: float) -> Window:
+    """Rule 2. A first check looks back from when watching began, however late it is made."""
+    began = watch.watched_from or watch.changed_at
+    waited = 0.0
+    if watch.capped or watch.read_until is None:
+        waited = max(now - max(began, task.start_at or 0), 0)
+    # An edit may have changed what it would have found.
+    proven = max(began, watch.changed_at, task.start_at or 0) - LOOK_BACK
+    if watch.occurrences:
+        proven = max(proven, next(reversed(watch.occurrences.values())).occurred or 0)
+    return Window(watch.read_until, watch.widened, watch.capped, waited, proven)
+
+
 def observe(
     watch: Watch, task: Task, reading: Reading, read_at: float, now: float
 ) -> Checked | None:
     """What differs from the last reading; None for a quiet check."""
     findings = reading.findings if reading.value is None else _count(watch, task, reading)
+    if findings:
+        findings = identity.recognise(watch, findings)
     appeared: dict[str, Finding] = {}
     changed: dict[str, Finding] = {}
     present = set()
@@ -32,15 +47,17 @@ def observe(
             present.add(finding.id)
         if known is None:
             appeared[finding.id] = finding
+        elif finding.occurred is not None:
+            continue  # it cannot change, though another source may word it differently
         elif known.summary != finding.summary and (
             finding.id in watch.dismissed or finding.id in watch.waiting
         ):
             changed[finding.id] = finding
     cleared = () if reading.cut else tuple(id for id in watch.conditions if id not in present)
     steady = (reading.cut, reading.value, reading.note) == (watch.cut, watch.value, watch.note)
-    if steady and not (appeared or changed or cleared):
+    if steady and reading.awaited == watch.awaited and not (appeared or changed or cleared):
         return None
-    new = sorted(appeared.values(), key=lambda finding: finding.occurred or finding.since or 0)
+    new = sorted(appeared.values(), key=lambda finding: finding.time or 0)
     return Checked(
         now,
         watch.id,
@@ -51,6 +68,7 @@ def observe(
         reading.cut,
         reading.value,
         reading.note,
+        reading.awaited,
     )
 
 
@@ -137,7 +155,8 @@ def settle(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     if not (findings := (*watch.held.values(), *qualified.values())):
         return []
     unapplied = any(finding.id in watch.unapplied for finding in findings)
-    done = task.remove_when_done and (watch.met if watch.assignment.judged else not unapplied)
+    met = watch.met if watch.assignment.judged else not unapplied
+    done = task.remove_when_done and met and not watch.awaited
     notes = ["This task is done, and has left the watchlist."] if done else []
     alert = _alert(state, watch, findings, notes, now)
     return [alert, TaskEnded(now, watch.id, "done")] if done else [alert]

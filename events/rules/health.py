@@ -1,7 +1,8 @@
 """Rules 5 to 7: counting failures, saying so, pausing and recovering.
 
 A subject is "connection:ID", "task:ID", "channel:NAME" or "model", whose failures are counted;
-or "invalid:TASK", "cut:TASK", "dumps:CONNECTION" or "file:NAME", which are flagged at once.
+or "invalid:TASK", "cut:TASK", "dumps:CONNECTION", "part:CONNECTION/NAME" or "file:NAME", which are
+flagged at once.
 """
 
 from events.alert import AlertKind
@@ -36,9 +37,16 @@ _TITLES = {
     "invalid": ("Invalid task, not checked: {}", "Valid again: {}"),
     "cut": ("Too many results to read them all: {}", ""),
     "dumps": ("{} is hiding its dumps", "{} is showing its dumps again"),
+    "part": ("{} is failing", "{} works again"),
     "file": ("{} cannot be used", "{} is in use again"),
 }
 _PAUSED = {"connection": "{} is auto-paused", "task": "Auto-paused: {}"}
+
+
+def connection_of(subject: str) -> str | None:
+    """The system, if the subject is one or a part of one."""
+    what, _, name = subject.partition(":")
+    return name.partition("/")[0] if what in ("connection", "dumps", "part") else None
 
 
 def announce(
@@ -47,8 +55,11 @@ def announce(
     """A problem or a recovery. `title` may hold {} for the subject's name."""
     what, _, name = subject.partition(":")
     watch = state.tasks.get(name) if what in ("task", "invalid", "cut") else None
-    connection = name if what in ("connection", "dumps") else None
-    name = watch.name if watch else name.upper() if connection else name
+    connection = connection_of(subject)
+    if watch:
+        name = watch.name
+    elif connection:
+        name = connection.upper() + name.removeprefix(connection).replace("/", ": ", 1)
     title = (title or _TITLES[what][kind == "recovery"]).format(name)
     return raise_alert(
         state,
@@ -64,13 +75,13 @@ def announce(
 
 
 def _since(state: State, subject: str, health: Health) -> str:
-    return show_time(health.since, display_zone(state, subject.partition(":")[2]))
+    return show_time(health.since, display_zone(state, connection_of(subject)))
 
 
 def after_failure(state: State, subject: str, now: float) -> list[Event]:
     """What follows from a failure of a connection, task or the model that was just recorded."""
     health, (what, _, name) = state.health[subject], subject.partition(":")
-    if health.blocked:
+    if health.blocked or health.fault.part:
         return []
     if what == "connection" and health.fault.kind == "logon-refused":
         body = f"Nothing on {name.upper()} is being checked.\n{health.fault.message}"

@@ -119,11 +119,20 @@ def end(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     elif task.max_checks is not None and watch.check_count >= task.max_checks:
         why = f"it has had its {counted(task.max_checks, 'check(s)')} (maxChecks)"
         ended = TaskEnded(now, watch.id, "max-checks")
+    elif task.remove_when_done and _has_told_all(watch):
+        why, ended = "all that it waited for has been reported", TaskEnded(now, watch.id, "done")
     else:
         return []
     body = f"{heading(watch)}\nThis is no longer watched: {why}."
     done = raise_alert(state, now, "done", f"Task ended: {watch.name}", body, watch=watch)
     return [*findings.flush(state, watch, now), done, ended]
+
+
+def _has_told_all(watch: Watch) -> bool:
+    """As when the last request that a watch waited for is edited out of it."""
+    if watch.awaited != 0 or watch.widened or watch.capped or watch.assignment.judged:
+        return False
+    return not (watch.waiting or watch.held)
 
 
 def next_alarm(state: State, watch: Watch, now: float) -> float | None:

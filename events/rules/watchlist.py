@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from events.errors import BadInput, Question, suggest
 from events.policy import Policy
-from events.rules import delivery, findings
+from events.rules import caution, delivery, findings, systems
 from events.rules.zones import zone_for
 from events.state import MODEL, State, Watch
 from events.task import (
@@ -101,11 +101,13 @@ def save(
     moved = old and old.document.get("connectionId") != document.get("connectionId")
     events = findings.flush(state, old, now) if old and moved else []
     if watch:
-        return [*events, TaskEdited(now, id, document, origin, task)]
+        begins = bool(moved) or (not watch.enabled and document.get("enabled") is not False)
+        return [*events, TaskEdited(now, id, document, origin, task, begins)]
     if len(state.tasks) >= MAX_TASKS:
         raise BadInput(f"The watchlist is full: it holds {MAX_TASKS:,} tasks.")
     number = old.number if old else len(state.numbers)
-    return [*events, TaskAdded(now, id, number, document, origin, None if old else carried, task)]
+    carried = None if old else carried
+    return [*events, TaskAdded(now, id, number, document, origin, carried, task, begins=True)]
 
 
 def reread(watch: Watch, now: float) -> list[Event]:
@@ -119,6 +121,8 @@ def change_policy(state: State, policy: Policy, origin: Origin, now: float) -> l
         return []
     removed = state.policy.connections.keys() - policy.connections.keys()
     subjects = [f"{kind}:{id}" for id in sorted(removed) for kind in ("connection", "dumps")]
+    for id in sorted(removed):
+        subjects += [caution.subject(id, part) for part in state.caution(id).barred]
     if policy.model != state.policy.model:
         subjects.append(MODEL)
     # A refused logon outlives its connection's removal: only `resume` lifts rule 7.
@@ -126,5 +130,6 @@ def change_policy(state: State, policy: Policy, origin: Origin, now: float) -> l
     return [
         *delivery.reroute(state, policy, now),
         *(Recovered(now, subject) for subject in moot),
+        *systems.leave(state, policy, now),
         SettingsChanged(now, policy, origin),
     ]

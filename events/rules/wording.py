@@ -28,7 +28,7 @@ def findings_title(watch: Watch, findings: Sequence[Finding]) -> str:
 
 def findings_body(state: State, watch: Watch, findings: Sequence[Finding], notes: list[str]) -> str:
     lines = [heading(watch)]
-    if times := [at for finding in findings if (at := finding.occurred or finding.since)]:
+    if times := [at for finding in findings if (at := finding.time)]:
         lines.append(f"Since {show_time(min(times), display_zone(state, watch.connection))}")
     groups = Counter(finding.group for finding in findings)
     if len(findings) > LINES and "" not in groups:

@@ -13,13 +13,15 @@ from heartbeat.checks.check import Check, Source
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.filters import NO_FILTERS, Filters, filters_of, read_fields
 from heartbeat.checks.query import Query
-from heartbeat.checks.transports import REQUEST
+from heartbeat.checks.scan import Scan
 from heartbeat.sap import sql
 from heartbeat.sap.port import Select
+from heartbeat.sap.requests import REQUEST
 
 _REMINDER = Check("reminder", "reminder")
 _BY_CATEGORY = {"job": "jobs", "idoc": "idocs-error"}
 _IMPORT = re.compile(r"import(?!an)", re.IGNORECASE)
+_REQUEST = re.compile(rf"\b{REQUEST}\b", re.IGNORECASE)
 _NAME = r"'[\w/-]{1,20}'"
 _BY_REQUEST_ALONE = re.compile(
     rf"(?:(?:\w+~)?TRKORR (?:= {_NAME}|IN \( {_NAME}(?: , {_NAME})* \)|LIKE '%K\w{{6}}')( OR )?)+"
@@ -73,7 +75,7 @@ def _watched_requests(task: Task) -> list[str]:
         words = " ".join(task.instructions)
         if _IMPORT.search(f"{task.description} {words}"):
             return []
-        return REQUEST.findall(task.description) or REQUEST.findall(words)
+        return _REQUEST.findall(task.description) or _REQUEST.findall(words)
     select = sql.parse(task.sample_query)
     where = " ".join(select.tokens).partition(" WHERE ")[2].partition(" ORDER BY ")[0]
     # E07T adds only the request's text.
@@ -100,8 +102,13 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
     else:
         label = f"{builtin.label} ({filters})" if filters != NO_FILTERS else builtin.label
     judged = bool(task.instructions) and builtin.type != "transport-released"
-    parts = tuple((source, filters) for source in builtin.sources)
-    return Check(builtin.type, one_line(label, 200), judged, builtin.private, parts)
+    parts = tuple((source, filters) for source in builtin.sources if _applies(source, filters))
+    label = one_line(label, 200)
+    return Check(builtin.type, label, judged, builtin.private, parts, builtin.cross_client)
+
+
+def _applies(source: Source, filters: Filters) -> bool:
+    return not (isinstance(source, Scan) and source.needs_age and filters.older_than is None)
 
 
 def _query(task: Task, system: ConnectionPolicy, text: str, filters: Filters) -> Check:

@@ -3,16 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from actors.ports import Clock
 from events.errors import BadInput, Fault, Trouble
+from events.times import DAY
+from heartbeat.checks.check import Source
+from heartbeat.checks.trail import Trail
+from heartbeat.sap.faults import Refusal
+from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap, Select, Table
 from heartbeat.sap.sql import parse
 
 T = TypeVar("T")
 
+
 _FAIL_THE_BEAT = ("logon-refused", "setup")
-_IN_DOUBT = ("unreachable", "timeout", "logon-page")
+_NO_ANSWER = ("unreachable", "timeout", "logon-page")
 _log = logging.getLogger(__name__)
 
 
@@ -24,39 +32,77 @@ class BeatFailed(Exception):
 
 
 class Beat:
-    def __init__(self, sap: Sap, cap: int, concurrent: int, known: dict[str, str]) -> None:
+    def __init__(
+        self,
+        sap: Sap,
+        clock: Clock,
+        cap: int,
+        concurrent: int,
+        known: dict[str, str],
+        trails: dict[Source, Trail],
+    ) -> None:
         self.sap, self.cap = sap, cap
         self.now = 0.0  # on SAP's clock
-        self.zone: str | Fault = "UTC"  # or what the checks that need it fail with
+        self.system_zone: str | None = None
+        self.zone: str | Fault = "UTC"  # of rows, or what the checks that need it fail with
         self.blind = False  # the dump feed hid dumps when it was last cross-checked
-        self.known = known  # facts about the system that outlive the beat
+        self.known, self.trails = known, trails  # these outlive the beat
+        self._clock = clock
         # Reads wait here and not in the client, where a ping would queue behind them all.
         self._slots = asyncio.Semaphore(concurrent)
-        self._pinging = asyncio.Lock()
-        self._pings = 0
+        self._examining = asyncio.Lock()
+        self._exams = 0
         self._failure: Trouble | None = None
+        self.sql_works = False
+        self._no_sql: Trouble | None = None
 
     @property
     def zone_if_known(self) -> str | None:
         return None if isinstance(self.zone, Fault) else self.zone
 
-    async def learn_zone(self) -> None:
-        self.zone = await attempt(self.ask(self.sap.zone))
-        if isinstance(self.zone, Fault):
-            message = f"This check needs the system's time zone. {self.zone.message}"
-            self.zone = Fault(self.zone.kind, message)
+    async def learn_zone(self, *, needs_sql: bool) -> None:
+        with suppress(Trouble):
+            self.system_zone = await self.ask(self.sap.zone, optional=True)
+        try:
+            self.zone = await self.ask(self.sap.row_zone, optional=True)
+        except Trouble as trouble:
+            self.zone = self.system_zone or await self._no_zone(trouble, needs_sql)
+
+    async def _no_zone(self, trouble: Trouble, needs_sql: bool) -> Fault:
+        if needs_sql and self._is_in_doubt(trouble):
+            await self.examine()
+        if needs_sql and self._no_sql:
+            return self._blame_sql(self._no_sql).fault
+        message = f"This check needs the system's time zone. {trouble}"
+        return Fault(trouble.fault.kind, message, trouble.fault.part)
 
     def need_zone(self) -> str:
         if isinstance(self.zone, Fault):
-            raise Trouble(self.zone.kind, self.zone.message)
+            raise Trouble(self.zone.kind, self.zone.message, self.zone.part)
         return self.zone
 
     async def select(self, query: Select | str, limit: int | None = None) -> Table:
         select = parse(query) if isinstance(query, str) else query
-        return await self.ask(lambda: self.sap.select(select, limit or self.cap))
 
-    async def ask(self, call: Callable[[], Awaitable[T]]) -> T:
-        """Raises `Trouble` if this read fails, and `BeatFailed` if the system does."""
+        async def run() -> Table:
+            if self._no_sql:
+                raise self._blame_sql(self._no_sql)
+            return await self.sap.select(select, limit or self.cap)
+
+        try:
+            table = await self.ask(run)
+        except Trouble:
+            if self._no_sql:
+                raise self._blame_sql(self._no_sql) from None
+            raise
+        self.sql_works = True
+        return table
+
+    async def ask(self, call: Callable[[], Awaitable[T]], *, optional: bool = False) -> T:
+        """Raises `Trouble` if this read fails, and `BeatFailed` if the system does.
+
+        An optional read is one that a sound system may well refuse.
+        """
         async with self._slots:
             if self._failure:
                 raise BeatFailed(self._failure)
@@ -66,22 +112,68 @@ class Beat:
                 if trouble.fault.kind in _FAIL_THE_BEAT:
                     self._failure = trouble
                     raise BeatFailed(trouble) from None
-                if trouble.fault.kind in _IN_DOUBT:
-                    await self.ping()
+                if optional and trouble.fault.kind in _NO_ANSWER:
+                    await self.examine(ping_only=True)
+                elif not optional and self._is_in_doubt(trouble):
+                    await self.examine()
                 raise
 
-    async def ping(self) -> None:
-        """Reads that fail together share one ping."""
-        pings = self._pings
-        async with self._pinging:
-            if pings == self._pings and not self._failure:
+    def _is_in_doubt(self, trouble: Trouble) -> bool:
+        """Whether more than this one read may be failing."""
+        if isinstance(trouble, Refusal) or trouble.fault.part:
+            return False
+        return trouble.fault.kind in _NO_ANSWER or not (self.sql_works or self._no_sql)
+
+    async def examine(self, *, ping_only: bool = False) -> None:
+        """Find out whether the system, or its SQL, fails. Reads that fail together share this."""
+        exams = self._exams
+        async with self._examining:
+            if exams == self._exams and not self._failure:
                 try:
                     await self.sap.ping()
+                    if not ping_only:
+                        await self._try_sql()
                 except Trouble as trouble:
                     self._failure = trouble
-                self._pings += 1
+                self._exams += 1
         if self._failure:
             raise BeatFailed(self._failure)
+
+    async def _try_sql(self) -> None:
+        """A logon proves little. A system that gives neither rows nor dumps fails as a whole."""
+        try:
+            self.sap.guard.check_part(SQL)
+            await self.sap.try_sql()
+        except Trouble as no_sql:
+            if no_sql.fault.kind in _FAIL_THE_BEAT:
+                raise
+            self._no_sql = self._no_sql or no_sql
+            if not no_sql.fault.part and not await self._gives_dumps():
+                raise
+        else:
+            self.sql_works = True
+            self.sap.guard.lift(SQL)
+
+    async def _gives_dumps(self) -> bool:
+        try:
+            await self.sap.dumps(self._clock.now() + self.sap.skew, 1)
+        except Trouble as trouble:
+            if trouble.fault.kind in _FAIL_THE_BEAT:
+                raise
+            return False
+        return True
+
+    def _blame_sql(self, no_sql: Trouble) -> Trouble:
+        """What every query fails with. SQL is barred only here, where a task needed it."""
+        if not no_sql.fault.part:
+            rest = 0.0
+            bar = self.sap.guard.caution.barred.get(SQL)
+            if bar and no_sql.fault.kind == "dumped":
+                # Each try is a dump, so the longer it has lasted, the less often it is tried.
+                rest = min((self._clock.now() - bar.since) / 4, DAY)
+            fault = Fault(no_sql.fault.kind, f"No query runs. {no_sql}")
+            no_sql = self._no_sql = self.sap.guard.bar(SQL, fault, max(rest, 0))
+        return Trouble(no_sql.fault.kind, no_sql.fault.message, no_sql.fault.part)
 
 
 async def attempt(job: Awaitable[T]) -> T | Fault:

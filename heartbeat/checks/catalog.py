@@ -12,6 +12,9 @@ from heartbeat.checks.transports import IMPORTS, RELEASES
 
 __all__ = ["CATALOG", "MORNING", "Builtin", "Field"]
 
+# These hold the same rows in whichever client they are read, and so do dumps.
+_CROSS_CLIENT = frozenset(("E070", "TPALOG", "TBTCO", "VBHDR", "VBERROR", "ARFCSSTATE", "T000"))
+
 
 class Builtin(Struct, frozen=True):
     type: str
@@ -26,6 +29,10 @@ class Builtin(Struct, frozen=True):
     @property
     def tables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(table for source in self.sources for table in source.tables))
+
+    @property
+    def cross_client(self) -> bool:
+        return _CROSS_CLIENT.issuperset(self.tables) and bool(self.sources)
 
     @property
     def rights(self) -> tuple[str, ...]:
@@ -149,15 +156,15 @@ _BUILTINS = (
     ),
     Builtin(
         "updates-failed",
-        "Update requests that failed or hang (SM13)",
+        "Update requests that failed (SM13)",
         "failed updates",
         "custom",
-        (scans.UPDATES,),
+        (scans.FAILED_UPDATES, scans.UNPOSTED_UPDATES),
         (
             *_named("transactions"),
             Field("program", "Only from these programs"),
             Field("user", "Only of these users"),
-            _older_than("an update has been unposted", "10m"),
+            Field("olderThan", "An update that is unposted this long counts too", "duration"),
             _WITHIN,
         ),
     ),

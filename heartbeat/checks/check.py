@@ -34,6 +34,7 @@ class Check(Struct, frozen=True, gc=False):
     judged: bool = False
     private: bool = False
     parts: tuple[tuple[Source, Filters], ...] = ()
+    cross_client: bool = False
 
 
 def combined(outcomes: Sequence[Outcome]) -> Outcome:

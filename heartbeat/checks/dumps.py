@@ -4,13 +4,19 @@ import math
 from collections.abc import Sequence
 
 from events.errors import Fault
-from events.finding import LOOK_BACK, Finding, Reading
+from events.finding import OVERLAP, Finding, Reading, Window
 from events.text import one_line
-from events.times import show_time
+from events.times import DAY, HOUR, show_time
 from heartbeat.checks.beat import Beat, attempt
-from heartbeat.checks.check import Ask, Outcome
+from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import Filters, matcher
+from heartbeat.checks.trail import Look
+from heartbeat.sap.dumps import joined
 from heartbeat.sap.port import Dump, Dumps
+
+SWEEP_EVERY = HOUR
+FEED_REACH = 8 * DAY  # no release's feed shows older dumps
+NONE = Dumps([])
 
 
 class DumpFeed:
@@ -19,27 +25,51 @@ class DumpFeed:
         return {}
 
     async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
-        # What a blind feed hid is looked for again, as far back as repeats are recognised.
-        latest = beat.now - LOOK_BACK if beat.blind else math.inf
-        wants = [(filters, math.floor(min(w.start(beat.now), latest))) for filters, w in asks]
-        feeds = await _feeds(beat, sorted({start for _, start in wants}))
-        findings: dict[str, Finding] = {}
-        outcomes: dict[tuple[Filters, int], Outcome] = {}
-        for filters, start in dict.fromkeys(wants):
-            if isinstance(feed := feeds[start], Fault):
-                outcomes[filters, start] = feed
-                continue
-            dumps = _matching([dump for dump in feed.dumps if dump.at >= start], filters)
-            findings |= {d.id: _finding(d, beat) for d in dumps if d.id not in findings}
-            outcomes[filters, start] = Reading(tuple([findings[d.id] for d in dumps]), feed.cut)
-        return [outcomes[want] for want in wants]
+        look = Look(beat.trails[self], asks, beat.now, SWEEP_EVERY)
+        look.sweeps |= beat.blind
+        windows = {window for _, window in asks}
+        recent = {window: math.floor(window.start(beat.now)) for window in windows}
+        wide = recent
+        if look.sweeps:
+            wide = {window: math.floor(window.start(beat.now, look.reach)) for window in windows}
+
+        stored = NONE
+        if swept := [wide[w] for w in windows if beat.blind or wide[w] < recent[w]]:
+            stored = await _stored(beat, min(swept))
+        # A feed that has lost its right is empty, and gives no error. So it is read from when it
+        # last showed anything, which costs nothing if there really was nothing.
+        back_to = min(recent.values())
+        if not stored.dumps:
+            back_to = min(*wide.values(), *(_proven_at(beat, window) for window in windows))
+        feeds = await _feeds(beat, sorted(set(recent.values())), back_to)
+
+        readings = _Readings(beat, feeds, stored)
+        outcomes = []
+        for filters, window in asks:
+            start = min(wide[window], max(window.proven_until or math.inf, back_to))
+            outcomes.append(readings.of(filters, recent[window], start))
+        shown = stored.dumps or any(isinstance(f, Dumps) and f.dumps for f in feeds.values())
+        return look.finish(outcomes, proven_at=beat.now - OVERLAP if shown else back_to)
 
 
-async def _feeds(beat: Beat, starts: list[int]) -> dict[int, Dumps | Fault]:
+def _proven_at(beat: Beat, window: Window) -> int:
+    mark = beat.trails[DUMPS].mark_for(window)
+    proven_at = mark.proven_at if mark else window.proven_until or beat.now
+    return math.floor(max(proven_at, beat.now - FEED_REACH))
+
+
+async def _stored(beat: Beat, since: float) -> Dumps:
+    """Where the table cannot be read, the feed must do."""
+    found = await attempt(beat.ask(lambda: beat.sap.stored_dumps(since, beat.cap), optional=True))
+    return NONE if isinstance(found, Fault) else found
+
+
+async def _feeds(beat: Beat, starts: list[int], back_to: int) -> dict[int, Dumps | Fault]:
     """The earliest read serves all later starts, unless it is cut or fails."""
 
     async def read(since: int) -> Dumps | Fault:
-        return await attempt(beat.ask(lambda: beat.sap.dumps(since, beat.cap)))
+        further = back_to if since == starts[0] else since
+        return await attempt(beat.ask(lambda: beat.sap.dumps(since, beat.cap, further)))
 
     feeds: dict[int, Dumps | Fault] = {}
     feed = None
@@ -48,6 +78,34 @@ async def _feeds(beat: Beat, starts: list[int]) -> dict[int, Dumps | Fault]:
             feed = await read(start)
         feeds[start] = feed
     return feeds
+
+
+class _Readings:
+    """Each dump is worded once, and each reading made once, for all tasks."""
+
+    def __init__(self, beat: Beat, feeds: dict[int, Dumps | Fault], stored: Dumps) -> None:
+        self._beat, self._feeds, self._stored = beat, feeds, stored
+        self._findings: dict[str, Finding] = {}
+        self._made: dict[tuple[Filters, int, float], Outcome] = {}
+
+    def of(self, filters: Filters, recent: int, start: float) -> Outcome:
+        feed = self._feeds[recent]
+        if isinstance(feed, Fault):
+            return feed
+        if not (feed.dumps or feed.cut or self._stored.dumps):
+            return QUIET
+        if (filters, recent, start) not in self._made:
+            self._made[filters, recent, start] = self._reading(filters, feed, start)
+        return self._made[filters, recent, start]
+
+    def _reading(self, filters: Filters, feed: Dumps, start: float) -> Reading:
+        stored = self._stored
+        dumps = joined(feed.dumps, stored.dumps) if stored.dumps else feed.dumps
+        dumps = _matching([dump for dump in dumps if dump.at >= start], filters)
+        for dump in dumps:
+            if dump.id not in self._findings:
+                self._findings[dump.id] = _finding(dump, self._beat)
+        return Reading(tuple([self._findings[dump.id] for dump in dumps]), feed.cut or stored.cut)
 
 
 def _matching(dumps: list[Dump], filters: Filters) -> list[Dump]:
@@ -66,7 +124,15 @@ def _finding(dump: Dump, beat: Beat) -> Finding:
     client = f", client {dump.client}" if dump.client else ""
     when = show_time(dump.at, beat.zone_if_known or "UTC", seconds=True)
     summary = f"{group} at {when}{who}{client}{f': {dump.text}' if dump.text else ''}"
-    return Finding(dump.id, one_line(summary), "dump(s)", dump.at, group=one_line(group))
+    return Finding(
+        dump.id,
+        one_line(summary),
+        "dump(s)",
+        dump.at,
+        group=one_line(group),
+        kin=dump.kin,
+        naming=dump.naming,
+    )
 
 
 DUMPS = DumpFeed()

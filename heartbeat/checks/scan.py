@@ -2,20 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from events.errors import Fault
-from events.finding import Finding, Reading
+from events.finding import OVERLAP, Finding, Reading
 from events.text import one_line
-from events.times import show_duration
+from events.times import HOUR, show_duration
+from heartbeat.checks import buckets
 from heartbeat.checks.beat import Beat, attempt, together
 from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import NO_FILTERS, Filters, like, matcher
 from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, since, until, wall_clock
+from heartbeat.checks.trail import Look
+from heartbeat.sap.port import Table
+
+# Counts show a late row at once, unless another goes at the same time and no extreme moves.
+SWEEP_WITH_COUNTS = 6 * HOUR
+SWEEP_WITHOUT = HOUR
 
 
 class Want(Struct, frozen=True, gc=False):
@@ -24,6 +31,7 @@ class Want(Struct, frozen=True, gc=False):
     filters: Filters
     start: float = -math.inf
     end: float = math.inf
+    buckets: str = ""  # SQL for the only parts of that span that need to be read
 
 
 class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
@@ -37,10 +45,13 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     time: str = ""  # a date and a time column, or one that holds both
     occurs: bool = False  # rows are occurrences at `time`; else conditions since `time`
     ages: bool = True  # a condition counts only once it is `olderThan`, where that is set
-    written_late: float = 0  # an occurrence may appear this long after the time that it carries
+    needs_age: bool = False  # with no `olderThan`, it is not read at all
+    reuses_keys: bool = False  # so an id also holds `time`
     match: dict[str, str] = {}  # for each pattern field its columns; `exclude` takes the first's
     derive: Callable[[Row], Row] | None = None  # further cells for the wording
     keep: Callable[[Row, Filters], bool] | None = None  # a test that SQL cannot make
+    fetch: Callable[[Beat, str], Awaitable[Table]] = Beat.select
+    also_reads: dict[str, tuple[str, ...]] = {}  # the other tables of `fetch`
     noun: str
     summary: str  # formats over the cells, {when} and {limit}; a clause in [ ] goes if it is blank
     group: str = ""
@@ -56,23 +67,30 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
 
     @property
     def tables(self) -> dict[str, tuple[str, ...]]:
-        return {self.table: self.columns}
+        return {self.table: self.columns} | self.also_reads
 
     def matched_by(self, field: str) -> list[str]:
         return (self.match.get(field) or next(iter(self.match.values()))).split()
 
     def query(self, want: Want, beat: Beat) -> str:
+        return f"SELECT {', '.join(self.columns)} FROM {self.table} WHERE {self._where(want, beat)}"
+
+    def _where(self, want: Want, beat: Beat) -> str:
         tests = [f"( {self.where} )"]
+        if want.buckets:
+            tests.append(want.buckets)
         if want.start > -math.inf:
             tests.append(since(self.stamp, want.start, beat.need_zone()))
         if want.end < math.inf:
             tests.append(until(self.stamp, want.end, beat.need_zone()))
         for field, patterns in want.filters.lists:
             tests.append(("NOT " * (field == "exclude")) + like(self.matched_by(field), patterns))
-        return f"SELECT {', '.join(self.columns)} FROM {self.table} WHERE {' AND '.join(tests)}"
+        return " AND ".join(tests)
 
     async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
-        wants = [self._want(ask, beat.now) for ask in asks]
+        if self.occurs:
+            return await self._occurrences(beat, asks)
+        wants = [self._want(filters, beat.now) for filters, _ in asks]
         if not isinstance(beat.zone, Fault):
             return await self._merged(beat, wants, asks)
         timeless = [want for want in wants if want == Want(want.filters)]
@@ -80,16 +98,37 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         outcomes = dict(zip(timeless, found, strict=True))
         return [outcomes.get(want, beat.zone) for want in wants]
 
-    def _want(self, ask: Ask, now: float) -> Want:
-        filters, window = ask
-        if self.occurs:
-            return Want(filters, math.floor(min(window.start(now), now - self.written_late)))
+    async def _occurrences(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+        can_count = beat.sap.full_sql
+        trail = beat.trails[self]
+        look = Look(trail, asks, beat.now, SWEEP_WITH_COUNTS if can_count else SWEEP_WITHOUT)
+        overlap = look.reach if look.sweeps or can_count else OVERLAP
+        windows = {window for _, window in asks}
+        starts = {window: math.floor(window.start(beat.now, overlap)) for window in windows}
+
+        counts, moved = None, None
+        if can_count:
+            # From a whole hour, so that the oldest bucket stays as it was.
+            where = self._where(Want(NO_FILTERS, min(starts.values()) // HOUR * HOUR), beat)
+            key = self.key.split()[-1]
+            counts = await buckets.count(beat, trail, self.table, where, self.stamp, key)
+        if counts is None or (counts and look.sweeps):
+            moved = ""
+        elif counts:
+            moved = buckets.moved(counts, look.marks, self.stamp)
+        if moved is None:
+            return look.finish([QUIET] * len(asks), counts)
+        wants = [Want(filters, starts[window], buckets=moved) for filters, window in asks]
+        return look.finish(await self._merged(beat, wants, asks), counts)
+
+    def _want(self, filters: Filters, now: float) -> Want:
         start = now - filters.within if filters.within else -math.inf
         end = now - filters.older_than if filters.older_than and self.ages else math.inf
         return Want(filters, start, end)
 
     async def _merged(self, beat: Beat, wants: list[Want], asks: Sequence[Ask]) -> list[Outcome]:
-        widest = Want(NO_FILTERS, min([w.start for w in wants]), max([w.end for w in wants]))
+        start, end = min([want.start for want in wants]), max([want.end for want in wants])
+        widest = Want(NO_FILTERS, start, end, wants[0].buckets)
         query = self.query(widest, beat)
         shared = await self._rows(beat, query)
         if not shared.cut:
@@ -117,7 +156,7 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         ]
 
     async def _rows(self, beat: Beat, query: str) -> "_Rows":
-        table = await beat.select(query)
+        table = await self.fetch(beat, query)
         return _Rows(self, beat, rows_of(table, self.columns), table.cut)
 
 
@@ -162,13 +201,20 @@ class _Rows:
         words = defaultdict(str, row, when=shown(wall, self._zone))
         words.update(scan.derive(row) if scan.derive else {}, limit=show_duration(older_than or 0))
         at = self._times[n][0] if wall and self._zone else None
+        id = row_id(scan.id, [row[column] for column in scan.key.split()])
+        kin = naming = ""
+        if scan.reuses_keys:
+            kin, naming = id, "dated"
+            id += "/" + "".join([row[column] for column in scan.stamp])
         return Finding(
-            row_id(scan.id, [row[column] for column in scan.key.split()]),
+            id,
             _worded(scan.summary, words),
             scan.noun,
             occurred=at if scan.occurs else None,
             since=None if scan.occurs else at,
             group=_worded(scan.group, words),
+            kin=kin,
+            naming=naming,
         )
 
 

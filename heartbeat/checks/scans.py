@@ -1,8 +1,10 @@
 """What each table-based check looks for, and how it reads. `scan.Scan` explains the fields."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
-from events.times import HOUR
+from heartbeat.checks import lookups
 from heartbeat.checks.filters import Filters
 from heartbeat.checks.rows import Row
 from heartbeat.checks.scan import Scan
@@ -19,6 +21,7 @@ FAILED_JOBS = Scan(
     key="JOBNAME JOBCOUNT",
     time="ENDDATE ENDTIME",
     occurs=True,
+    reuses_keys=True,  # JOBCOUNT is only a time of day and a counter
     match={"name": "JOBNAME", "user": "SDLUNAME"},
     noun="failed job(s)",
     summary="Job {JOBNAME} ({JOBCOUNT}) aborted at {when}[, scheduled by {SDLUNAME}]",
@@ -38,7 +41,8 @@ RUNNING_JOBS = replace(
 DELAYED_JOBS = replace(
     RUNNING_JOBS,
     id="job-delayed",
-    where=_one_of("STATUS", "S Y") + " AND SDLSTRTDT > '00000000'",  # event jobs have no date
+    # A job that waits for an event, or for another job, is never overdue.
+    where=_one_of("STATUS", "S Y") + " AND SDLSTRTDT > '00000000' AND EVENTID = ' '",
     time="SDLSTRTDT SDLSTRTTM",
     noun="delayed job(s)",
     summary="Job {JOBNAME} ({JOBCOUNT}) was due at {when} and has not started"
@@ -72,25 +76,35 @@ WAITING_IDOCS = replace(
     summary="IDoc {number}[ {MESTYP}][ {way}] has waited in status {STATUS} since {when}",
 )
 
-UPDATES = Scan(
+UNPOSTED_UPDATES = Scan(
     id="update",
     table="VBHDR",
-    where="VBKEY <> ' '",  # an update that went well leaves no row
+    where="VBKEY <> ' '",
     key="VBKEY",
     show="VBMANDT VBRC",
     time="VBDATE",
+    needs_age=True,
     match={"name": "VBTCODE", "program": "VBREPORT", "user": "VBUSR"},
     noun="failed update(s)",
     summary="Update[ of {VBTCODE}][ ({VBREPORT})][ by {VBUSR}][ in client {VBMANDT}] from {when}"
     " is not posted[, return code {VBRC}]",
     group="Update[ of {VBTCODE}][ ({VBREPORT})]",
 )
+FAILED_UPDATES = replace(
+    UNPOSTED_UPDATES,
+    ages=False,
+    needs_age=False,
+    fetch=lookups.failed_updates,
+    also_reads={"VBERROR": ("VBKEY",)},
+    summary=UNPOSTED_UPDATES.summary.replace("is not posted", "has failed"),
+)
 
-_FAILED_CALL = "SYSFAIL CPICERR"
+_FAILED_CALL = "SYSFAIL CPICERR ANORETRY"
+_NOT_QUEUED = "ARFCRETURN = ' '"  # the table also holds the entries of qRFC queues
 TRFC_ERRORS = Scan(
     id="trfc",
     table="ARFCSSTATE",
-    where=_one_of("ARFCSTATE", _FAILED_CALL),
+    where=f"{_one_of('ARFCSTATE', _FAILED_CALL)} AND {_NOT_QUEUED}",
     key="ARFCIPID ARFCPID ARFCTIME ARFCTIDCNT ARFCDEST ARFCLUWCNT",
     show="ARFCSTATE",
     time="ARFCDATUM ARFCUZEIT",
@@ -100,7 +114,7 @@ TRFC_ERRORS = Scan(
     summary="tRFC[ {ARFCFNAM}] to {ARFCDEST} is in {ARFCSTATE} since {when}[: {ARFCMSG}]",
     group="{ARFCSTATE} to {ARFCDEST}",
 )
-TRFC_UNSENT = replace(TRFC_ERRORS, where="ARFCSTATE = 'RECORDED'", ages=True)
+TRFC_UNSENT = replace(TRFC_ERRORS, where=f"ARFCSTATE = 'RECORDED' AND {_NOT_QUEUED}", ages=True)
 
 
 def _queues(way: str, table: str) -> tuple[Scan, Scan]:
@@ -119,8 +133,15 @@ def _queues(way: str, table: str) -> tuple[Scan, Scan]:
         summary=queue + " is blocked in {QSTATE} by an entry of {when}[: {ERRMESS}]",
         group=way + " queue[ ({DEST})][ in {QSTATE}]",
     )
-    summary = queue + " has not moved since {when}[, status {QSTATE}]"
-    return failed, replace(failed, where=f"NOT {failed.where}", ages=True, summary=summary)
+    still = replace(
+        failed,
+        # MCEX queues collect changes for BW, and wait for a job to take them.
+        where=f"NOT {failed.where} AND NOT {lookups.PARKED} AND QNAME NOT LIKE 'MCEX%'",
+        ages=True,
+        fetch=partial(lookups.unparked_queues, table),
+        summary=queue + " has not moved since {when}[, status {QSTATE}]",
+    )
+    return failed, still
 
 
 QUEUES = (*_queues("Outbound", "TRFCQOUT"), *_queues("Inbound", "TRFCQIN"))
@@ -132,7 +153,6 @@ LOG_ERRORS = Scan(
     key="LOGNUMBER",
     time="ALDATE ALTIME",
     occurs=True,
-    written_late=12 * HOUR,  # a log carries the time that it was opened, and is saved at its end
     match={"name": "OBJECT", "subobject": "SUBOBJECT", "user": "ALUSER"},
     derive=lambda row: {"number": row["LOGNUMBER"].lstrip("0")},
     noun="application log(s) with errors",
@@ -180,6 +200,7 @@ NUMBER_RANGES = Scan(
     match={"name": "OBJECT"},
     derive=lambda row: {"used": str(int(_used(row))), "year": row["TOYEAR"].lstrip("0")},
     keep=_is_filling,
+    fetch=lookups.current_ranges,
     noun="nearly full number range(s)",
     summary="Number range {OBJECT}[/{SUBOBJECT}] {NRRANGENR}[ of {year}] is {used}% used",
     group="{OBJECT}",

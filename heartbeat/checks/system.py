@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import cast
 
-from actors.ports import Clock, Read, Round
+from actors.ports import Clock, Keeper, Read, Round
 from events.errors import Fault
 from events.times import DAY, HOUR, MINUTE
 from heartbeat.checks.beat import Beat, BeatFailed, attempt, together
 from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
 from heartbeat.checks.dumps import DUMPS
+from heartbeat.checks.trail import Trail
+from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap
 
 ROW_CAP = 50_000  # rows or dumps in one read
@@ -27,6 +29,8 @@ class SapSystem:
         self.sap = sap
         self._clock, self._concurrent, self._cap = clock, concurrent, cap
         self._known: dict[str, str] = {}
+        self._trails: dict[Source, Trail] = defaultdict(Trail)
+        self._failing = False
         self._blind = False
         self._cross_check_at = -math.inf  # monotonic
 
@@ -36,6 +40,12 @@ class SapSystem:
 
     def allow_logon(self) -> None:
         self.sap.allow_logon()
+
+    def forget(self) -> None:
+        self.sap.forget()
+
+    def use_keeper(self, keeper: Keeper) -> None:
+        self.sap.guard.keeper = keeper
 
     async def close(self) -> None:
         await self.sap.close()
@@ -47,21 +57,23 @@ class SapSystem:
             for source, filters in check.parts:
                 asks[source].append((filters, read.window))
 
-        beat = Beat(self.sap, self._cap, self._concurrent, self._known)
-        beat.blind = self._blind
+        beat = Beat(self.sap, self._clock, self._cap, self._concurrent, self._known, self._trails)
         try:
-            await beat.learn_zone()
-            if not asks:
-                await beat.ping()  # the zone may have come from memory
+            await self._prepare(beat, asks)
             blind = await self._cross_check(beat) if DUMPS in asks else None
+            beat.blind = self._blind or bool(blind)
             for _ in range(2):
                 skew = self.sap.skew
                 beat.now = self._clock.now() + skew
                 results = await together(_read(beat, *wanted) for wanted in asks.items())
                 if abs(self.sap.skew - skew) <= MINUTE:
                     break
+            # Last, as a logon in the middle of the beat may have led to another system.
+            system = await beat.ask(self.sap.system_id, optional=True)
         except BeatFailed as failed:
+            self._failing = True
             raise failed.trouble from None
+        self._failing = False
         if blind is not None:
             self._blind = bool(blind)
 
@@ -75,14 +87,25 @@ class SapSystem:
             else combined([next(answers[source]) for source, _ in check.parts])
             for check in checks
         ]
-        return Round(outcomes, beat.now, beat.zone_if_known, blind)
+        return Round(outcomes, beat.now, beat.system_zone, system, blind)
+
+    async def _prepare(self, beat: Beat, asks: dict[Source, list[Ask]]) -> None:
+        needs_sql = any(source.tables for source in asks)
+        # What failed last time is tried with a request or two, and not with every read.
+        if (asks and self._failing) or (needs_sql and SQL in self.sap.guard.caution.barred):
+            await beat.examine()
+            if beat.sql_works:
+                self.sap.forget()
+        await beat.learn_zone(needs_sql=needs_sql)
+        if not asks:
+            await beat.examine(ping_only=True)  # the zone may have come from memory
 
     async def _cross_check(self, beat: Beat) -> str | None:
         """Daily, and on every beat while the feed is blind, so that recovery is seen."""
         now = self._clock.monotonic()
         if now < self._cross_check_at and not self._blind:
             return None
-        verdict = await attempt(beat.ask(self.sap.cross_check_dumps))
+        verdict = await attempt(beat.ask(self.sap.cross_check_dumps, optional=True))
         if isinstance(verdict, Fault):
             lasting = verdict.kind in ("forbidden", "unavailable", "query")
             self._cross_check_at = now + (DAY if lasting else HOUR)

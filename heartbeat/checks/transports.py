@@ -1,6 +1,5 @@
 """Watches on single transport requests: their release, and their import."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,9 +13,10 @@ from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, wall_clo
 from heartbeat.sap.port import Select
 from heartbeat.sap.sql import literal, parse
 
-REQUEST = re.compile(r"\b(?:[A-Z][A-Z0-9]{2})?K\d[0-9A-Z]\d{4}\b", re.IGNORECASE)
 BATCH = 250
 FAILED = 8  # return codes from here on
+# The log also has the steps of the export, and of a test import.
+_NOT_IMPORTING = frozenset("EePXf")
 _STATUS = {
     "D": "modifiable",
     "L": "modifiable and protected",
@@ -61,7 +61,9 @@ class _RequestWatch:
         for batch, found in zip(batches(names, BATCH), await together(jobs), strict=True):
             outcomes.update(zip(batch, found, strict=True))
         return [
-            outcomes[some[0]] if len(some) == 1 else _joined([outcomes[name] for name in some])
+            outcomes[some[0]]
+            if len(some) == 1
+            else _joined({name: outcomes[name] for name in some})
             for some in named
         ]
 
@@ -109,12 +111,21 @@ def _requests(rows: list[Row]) -> list[str]:
     return sorted({row["TRKORR"] for row in rows})
 
 
-def _joined(outcomes: list[Outcome]) -> Outcome:
-    readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
-    if len(readings) < len(outcomes):
-        return next(outcome for outcome in outcomes if isinstance(outcome, Fault))
-    findings = tuple(finding for reading in readings for finding in reading.findings)
-    return Reading(findings, note=one_line("; ".join(r.note for r in readings if r.note)))
+def _joined(outcomes: dict[str, Outcome]) -> Outcome:
+    """A request that is unknown fails the check, unless that would hide news of another."""
+    readings = [outcome for outcome in outcomes.values() if isinstance(outcome, Reading)]
+    findings = [finding for reading in readings for finding in reading.findings]
+    has_news = bool(findings)
+    awaited = sum(reading.awaited or 0 for reading in readings)
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, Reading):
+            continue
+        if outcome.kind != "not-found" or not has_news:
+            return outcome
+        findings.append(Finding(f"unknown:{name}", outcome.message, "unknown transport(s)"))
+        awaited += 1
+    note = one_line("; ".join(reading.note for reading in readings if reading.note))
+    return Reading(tuple(findings), note=note, awaited=awaited)
 
 
 class Releases(_RequestWatch):
@@ -127,7 +138,7 @@ class Releases(_RequestWatch):
         row, status = rows[0], rows[0]["TRSTATUS"]
         note = f"{name} is {_STATUS.get(status, 'in an unknown status')} ({status})"
         if status not in ("R", "N"):
-            return Reading(note=note)
+            return Reading(note=note, awaited=1)
         wall, zone = wall_clock(row, ("AS4DATE", "AS4TIME")), beat.zone_if_known
         owner = f" of {row['AS4USER']}" if row["AS4USER"] else ""
         when = f" at {shown(wall, zone)}" if wall else ""
@@ -138,35 +149,45 @@ class Releases(_RequestWatch):
             since=moments(wall, zone)[0] if wall and zone else None,
             title=f"Transport {name} released",
         )
-        return Reading((finding,), note=note)
+        return Reading((finding,), note=note, awaited=0)
 
 
 class Imports(_RequestWatch):
     table = "TPALOG"
-    columns = ("TRKORR", "TARSYSTEM", "TRSTEP", "RETCODE", "TRTIME")
+    key = ("TRKORR", "TARSYSTEM", "TRSTEP", "RETCODE", "TRTIME")
+    columns = (*key, "TRCLI")
 
     def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
-        # Only the last run of each step counts, so that a repeated import can mend a failed one.
-        targets: dict[str, dict[str, Row]] = defaultdict(dict)
+        # Only the last run of a step in a client counts, so that a repeat can mend a failure.
+        targets: dict[str, dict[tuple[str, str], Row]] = defaultdict(dict)
         for row in sorted(rows, key=lambda row: row["TRTIME"]):
-            targets[row["TARSYSTEM"]][row["TRSTEP"]] = row
+            if row["TRSTEP"] not in _NOT_IMPORTING:
+                targets[row["TARSYSTEM"]][row["TRSTEP"], row["TRCLI"]] = row
         findings = []
         for target, steps in targets.items():
             worst = min(steps.values(), key=lambda r: (-_code(r), r["TRSTEP"] != "I", r["TRTIME"]))
-            if (code := _code(worst)) < FAILED and "I" not in steps:
+            if (code := _code(worst)) < FAILED and not any(map(_has_imported, steps.values())):
                 continue
             how = "imported" if code == 0 else "imported with warnings"
             title = f"Transport {name} {'failed to import' if code >= FAILED else how}"
             step = f" in step {worst['TRSTEP']}" if code else ""
+            if code and worst["TRCLI"].isdecimal():
+                step += f", client {worst['TRCLI']}"
             findings.append(
                 Finding(
-                    row_id("import", [worst[column] for column in self.columns]),
+                    row_id("import", [worst[column] for column in self.key]),
                     one_line(f"{title} into {target}: return code {code}{step}"),
                     "transport import(s)",
                     title=f"{title} (return code {code})",
                 )
             )
-        return Reading(tuple(findings), note="" if findings else f"{name} is not imported yet")
+        if not findings:
+            return Reading(note=f"{name} is not imported yet", awaited=1)
+        return Reading(tuple(findings), awaited=0)
+
+
+def _has_imported(row: Row) -> bool:
+    return row["TRSTEP"] == "I" and row["RETCODE"].isdecimal()
 
 
 def _code(row: Row) -> int:

@@ -56,6 +56,9 @@ def show_status(status: Json) -> None:
 
 def _named(subject: str) -> str:
     kind, _, name = subject.partition(":")
+    if kind == "part":
+        system, _, part = name.partition("/")
+        return f"{part} on {system.upper()}"
     return f"{'task' if kind in ('invalid', 'cut') else kind} {name}".strip()
 
 

@@ -40,7 +40,7 @@ async def _channel(
     except Trouble as trouble:
         fix = f"Correct [channels.{name}] in heartbeat.toml, or the variable or file that it names."
         return [Result(subject, "address", "failed", str(trouble), fix)]
-    results = [Result(subject, "address", "ok", found)]
+    results = [Result(subject, "address", "ok", found if send else f"{found}; nothing was sent")]
     fix = "Check the address, its credentials, and that the receiver is up."
     if send:
         attempt = await call.crew.outside.channel(name).send(_test_message(call.now))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from actors.runtime import deadline
 from events.errors import Trouble
 from events.text import counted
-from events.times import HOUR, MINUTE, show_duration, show_time
-from heartbeat.doctor import Outcome, Result
+from events.times import HOUR, MINUTE
+from heartbeat.doctor import Outcome, Result, clocks
 from heartbeat.operations.call import Call
 from heartbeat.operations.sap import use_sap
 from heartbeat.sap.faults import reraise_if_systemic
@@ -16,7 +16,6 @@ from heartbeat.sap.port import Sap, Select
 from heartbeat.sap.statements import fixed
 
 LONGEST = 2 * MINUTE  # for one connection, however slowly it answers
-DRIFT = MINUTE
 
 _DUMP_RIGHTS = "S_ABAPDUMP (ACTVT 03, DUMP_INFO FULL, DUMP_CCLNT ALL, DUMP_CUSER ALL)"
 _FIXES = {
@@ -25,6 +24,10 @@ _FIXES = {
     "setup": "Supply that on this machine, for the user that runs Heartbeat.",
     "timeout": "Check the network and the system's load, or raise the connection's timeout.",
 }
+_NO_SYSTEM_ID = (
+    "Grant S_ADT_RES for /sap/bc/adt/core/http/systeminformation, or S_RFC for RFC_SYSTEM_INFO."
+    " Without the system id, a new address counts as another system."
+)
 _UNREACHABLE = "Check the address, the network and that the system is up."
 
 
@@ -70,10 +73,11 @@ class _Exam:
         async with deadline(self._call.crew.clock, max(LONGEST, settings.timeout + 1)):
             await sap.ping()
             self.note("logon", "ok", f"{settings.username or 'By certificate'}, over {self._way}")
-            await self._try("release", self._release(sap), "warning", "No check needs it.")
-            fix = 'Set timezone = "Europe/Berlin", or the like, on the connection.'
-            await self._try("time zone", self._zone(sap), "failed", fix)
-            self._clock(sap.skew)
+            sap.forget()  # all is measured now, and nothing remembered
+            await self._release(sap)
+            self.at = "clock"
+            for test, outcome, detail, fix in await clocks.examine(sap, settings, self._call.now):
+                self.note(test, outcome, detail, fix)
             fix = (
                 f"Grant {_DUMP_RIGHTS}, and S_ADT_RES for /sap/bc/adt/runtime/dumps."
                 if self._way == "ADT"
@@ -92,30 +96,30 @@ class _Exam:
             self.note(test, outcome, str(trouble), fix)
         return self.results[-1].outcome == "ok"
 
-    async def _release(self, sap: Sap) -> str:
-        identity = await sap.identity()
-        return f"{identity.sid or 'Unnamed'}, release {identity.release or 'not told'}"
-
-    async def _zone(self, sap: Sap) -> str:
-        zone = await sap.zone()
-        name = "By the system's own rules" if zone.startswith("<") else zone
-        return f"{name}; it is {show_time(self._call.now + sap.skew, zone)} there"
-
-    def _clock(self, skew: float) -> None:
-        how = f"{show_duration(abs(skew))} {'ahead of' if skew > 0 else 'behind'} this machine's"
-        if abs(skew) <= DRIFT:
-            self.note("clock", "ok", f"SAP's clock is {how}" if skew else "No drift seen")
-        else:
-            fix = "Set both clocks by NTP. Checks go by SAP's clock, and reminders by this one."
-            self.note("clock", "warning", f"SAP's clock is {how}.", fix)
+    async def _release(self, sap: Sap) -> None:
+        self.at = test = "release"
+        fix = "Grant S_TABU_NAM (ACTVT 03) for SVERS. No check needs the release."
+        try:
+            identity = await sap.identity()
+        except Trouble as trouble:
+            reraise_if_systemic(trouble)
+            return self.note(test, "warning", str(trouble), _NO_SYSTEM_ID)
+        detail = f"{identity.sid or 'System id not told'}, release {identity.release or 'not told'}"
+        if not identity.sid:
+            return self.note(test, "warning", detail, _NO_SYSTEM_ID)
+        if not identity.release:
+            return self.note(test, "warning", detail, fix)
+        return self.note(test, "ok", detail)
 
     async def _dumps(self, sap: Sap) -> str:
         await sap.dumps(self._call.now + sap.skew - HOUR, 1)
-        return "They can be read"
+        return "The source of dumps answers"
 
     async def _cross_check(self, sap: Sap) -> None:
         """Without the right to see dumps, the feed is empty and says that all is well."""
         self.at = test = "dump rights"
+        if self._way == "RFC":
+            return None  # its sources refuse outright
         try:
             hidden = await sap.cross_check_dumps()
         except Trouble as trouble:
@@ -126,8 +130,11 @@ class _Exam:
             return self.note(
                 test, self._gravity(self._needs.dumps), hidden, f"Grant {_DUMP_RIGHTS}."
             )
-        shown = "Nothing to compare" if hidden is None else "The feed shows what the table holds"
-        return self.note(test, "ok", shown)
+        if hidden is None:
+            detail = "Not measured: that needs the feed, and a dump of the last day to look for."
+            fix = f"Make sure that the user has {_DUMP_RIGHTS}. The service compares them daily."
+            return self.note(test, "warning", detail, fix)
+        return self.note(test, "ok", "The feed shows what the table holds")
 
     async def _tables(self, sap: Sap) -> None:
         self.at, tables = "SQL", dict(sorted(self._needs.tables.items()))
@@ -160,9 +167,10 @@ class _Exam:
             if refused is None:
                 self.note(f"table {table}", "ok", f"For {users}")
                 continue
-            fix = (
-                f"Grant S_TABU_NAM (ACTVT 03) for {table}."
-                if refused.fault.kind == "forbidden"
-                else "Check that this system has that table, and those columns."
-            )
+            if refused.fault.part:
+                fix = f"Correct that, then run: heartbeat resume {self._id}"
+            elif refused.fault.kind == "forbidden":
+                fix = f"Grant S_TABU_NAM (ACTVT 03) for {table}."
+            else:
+                fix = "Check that this system has that table, and those columns."
             self.note(f"table {table}", "failed", f"{refused} It is needed by {users}.", fix)

@@ -8,8 +8,9 @@ from lark import Lark, ParseTree, Token, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
 
 from heartbeat.language.amounts import LENGTH, NUMBER
-from heartbeat.language.systems import REQUEST, ROLES, matching
+from heartbeat.language.systems import ROLES, matching
 from heartbeat.language.timewords import TIME
+from heartbeat.sap.requests import REQUEST
 
 Slots = dict[str, list[str]]  # in the order of the sentence
 

@@ -7,8 +7,9 @@ from events.task import Document
 from events.times import iso
 from heartbeat.language.amounts import NUMBER, UNIT
 from heartbeat.language.context import Context, NotUnderstood
-from heartbeat.language.systems import REQUEST, matching
+from heartbeat.language.systems import matching
 from heartbeat.language.timewords import CLOCK_ONLY, TIME, WEEKDAY, read_time
+from heartbeat.sap.requests import REQUEST
 
 _ASK = (
     r"(?:remind (?:me|us)|(?:ping|nudge|poke) me|give me a (?:nudge|ping)"

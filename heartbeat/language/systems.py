@@ -4,9 +4,7 @@ import re
 from collections.abc import Collection
 
 from events.errors import Question, suggest
-
-# A transport request's number, with or without the system id that starts it.
-REQUEST = r"(?:[a-z][a-z0-9]{2})?k(?:9[0-9a-z]{5}|[0-9a-z]\d{5})"
+from heartbeat.sap.requests import REQUEST
 
 ROLES = {
     **dict.fromkeys(("prod", "production", "productive"), ("prd", "prod", "production")),

@@ -101,9 +101,10 @@ def _resumable(client: Client, word: str | None) -> str | None:
     """Rule 7: a model that resumes and retries in a loop would lock the SAP user."""
     if word is None:
         return None
-    systems = {system["id"]: system["state"] for system in client.call("status")["connections"]}
+    systems = {system["id"]: system for system in client.call("status")["connections"]}
     id = found[0] if len(found := matching(word, systems)) == 1 else word
-    if systems.get(id) == "logon-refused":
+    system = systems.get(id.lower(), {})
+    if system.get("state") == "logon-refused" or system.get("logonInDoubt"):
         raise BadInput(
             f"{id.upper()} refused a logon, and another try could lock the user. Only a person can"
             f" allow one: once the password is right, they run: heartbeat resume {id}"

@@ -135,7 +135,7 @@ class Privacy:
         kind, _, name = subject.partition(":")
         if kind in ("task", "cut"):
             return name not in self._shared_tasks
-        return kind == "dumps" and self._hides(name)
+        return kind in ("dumps", "part") and self._hides(name.partition("/")[0])
 
     def why(self, story: Json) -> Json:
         alerts = filter(None, [story.get("alert"), story.get("nextAlert")])

@@ -13,7 +13,7 @@ from events import types as e
 from events.alert import alert_json
 from events.errors import BadInput, Failure
 from events.projections import status as projection
-from events.rules import health, schedule, watchlist, zones
+from events.rules import caution, health, schedule, watchlist, zones
 from events.state import State
 from events.task import misspellings
 from events.text import one_line
@@ -70,12 +70,19 @@ async def pause(call: Call) -> Json:
 async def resume(call: Call, *, id: str | None = None) -> Json:
     """Without `id`, lifts every pause but a refused logon."""
     state = call.state
-    for event in (events := health.resume(state, id, call.origin, call.now)):
+    lifted = health.resume(state, id, call.origin, call.now)
+    for event in lifted:
         kind, _, name = (event.subject or "").partition(":")
         if kind == "connection" and name in state.policy.connections:
             call.crew.outside.system(name).allow_logon()
+    allowed = caution.resume(state, id, call.origin, call.now)
+    for change in allowed:
+        if isinstance(change, e.CautionChanged):
+            call.crew.outside.system(change.connection).forget()
+    events = [*lifted, *(event for event in allowed if event not in lifted)]
     call.record(events)
-    return await status(call) | {"resumed": [event.subject or "all checks" for event in events]}
+    resumed = [event.subject or "all checks" for event in events if isinstance(event, e.Resumed)]
+    return await status(call) | {"resumed": resumed}
 
 
 async def trigger(call: Call, *, task_id: str | None = None) -> Json:

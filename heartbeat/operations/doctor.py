@@ -69,7 +69,8 @@ def _tasks(state: State) -> list[Result]:
             outcome: Outcome = "warning" if schedule.awaits_zone(state, watch) else "failed"
             results.append(Result(subject, "valid", outcome, problem, fix))
         elif health := state.health.get(subject):
-            fix = f"Correct that, then run: heartbeat trigger {watch.id}"
+            command = "resume" if health.fault.part else "trigger"
+            fix = f"Correct that, then run: heartbeat {command} {watch.id}"
             results.append(Result(subject, "last check", "failed", health.fault.message, fix))
         elif health := state.health.get(f"cut:{watch.id}"):
             results.append(Result(subject, "last check", "warning", health.fault.message, fix))

@@ -14,7 +14,7 @@ from heartbeat.language.when import past_time
 from heartbeat.operations.call import Call
 from heartbeat.sap import sql as rule_10
 from heartbeat.sap.faults import reraise_if_systemic
-from heartbeat.sap.port import Sap, Table
+from heartbeat.sap.port import Dumps, Sap, Table
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -27,6 +27,13 @@ Limit = Annotated[int, Meta(ge=1)]
 async def use_sap(call: Call, connection: str, use: Callable[[Sap], Awaitable[T]]) -> T:
     """Under rule 7. Raises `Trouble`."""
     return await call.visit(connection, lambda system: use(cast(SapSystem, system).sap))
+
+
+async def learn_clock(sap: Sap) -> None:
+    try:
+        await sap.row_zone()
+    except Trouble as trouble:  # the clock may be known without the zone
+        reraise_if_systemic(trouble)
 
 
 def _shared(call: Call, word: str | None) -> str:
@@ -42,7 +49,12 @@ async def dumps(
     """The newest dumps, and the most frequent kinds among all."""
     id, now = _shared(call, connection), call.now
     start = await call.with_zone(lambda zone: past_time(since, now, lambda: zone(id)))
-    found = await use_sap(call, id, lambda sap: sap.dumps(start + sap.skew, DUMPS_COUNTED))
+
+    async def read(sap: Sap) -> Dumps:
+        await learn_clock(sap)
+        return await sap.dumps(start + sap.skew, DUMPS_COUNTED)
+
+    found = await use_sap(call, id, read)
     kinds = Counter((dump.error, dump.program) for dump in found.dumps).most_common(10)
     result = {
         "connectionId": id,
@@ -68,7 +80,7 @@ async def query(call: Call, *, sql: str, connection: str | None = None, limit: L
     async def read(sap: Sap) -> Table:
         filled = select
         if rule_10.is_dated(select):
-            zone = await sap.zone()
+            zone = await sap.row_zone()
             filled = rule_10.fill(select, call.now + sap.skew, zone)
         # Over RFC, rows are counted on our side, and a low limit would cut the count short.
         return await sap.select(filled, ROW_CAP if select.lone_count else min(limit, MAX_ROWS))
@@ -83,6 +95,7 @@ async def system_info(call: Call, *, connection: str | None = None) -> Json:
 
     async def read(sap: Sap) -> Json:
         identity = await sap.identity()
+        await learn_clock(sap)
         info = {"systemId": identity.sid, "release": identity.release}
         try:
             zone = await sap.zone()

@@ -1,5 +1,6 @@
-"""Dumps from any source get the same ids here. Also reads them from the dump table."""
+"""Dumps from any source get their ids here. Also reads them from the dump table."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -15,32 +16,58 @@ LONGEST_SAVING = 2 * HOUR
 
 
 class Sighting(NamedTuple):
-    """A dump as one source shows it. Twins sort by the fields up to `number`."""
+    """A dump as one source shows it."""
 
     stamp: str  # date and time on the system's wall clock
     user: str
     error: str
     client: str
-    number: int  # its work process; 0 where the source does not say
+    number: int | None  # its work process, where the source says
     at: float
     program: str
     text: str = ""
+    host: str = ""
+    second_pass: bool = False  # through the hour that comes twice
 
 
-def identify(sightings: Iterable[Sighting], since: float) -> list[Dump]:
-    """The dumps from `since` on, newest first.
-
-    Not every source gives the whole of SNAP's key, so an id has only what all of them give.
-    Twins, which share their second, user and error, are numbered.
-    """
+def identify(sightings: Iterable[Sighting], since: float, source: str) -> list[Dump]:
+    """The dumps from `since` on, newest first."""
     twins: Counter[str] = Counter()
     dumps = []
-    for seen in sorted(sightings):
-        twins[key := f"{seen.stamp}/{seen.user}/{seen.error}"] += 1
+    for seen in sorted(sightings, key=lambda seen: seen.at):
+        kin = f"{seen.stamp}/{seen.user}/{seen.error}"
+        id = f"{kin}/{_rest_of_key(seen)}"
+        twins[id] += 1
+        if twins[id] > 1:  # nothing that this source shows tells them apart
+            id += f"-{twins[id]}"
         if seen.at >= math.floor(since):
             what = (seen.at, seen.error, seen.program, seen.user, seen.client, seen.text)
-            dumps.append(Dump(f"{key}/{twins[key]}", *what))
-    return sorted(dumps, key=lambda dump: dump.at)[::-1]
+            dumps.append(Dump(id, *what, kin, source))
+    return dumps[::-1]
+
+
+def _rest_of_key(seen: Sighting) -> str:
+    """With the time and the user, this is SAP's own key."""
+    if seen.number is None:
+        words = f"{seen.program} {seen.text}".encode(errors="replace")
+        return f"{seen.client}-{seen.host}-{hashlib.sha256(words).hexdigest()[:8]}"
+    again = "-again" if seen.second_pass else ""
+    return f"{seen.client}-{seen.host}-{seen.number}{again}"
+
+
+def joined(shown: list[Dump], stored: list[Dump]) -> list[Dump]:
+    """What two sources hold, each dump once, even if they spell its key differently."""
+    shown_ids, stored_ids = {dump.id for dump in shown}, {dump.id for dump in stored}
+    unmatched = Counter(dump.kin for dump in shown if dump.id not in stored_ids)
+    dumps = list(shown)
+    for dump in stored:
+        if dump.id in shown_ids:
+            continue
+        if dump.kin and unmatched[dump.kin]:
+            unmatched[dump.kin] -= 1
+        else:
+            dumps.append(dump)
+    return sorted(dumps, key=lambda dump: dump.at, reverse=True)
 
 
 def capped(dumps: list[Dump], limit: int, cut: bool) -> Dumps:
@@ -87,24 +114,23 @@ async def from_table(
     limit: int,
     before: float = math.inf,
 ) -> Dumps:
-    """`table` is SNAP, of which only headers are read, or its view SNAP_BEG."""
+    """`table` is SNAP or its view SNAP_BEG. In both, a dump is a header and many more rows."""
     where = _bound(">", *earliest_wall_clock(since, zone))
     if before < now:
         last = local(before + LONGEST_SAVING, zone)
         where += ["AND", *_bound("<", f"{last:%Y%m%d}", f"{last:%H%M%S}")]
-    if table == "SNAP":
-        where += ["AND", *equals("SEQNO", "000")]
-    fields = "DATUM UZEIT UNAME MANDT MODNO FLIST"
+    where += ["AND", *equals("SEQNO", "000")]
+    fields = "DATUM UZEIT UNAME MANDT MODNO AHOST FLIST"
     found = await read(fixed(table, fields, where, newest_by="DATUM UZEIT"), limit)
     sightings = []
-    for date, time, user, client, process, flist in found.rows:
+    for date, time, user, client, process, host, flist in found.rows:
         items = header_items(flist)
         error, program = items.get("FC", ""), items.get("AP", "")
         if (at := moment(date, time, zone, now)) < before:
             sightings.append(
-                Sighting(date + time, user, error, client, number(process), at, program)
+                Sighting(date + time, user, error, client, number(process), at, program, host=host)
             )
-    return Dumps(identify(sightings, since), found.cut)
+    return Dumps(identify(sightings, since, "table"), found.cut)
 
 
 def _bound(side: str, date: str, time: str) -> list[str]:

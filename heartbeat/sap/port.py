@@ -4,6 +4,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from events.types import SystemId
+from heartbeat.sap.guard import Guard
+
 
 class TableRead(Struct, frozen=True):
     """A SELECT as RFC_READ_TABLE takes it."""
@@ -33,13 +36,15 @@ class Table(Struct, frozen=True):
 
 
 class Dump(Struct, frozen=True, gc=False):
-    id: str  # the same however the dump was read
+    id: str
     at: float
     error: str
     program: str
     user: str
     client: str = ""
     text: str = ""
+    kin: str = ""  # as in `Finding`
+    naming: str = ""
 
 
 class Dumps(Struct, frozen=True):
@@ -59,16 +64,39 @@ class Sap(Protocol):
     sent, and raises `Trouble` for all that can go wrong.
     """
 
-    requests: int  # sent so far
-    skew: float  # SAP's clock minus ours, in seconds, as last seen; 0 where SAP does not say
+    guard: Guard
+
+    @property
+    def full_sql(self) -> bool:
+        """It can group, and run subqueries."""
+
+    @property
+    def requests(self) -> int:
+        """Sent so far."""
+
+    @property
+    def skew(self) -> float:
+        """SAP's clock minus ours, in seconds, as last seen; 0 where SAP has not said."""
+
+    @property
+    def knows_clock(self) -> bool: ...
 
     async def ping(self) -> None:
         """The cheapest request that proves that the system answers, logging on if need be."""
 
     async def select(self, select: Select, limit: int) -> Table: ...
 
-    async def dumps(self, since: float, limit: int) -> Dumps:
-        """Every dump from `since` (on SAP's clock) on, from whichever source covers that time."""
+    async def try_sql(self) -> None:
+        """Raises `Trouble` if no query can run, whatever it is."""
+
+    async def dumps(self, since: float, limit: int, back_to: float | None = None) -> Dumps:
+        """Every dump from `since` (on SAP's clock) on, from whichever source covers that time.
+
+        Also those from `back_to` on, as far as that source still has them.
+        """
+
+    async def stored_dumps(self, since: float, limit: int) -> Dumps:
+        """The same from the dump table, which is cheaper and hides none, but has no short text."""
 
     async def cross_check_dumps(self) -> str | None:
         """Why the dump source hides dumps that the dump table holds; "" if it does not.
@@ -79,7 +107,16 @@ class Sap(Protocol):
     async def zone(self) -> str:
         """The system's zone for `events.times.zone_of`. Asked of SAP at most once a day."""
 
+    async def row_zone(self) -> str:
+        """The zone that rows are stamped in. This also keeps `skew` up to date."""
+
     async def identity(self) -> Identity: ...
+
+    async def system_id(self) -> SystemId:
+        """Asked of SAP once for each logon."""
+
+    def forget(self) -> None:
+        """Ask again for the clock, the system id and a zone that could not be read."""
 
     def allow_logon(self) -> None:
         """Rule 7: after one refused logon, every call raises that refusal until this is called."""

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from actors.ports import Clock
 from events.errors import BadInput, Trouble
 from events.times import DAY, HOUR, MINUTE, zone_of
-from heartbeat.sap.faults import reraise_if_systemic
+from heartbeat.sap.faults import Refusal, reraise_if_systemic
 from heartbeat.sap.statements import Reader, equals, fixed
 
 # For systems that give their zone's name but not its rules. SAP's EST, unlike IANA's, has DST.
@@ -42,19 +42,29 @@ class SystemZone:
         current_offset: Callable[[], Awaitable[int]] | None = None,
     ) -> None:
         self._clock, self._read, self._current_offset = clock, read, current_offset
+        self.is_set_by_user = bool(override)
         self._zone = override
         self._ask_again = math.inf if override else -math.inf
-        self._failure = ""
+        self._failure: Trouble | None = None
         self._asking = asyncio.Lock()
+
+    @property
+    def if_known(self) -> str | None:
+        return self._zone
+
+    def forget_failure(self) -> None:
+        if self._failure:
+            self._ask_again = -math.inf
 
     async def get(self) -> str:
         async with self._asking:
             if (now := self._clock.monotonic()) >= self._ask_again:
                 try:
                     self._zone, self._ask_again = await self._ask(), now + DAY
+                    self._failure = None
                 except Trouble as trouble:  # yesterday's answer, if there is one, stands
                     reraise_if_systemic(trouble)
-                    self._failure, self._ask_again = str(trouble), now + 15 * MINUTE
+                    self._failure, self._ask_again = trouble, now + 15 * MINUTE
         if self._zone:
             return self._zone
         if self._current_offset:
@@ -62,10 +72,12 @@ class SystemZone:
                 return posix_rule(await self._current_offset())
             except Trouble as trouble:
                 reraise_if_systemic(trouble)
-        raise Trouble(
+        error = Refusal if isinstance(self._failure, Refusal) else Trouble
+        raise error(
             "unavailable",
             'The system\'s time zone is unknown. Set timezone, such as "Europe/Berlin", on the '
             f"connection, or let the user read the TTZ tables. {self._failure}",
+            self._failure.fault.part if self._failure else "",
         )
 
     async def _ask(self) -> str:
@@ -110,14 +122,8 @@ class SystemZone:
 
     async def _row(self, table: str, fields: str, *where: str) -> tuple[str, ...]:
         if not (rows := (await self._read(fixed(table, fields, where), 1)).rows):
-            raise Trouble("not-found", f"{table} has no entry for the system's zone.")
+            raise Refusal("not-found", f"{table} has no entry for the system's zone.")
         return rows[0]
-
-
-def skew_of(their_time: float, clock: Clock) -> float:
-    """SAP tells the time in whole seconds, and that takes a moment to arrive."""
-    skew = their_time - clock.now()
-    return skew if abs(skew) > 2 else 0.0
 
 
 def posix_rule(offset: int, saving: int = 0, changes: str = "") -> str:

@@ -1,12 +1,12 @@
 """ABAP SQL to SQLite, token by token. It shares nothing with the grammar that it helps to test."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from heartbeat.simulator.tables import CLIENT_COLUMN, Column
 
-_TOKEN = re.compile(r"""'(?:[^'\n]|'')*'|`[^`\n]*`|".*|\d+\.\d+|[\w/]+|<>|<=|>=|\S""")
+_TOKEN = re.compile(r"""'(?:[^'\n]|'')*'|`[^`\n]*`|".*|@[\w-]+|\d+\.\d+|[\w/]+|<>|<=|>=|\S""")
 _CLAUSES = {"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "ORDER"}
 _KEPT = (
     "ALL AND AS BETWEEN BY CASE CROSS DISTINCT ELSE END ESCAPE EXISTS IN INNER IS JOIN LEFT LIKE "
@@ -42,8 +42,13 @@ class Translation(NamedTuple):
     lone_count: bool
 
 
-def translate(text: str, client: str, describe: Callable[[str], dict[str, Column]]) -> Translation:
-    """`describe` gives a table's columns, or raises the `Refusal` that is due for it."""
+def translate(
+    text: str, client: str, describe: Callable[[str], dict[str, Column]], fields: Mapping[str, str]
+) -> Translation:
+    """`describe` gives a table's columns, or raises the `Refusal` that is due for it.
+
+    `fields` are the system fields, such as @SY-DATUM.
+    """
     tokens = [t if t[0] in "'`" else t.upper() for t in _TOKEN.findall(text) if t[0] != '"']
     triples = list(zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False))
     tables = [token for before, token, _ in triples if before in ("FROM", "JOIN") and token != "("]
@@ -62,6 +67,8 @@ def translate(text: str, client: str, describe: Callable[[str], dict[str, Column
             compared = None if token in (")", "LIKE", "THEN", "+", "-", "*") else compared
         elif token[0].isdigit() or (token[0] in "'`" and len(token) > 1):
             out.append(_literal(token, compared))
+        elif token in fields:
+            out.append(f"'{fields[token]}'")
         elif token == "INITIAL":
             out[-2 if before == "NOT" else -1] = ""  # its IS
             out.append(f"IN ('', 0, {_literal('0', compared)}, '000000', '00000000')")

@@ -6,13 +6,12 @@ import math
 import secrets
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from email.utils import formatdate
 
 from aiohttp.web import BaseRequest, Response
 
 from heartbeat.simulator import documents
 from heartbeat.simulator.abap_sql import Refusal
-from heartbeat.simulator.system import System
+from heartbeat.simulator.system import Dumped, System
 
 PAGE = 100
 LINE = 255
@@ -25,6 +24,7 @@ _IDENTITY = "application/vnd.sap.adt.core.http.systeminformation.v1+json"
 # Each path's method, and the type that the request must accept.
 _RESOURCES = {
     "core/discovery": ("GET", ""),
+    "discovery": ("GET", ""),
     "compatibility/graph": ("GET", ""),  # where other ADT clients log on
     "core/http/systeminformation": ("GET", _IDENTITY),
     "runtime/dumps": ("GET", _FEED),
@@ -51,9 +51,7 @@ class Adt:
     async def handle(self, request: BaseRequest) -> Response:
         body = await request.read()
         await self.system.receive()
-        response = self._admit(request, body.decode(errors="replace"))
-        response.headers["Date"] = formatdate(self.system.clock.now(), usegmt=True)
-        return response
+        return self._admit(request, body.decode(errors="replace"))
 
     def _admit(self, request: BaseRequest, body: str) -> Response:
         system = self.system
@@ -61,6 +59,8 @@ class Adt:
             return _page(503, "Service Unavailable")
         if system.outage == "sso":
             return _page(200, "Single sign-on")
+        if system.outage == "maintenance":
+            return _page(200, "Down for maintenance")
         key = request.headers.get("Cookie", "").partition(f"{self._cookie}=")[2].partition(";")[0]
         if request.path == "/sap/public/bc/icf/logoff":
             self.sessions.pop(key, None)
@@ -73,7 +73,7 @@ class Adt:
             if request.method == "POST":
                 return _token_required()
         if not self._log_on(request):
-            return _page(401, "Logon failed")
+            return self._refuse(request)
         if not self.cookies:
             return self._route(request, body, Session(system.password, self._shared_token))
         if len(self.sessions) >= MAX_SESSIONS:
@@ -84,6 +84,17 @@ class Adt:
         response.headers.add("Set-Cookie", f"sap-usercontext=sap-client={system.client}; path=/")
         response.headers.add("Set-Cookie", f"{self._cookie}={key}; path=/; HttpOnly")
         return response
+
+    def _refuse(self, request: BaseRequest) -> Response:
+        match self.system.wrong_password:
+            case "form":
+                form = documents.page("Logon", form=documents.LOGON_FORM)
+                return Response(text=form, content_type="text/html")
+            case "redirect":
+                return Response(status=302, headers={"Location": "/sap/public/bc/icf/logon"})
+            case "403" if "Authorization" in request.headers:
+                return _page(403, "Forbidden")
+        return _page(401, "Logon failed")
 
     def _log_on(self, request: BaseRequest) -> bool:
         if request.get_extra_info("peercert"):
@@ -98,11 +109,29 @@ class Adt:
         return self.system.log_on(username, password, client)
 
     def _route(self, request: BaseRequest, body: str, session: Session) -> Response:
+        outage = None if request.path.endswith("discovery") else self.system.outage
+        if outage == "errors":
+            return _error(500, "ExceptionResourceFailure", "The database is not available")
+        if outage == "empty":
+            return Response()
+        try:
+            return self._serve(request, body, session)
+        except Dumped as dumped:
+            return _page(500, "Application Server Error", str(dumped))
+
+    def _lacks(self, name: str) -> bool:
+        if name == "runtime/dumps":
+            return self.system.feed is None
+        if name == "core/discovery":
+            return self.system.discovery == "missing"
+        return name not in _RESOURCES
+
+    def _serve(self, request: BaseRequest, body: str, session: Session) -> Response:
         system, name = self.system, request.path.removeprefix(_ADT)
         token = request.headers.get("X-CSRF-Token", "")
         if request.method != "GET" and token != session.token:
             return _token_required()
-        if name not in _RESOURCES or (name == "runtime/dumps" and system.feed is None):
+        if self._lacks(name):
             return _error(404, "ExceptionResourceNotFound", f"{request.path} does not exist.")
         method, accept = _RESOURCES[name]
         if request.method != method:
@@ -118,7 +147,8 @@ class Adt:
             response = Response(text=json.dumps(who), content_type=_IDENTITY)
         else:
             response = Response(text=documents.DISCOVERY, content_type="application/atomsvc+xml")
-        if token.lower() == "fetch":
+        gives_token = name != "core/discovery" or system.discovery != "no-token"
+        if token.lower() == "fetch" and gives_token:
             response.headers["x-csrf-token"] = session.token
         return response
 
@@ -127,23 +157,21 @@ class Adt:
         lines = [line[:LINE] for line in body.split("\r\n") if not line.startswith("*")]
         session.pools += request.headers.get("X-sap-adt-sessiontype") == "stateful"
         if session.pools > SUBROUTINE_POOLS:
-            return self._dump("GENERATE_SUBPOOL_DIR_FULL")
+            raise self.system.dump("GENERATE_SUBPOOL_DIR_FULL", "SAPMHTTP")
         text = "\n".join(lines).strip()
         if not text.upper().startswith("SELECT"):
-            return self._dump("SYNTAX_ERROR")
+            raise self.system.dump("SYNTAX_ERROR", "SAPMHTTP")
+        limit = _number(request.query.get("rowNumber", "100"))
+        if self.system.row_cap:
+            limit = min(limit or self.system.row_cap, self.system.row_cap)
         try:
-            result = self.system.select(text, _number(request.query.get("rowNumber", "100")))
+            result = self.system.select(text, limit)
         except Refusal as refusal:
             return _error(400, "ExceptionDataPreviewGeneral", str(refusal), refusal.number)
         return Response(text=documents.table(result), content_type="application/xml")
 
-    def _dump(self, error: str) -> Response:
-        """A careless client's request ends in ST22."""
-        self.system.add_dumps(error=error, program="SAPMHTTP", user=self.system.username)
-        return _page(500, "Application Server Error", error)
-
     def _dumps(self, request: BaseRequest) -> Response:
-        system, query, now = self.system, request.query, self.system.clock.now()
+        system, query, now = self.system, request.query, self.system.now()
         if "$query" in query:
             return _error(400, "ExceptionInvalidData", "The simulator does not filter the feed")
         top = min(_number(query.get("$top", "")) or PAGE, PAGE)

@@ -20,10 +20,14 @@ def escape(text: str) -> str:
     return html.escape(text if text.isprintable() else re.sub(r"[\0-\10\13-\37]", "#", text))
 
 
-def page(title: str, message: str = "") -> str:
+LOGON_FORM = '<form method="post"><input name="sap-user"><input type="password"></form>'
+
+
+def page(title: str, message: str = "", form: str = "") -> str:
+    text = f'<span id="msgText">{message}</span><br>'
     return (
         '<html><head><meta http-equiv="content-type" content="text/html; charset=windows-1252">'
-        f'<title>{title}</title></head><body><span id="msgText">{message}</span><br></body></html>'
+        f"<title>{title}</title></head><body>{text}{form}</body></html>"
     )
 
 

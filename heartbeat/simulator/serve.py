@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Annotated, Any
+from zoneinfo import available_timezones
 
 import msgspec
 from aiohttp import web
@@ -14,9 +15,10 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from events.errors import Failure
 from events.times import HOUR, MINUTE
 from heartbeat.simulator.simulator import Simulator
-from heartbeat.simulator.system import Outage, System
+from heartbeat.simulator.system import Discovery, Outage, System, WrongPassword
 
 _Name = Annotated[str, Meta(max_length=40)]
+_Offset = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
 class AddDumps(Struct, forbid_unknown_fields=True):
@@ -24,12 +26,18 @@ class AddDumps(Struct, forbid_unknown_fields=True):
     error: _Name = "COMPUTE_INT_ZERODIVIDE"
     program: _Name = "ZDEMO_REPORT"
     user: Annotated[str, Meta(max_length=12)] = "DEVELOPER"
+    late: _Offset = 0  # seconds since the time that they carry
 
     def apply(self, system: System) -> object:
-        # They are dated back from now, and a monitor reads only a few minutes behind its last look.
+        # They are dated back from now, and a monitor finds the last few minutes soonest.
         pace = max(25, self.count // 240)
         system.add_dumps(
-            self.count, error=self.error, program=self.program, user=self.user, per_second=pace
+            self.count,
+            error=self.error,
+            program=self.program,
+            user=self.user,
+            at=system.now() - self.late,
+            per_second=pace,
         )
         return self
 
@@ -58,9 +66,20 @@ class SetState(Struct, forbid_unknown_fields=True):
     dump_rights: bool | UnsetType = UNSET
     feed: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
     denied_tables: set[str] | UnsetType = UNSET
+    denied_functions: set[str] | UnsetType = UNSET
+    dumping_tables: set[str] | UnsetType = UNSET
     locked: bool | UnsetType = UNSET
+    wrong_password: WrongPassword | UnsetType = UNSET
+    discovery: Discovery | UnsetType = UNSET
+    clock_offset: _Offset | UnsetType = UNSET
+    proxy_clock_offset: _Offset | UnsetType | None = UNSET
+    row_zone: str | UnsetType = UNSET
+    row_cap: Annotated[int, Meta(ge=0)] | UnsetType = UNSET
+    old_sql: bool | UnsetType = UNSET
 
     def apply(self, system: System) -> object:
+        if self.row_zone is not UNSET and self.row_zone not in available_timezones():
+            raise ValueError("row_zone is not a time zone. Write it like Asia/Kolkata.")
         for name, value in msgspec.structs.asdict(self).items():
             if value is not UNSET:
                 setattr(system, name, value)
@@ -102,7 +121,7 @@ def _json(status: int, value: object) -> web.Response:
 
 def seed(system: System) -> None:
     """Five dumps, an open transport, and jobs and IDocs both sound and not."""
-    now = system.clock.now()
+    now = system.now()
     system.add_dumps(3, at=now - 40 * MINUTE)
     system.add_dumps(2, error="TIME_OUT", program="ZSALES_EXPORT", user="BATCH", at=now - MINUTE)
     system.set_transport("DEVK900001", "D")

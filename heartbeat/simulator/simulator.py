@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from email.utils import formatdate
 from functools import cached_property
 from ssl import SSLContext
 
@@ -32,8 +33,12 @@ class Simulator(System):
         self, port: int = 0, host: str = "127.0.0.1", *, tls: SSLContext | None = None
     ) -> None:
         """Serve ADT. With `tls`, a client certificate that it verifies counts as a logon."""
-        server = web.Server(self.handle, access_log=None, handler_cancellation=True)
-        runner = web.ServerRunner(server, shutdown_timeout=0.05)
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", self.handle)
+        app.on_response_prepare.append(self._set_date)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
+        )
         await runner.setup()
         self._running.push_async_callback(runner.cleanup)
         await web.TCPSite(runner, host, port, ssl_context=tls).start()
@@ -52,6 +57,13 @@ class Simulator(System):
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         return await self.adt.handle(request)
+
+    async def _set_date(self, request: web.Request, response: web.StreamResponse) -> None:
+        """SAP sends no Date. A proxy does, by its own clock."""
+        del response.headers["Date"]
+        if self.proxy_clock_offset is not None:
+            at = self.clock.now() + self.proxy_clock_offset
+            response.headers["Date"] = formatdate(at, usegmt=True)
 
     def expire_sessions(self, status: int = 403) -> None:
         """End every session. Over ADT, 403 is a stale token and 400 a session that timed out."""

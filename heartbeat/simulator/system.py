@@ -11,9 +11,17 @@ from zoneinfo import ZoneInfo
 
 from heartbeat.simulator.abap_sql import Refusal, translate
 from heartbeat.simulator.tables import Column, schema, zone_rows
+from heartbeat.simulator.traps import healthy_rows
 
 FAILS_TO_USER_LOCK = 5
-Outage = Literal["down", "hang", "sso"]
+Outage = Literal["down", "hang", "sso", "maintenance", "errors", "empty"]
+WrongPassword = Literal["401", "form", "redirect", "403"]
+Discovery = Literal["works", "missing", "no-token"]
+PAYLOAD_ROWS = 3  # of a dump, after its header
+
+
+class Dumped(Exception):
+    """The request ended in a runtime error, which is now in ST22."""
 
 
 class Clock(Protocol):
@@ -59,6 +67,15 @@ class System:
         self.feed: float | None = 8 * 24  # the hours that the dump feed covers; None if missing
         self.denied_tables: set[str] = set()
         self.missing_functions: set[str] = set()
+        self.denied_functions: set[str] = set()  # for lack of S_RFC
+        self.dumping_tables: set[str] = set()
+        self.clock_offset = 0.0  # of SAP's clock, from `clock`
+        self.proxy_clock_offset: float | None = None  # a proxy adds the header Date
+        self.row_zone = zone  # the operating system's, whatever TTZCU says
+        self.wrong_password: WrongPassword = "401"  # how ADT answers one
+        self.discovery: Discovery = "works"  # at /core/discovery
+        self.row_cap = 0  # the data preview gives no more rows, however many are asked for
+        self.old_sql = False  # as on 7.40: no SUBSTRING; also no system fields
         self.only_et_data = False  # RFC_READ_TABLE leaves DATA empty, as on some S/4 systems
 
         self.requests = self.logons = self.refused_logons = 0
@@ -75,6 +92,11 @@ class System:
             self.insert(table, **row)
         self.insert("SVERS", VERSION="758")
         self.insert("CVERS", COMPONENT="SAP_BASIS", RELEASE="758", EXTRELEASE="0002")
+        for table, row in healthy_rows(clock.now(), self.date_time):
+            self.insert(table, **row)
+
+    def now(self) -> float:
+        return self.clock.now() + self.clock_offset
 
     def execute(self, sql: str, params: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
         """Run raw SQLite, and return its rows."""
@@ -89,7 +111,7 @@ class System:
         self._db.execute(f"INSERT INTO [{table}] ({names}) VALUES ({marks})", values)
 
     def date_time(self, at: float) -> tuple[str, str]:
-        wall = datetime.fromtimestamp(at, self.zone)
+        wall = datetime.fromtimestamp(at, ZoneInfo(self.row_zone))
         return f"{wall:%Y%m%d}", f"{wall:%H%M%S}"
 
     def add_dumps(
@@ -104,16 +126,17 @@ class System:
         per_second: int = 25,
     ) -> None:
         """Dumps that end at `at`, or now. An empty user or text is left out of the feed."""
-        end = int(self.clock.now() if at is None else at)
+        end = int(self.now() if at is None else at)
         title = error.replace("_", " ").capitalize() if text is None else text
         items = (("FC", error), ("AP", program), ("AI", program), ("AL", "42"))
         flist = "".join(f"{tag}{len(value):03}{value}" for tag, value in items)
         for left in reversed(range(count)):
             moment, number = end - left // per_second, str(next(self._dump_numbers))
             key = (*self.date_time(moment), f"saphost_{self.sid}_00", user, self.client, number)
+            rows = [(*key, "000", flist[:200], flist[200:])]
+            rows += [(*key, f"{n + 1:03}", "V1009(payload)", "") for n in range(PAYLOAD_ROWS)]
             self._db.executemany(
-                "INSERT INTO SNAP VALUES (?, ?, ?, ?, ?, ?, ?, '', ?, ?, '')",
-                [(*key, "000", flist[:200], flist[200:]), (*key, "001", "(payload)", "")],
+                "INSERT INTO SNAP VALUES (?, ?, ?, ?, ?, ?, ?, '', ?, ?, '')", rows
             )
             self._db.execute(
                 "INSERT INTO _DUMPS VALUES (?, ?, ?, ?, ?)", (number, moment, error, program, title)
@@ -126,7 +149,7 @@ class System:
             self.insert("E07T", TRKORR=trkorr, LANGU="E", AS4TEXT="Demo change")
         self._db.execute(
             "UPDATE E070 SET TRSTATUS = ?, AS4DATE = ?, AS4TIME = ? WHERE TRKORR = ?",
-            (status, *self.date_time(self.clock.now()), trkorr),
+            (status, *self.date_time(self.now()), trkorr),
         )
 
     # What follows is for the protocols.
@@ -138,6 +161,11 @@ class System:
             await asyncio.sleep(self.latency)
         while self.outage == "hang":
             await asyncio.sleep(0.05)
+
+    def dump(self, error: str, program: str) -> Dumped:
+        """A careless client's request ends in ST22."""
+        self.add_dumps(error=error, program=program, user=self.username)
+        return Dumped(error)
 
     def log_on(self, username: str, password: str, client: str) -> bool:
         known = (username.upper(), client) == (self.username.upper(), self.client)
@@ -164,9 +192,16 @@ class System:
         return self.describe(table)
 
     def select(self, text: str, limit: int) -> Result:
-        """Run ABAP SQL, or raise `Refusal`. A limit of 0 is none."""
+        """Run ABAP SQL, or raise `Refusal` or `Dumped`. A limit of 0 is none."""
         self.queries.append(text.replace("\n", " "))
-        query = translate(text, self.client, self.readable)
+        if self.old_sql and ("SUBSTRING(" in text or "@" in text):
+            raise Refusal("This release does not know that expression")
+        if any(f"FROM {table}" in text for table in self.dumping_tables):
+            raise self.dump("DBSQL_SQL_ERROR", "SAPMHTTP")
+        fields = {}
+        if "@" in text:
+            fields["@SY-DATUM"], fields["@SY-UZEIT"] = self.date_time(self.now())
+        query = translate(text, self.client, self.readable, fields)
         try:
             cursor = self._db.execute(query.sql)
             rows = cursor.fetchall()

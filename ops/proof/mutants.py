@@ -18,6 +18,8 @@ MUTANTS = {
         "known = None",
     ),
     "2, no gaps": ("events/finding.py", "if self.capped else start", "if True else start"),
+    "2, late rows": ("events/finding.py", "LATENESS = 14 * HOUR", "LATENESS = HOUR"),
+    "2, a late first check": ("events/finding.py", "now - self.waited - LOOK", "now - LOOK"),
     "3, held and never dropped": (
         "events/memory.py",
         "watch.conditions.pop(id, None)",

@@ -55,13 +55,16 @@ def rejected():
     return lint
 
 
-async def generated():
+async def generated(transport="adt"):
     """What the checks send, merged and, as every read comes back cut, narrowed."""
     sent = []
 
     async def select(select, limit):
         sent.append(select)
-        return Table((), [], cut=True)
+        cells = {"VBERROR": [("KEY",)]}.get(select.tables[0], [])
+        if "GROUP" in select.tokens:
+            return Table(("C0",), [("20270326", "14", "140000", "145959", "2", "1", "2")])
+        return Table((), cells, cut=True)
 
     checks = [
         builtin(
@@ -71,20 +74,22 @@ async def generated():
         if type != "query"
         for wanted in (lambda field: field.required, lambda field: True)
     ]
-    async with landscape() as dev:
+    async with landscape(transport) as dev:
+        await dev.round()  # the clock and the zone are the client's own queries
         dev.system.sap.select = select
         await dev.round(*checks)
     return sent + [probe for check in checks for probe in probes(check).values()]
 
 
 async def test_every_generated_select_can_go_over_rfc():
-    selects = await generated()
+    selects = await generated("rfc")
     assert {table for b in CATALOG.values() for table in b.tables} <= {s.tables[0] for s in selects}
     assert not [select for select in selects if isinstance(select.over_rfc, str)]
 
 
 async def test_abaplint_accepts_every_generated_and_respelt_select(rejected):
     statements = {select.tokens for select in await generated()}
+    statements |= {select.tokens for select in await generated("rfc")}
     statements |= {parse(typed).tokens for typed, _ in ACCEPTED}
     wrong = "SELECT A FROM T LIMIT 1"  # shows that it can refuse
     assert rejected([*statements, wrong.split()]) == {wrong}

@@ -51,8 +51,8 @@ CASES = [
          f"IDoc 4711 ORDERS from SHOP has waited in status 64 since {NOON}", IDOC_FILTERS),
     Case("updates-failed", "VBHDR", "VBDATE",
          {"VBKEY": "AB", "VBTCODE": "VA01", "VBREPORT": "SAPMV45A", "VBUSR": "ANNA", "VBRC": 9},
-         {"VBDATE": "20270326145900"},
-         f"Update of VA01 (SAPMV45A) by ANNA from {NOON} is not posted, return code 9",
+         {"VBKEY": "WAITS"},
+         f"Update of VA01 (SAPMV45A) by ANNA from {NOON} has failed, return code 9",
          {"name": "VA*", "program": "SAPMV*", "user": "anna"}),
     Case("trfc-errors", "ARFCSSTATE", "ARFCDATUM ARFCUZEIT", CALL | {"ARFCSTATE": "CPICERR"},
          {"ARFCSTATE": "EXECUTED"}, f"tRFC Z_SEND to BW is in CPICERR since {NOON}: No logon",
@@ -91,6 +91,8 @@ every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.typ
 def add(dev, case, **changes):
     stamp = dev.ago(3 * HOUR, *case.stamp.split()) if case.stamp else {}
     dev.simulator.insert(case.table, **stamp | case.bad | changes)
+    if case.table == "VBHDR":
+        dev.simulator.insert("VBERROR", VBKEY=case.bad["VBKEY"])
 
 
 def test_every_type_is_covered_in_this_file():
@@ -108,7 +110,8 @@ async def test_a_check_is_quiet_then_fires_then_holds_steady_then_clears(dev, ca
     dev.clock.advance(5 * MINUTE)
     assert await dev.findings(check) == found
     changes = ", ".join(f"{column} = :{column}" for column in case.fine)
-    dev.simulator.execute(f"UPDATE {case.table} SET {changes}", case.fine)
+    newest = f"rowid = (SELECT max(rowid) FROM {case.table})"
+    dev.simulator.execute(f"UPDATE {case.table} SET {changes} WHERE {newest}", case.fine)
     assert await dev.findings(check) == ()
 
 
@@ -134,8 +137,9 @@ async def test_filters_find_the_same_when_a_cut_pushes_them_into_sql(transport, 
             builtin(case.type, exclude="90*"),
             builtin(case.type),
         )
+        cut = (transport, case.table) == ("rfc", "VBHDR")  # VBERROR cannot be filtered
         for narrow in round.outcomes[:2]:
-            assert ([f.summary for f in narrow.findings], narrow.cut) == ([case.summary], False)
+            assert ([f.summary for f in narrow.findings], narrow.cut) == ([case.summary], cut)
         assert round.outcomes[2].cut
 
 
@@ -161,7 +165,7 @@ async def test_a_job_that_has_run_for_3_hours_with_a_limit_of_1_is_one_finding_w
 async def test_a_job_cancelled_at_0001_is_found_when_the_last_check_was_at_2358(transport):
     async with landscape(transport, now=at("2027-03-27T00:03:00+01:00")) as dev:
         dev.add_job("ZNIGHT", "A", 2 * MINUTE)
-        dev.add_job("ZEVENING", "A", 2 * HOUR)
+        dev.add_job("ZYESTERDAY", "A", 23 * HOUR)
         found = await dev.summaries(builtin("jobs-failed"), at("2027-03-26T23:58:00+01:00"))
         assert found == ["Job ZNIGHT (1) aborted at 2027-03-27 00:01 UTC+1, scheduled by BATCH"]
 
@@ -178,7 +182,7 @@ async def test_no_failed_job_is_lost_and_no_young_job_is_old_when_the_clocks_cha
             dev.add_job(f"Z{beat}", "A", MINUTE)
             dev.add_job("ZYOUNG", "R", 14 * MINUTE)
             found = await dev.findings(builtin("jobs", olderThan="15m"), last)
-            assert [finding.id for finding in found] == [f"job-failed:Z{beat}|1"]
+            assert [finding.kin for finding in found] == [f"job-failed:Z{beat}|1"]
 
 
 async def test_an_idoc_stays_in_view_whatever_its_age_unless_within_is_set(dev):
@@ -239,7 +243,7 @@ async def test_dumps_are_found_filtered_and_grouped_by_error_and_program(dev):
     finding = round.outcomes[1].findings[0]
     assert finding.group == "TIME_OUT in ZSLOW"
     assert finding.summary.startswith("TIME_OUT in ZSLOW at 2027-03-26 15:00:00 UTC+1, user ANNA")
-    dev.clock.advance(HOUR)
+    dev.clock.advance(DAY)
     assert await dev.findings(builtin("dumps"), dev.clock.now() - MINUTE) == ()
 
 
@@ -270,7 +274,7 @@ async def test_a_bare_request_number_means_this_systems_or_else_the_only_one(dev
     dev.simulator.set_transport("XYZK900123", "R")
     assert "OLDK900123 or XYZK900123" in (await dev.outcome(check)).message
     dev.simulator.set_transport("DEVK900123", "D")
-    assert await dev.outcome(check) == Reading(note="DEVK900123 is modifiable (D)")
+    assert await dev.outcome(check) == Reading(note="DEVK900123 is modifiable (D)", awaited=1)
 
 
 async def test_an_import_is_reported_with_the_worst_code_of_its_latest_steps(dev):

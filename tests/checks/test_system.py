@@ -12,6 +12,7 @@ from heartbeat.checks.system import SapSystem
 from heartbeat.sap.port import Dumps, Table
 from tests.checks.landscape import builtin, check_for, landscape
 from tests.clock import NOW, FakeClock
+from tests.fake_sap import PlainSap
 
 
 async def cost(dev, *reads):
@@ -43,21 +44,22 @@ async def test_release_watches_that_the_cap_cuts_are_read_again_in_halves(transp
         assert counts(round) == [1] * 7
 
 
-async def test_checks_of_one_type_share_a_select_whatever_their_filters_and_windows(dev):
+async def test_checks_of_one_type_share_a_select_whatever_their_filters_and_windows(dev, transport):
     for n in range(20):
-        dev.add_job(f"Z{n}", "A", n * HOUR + 30 * MINUTE)
+        dev.add_job(f"Z{n}", "A", n * DAY + HOUR)
     by_name = [builtin("jobs-failed", name=f"Z{n}") for n in range(20)]
-    by_window = [Read(builtin("jobs-failed"), Window(NOW - n * HOUR)) for n in range(20)]
+    by_window = [Read(builtin("jobs-failed"), Window(NOW - n * DAY)) for n in range(20)]
     round, requests = await cost(dev, *by_name, *by_window)
-    assert (requests, counts(round)) == (1, [1] * 20 + list(range(20)))
+    assert counts(round) == [1] + [0] * 19 + list(range(1, 21))
+    assert requests == {"adt": 2, "rfc": 1}[transport]  # over ADT, a count goes first
 
 
-async def test_dump_tasks_share_one_read_and_each_gets_its_own_window(dev):
+async def test_dump_tasks_share_their_reads_and_each_gets_its_own_window(dev):
     for n in range(5):
-        dev.simulator.add_dumps(at=NOW - n * HOUR - 30 * MINUTE)
+        dev.simulator.add_dumps(at=NOW - n * HOUR - 16 * HOUR - 30 * MINUTE)
     reads = [Read(builtin("dumps"), Window(NOW - n * HOUR)) for n in range(6)]
     round, requests = await cost(dev, *reads)
-    assert (requests, counts(round)) == (1, [0, 1, 2, 3, 4, 5])
+    assert (requests, counts(round)) == (2, [0, 1, 2, 3, 4, 5])  # a sweep, and the last minutes
 
 
 async def test_identical_queries_run_once_however_they_are_spelt(dev):
@@ -68,10 +70,10 @@ async def test_identical_queries_run_once_however_they_are_spelt(dev):
 
 async def test_a_storm_in_one_tasks_window_does_not_cut_anothers(transport):
     async with landscape(transport, cap=5) as dev:
-        dev.simulator.add_dumps(9, at=NOW - 5 * HOUR)
+        dev.simulator.add_dumps(9, at=NOW - 23 * HOUR)
         dev.simulator.add_dumps(1)
         for n in range(9):
-            dev.add_job("ZOLD", "A", 5 * HOUR, count=str(n))
+            dev.add_job("ZOLD", "A", 23 * HOUR, count=str(n))
         dev.add_job("ZNEW", "A", 0)
         for type in ("dumps", "jobs-failed"):
             round = await dev.round(builtin(type), Read(builtin(type), Window(NOW - MINUTE)))
@@ -94,7 +96,7 @@ async def test_an_underscore_in_an_exclusion_is_no_wildcard_in_sql(transport):
         for count, name in enumerate(("Z_A", "Z_A", "Z_A", "ZXA", "Z'A")):
             dev.add_job(name, "A", 0, count=str(count))
         found = await dev.findings(builtin("jobs-failed", exclude=["Z_A", "Z'A"]))
-        assert [finding.id for finding in found] == ["job-failed:ZXA|3"]
+        assert [finding.kin for finding in found] == ["job-failed:ZXA|3"]
 
 
 async def test_a_table_that_is_refused_fails_only_the_checks_that_read_it(dev):
@@ -122,7 +124,7 @@ async def test_a_plan_makes_all_its_reads_and_fails_if_one_does(dev):
     assert (await dev.outcome(check)).kind == "forbidden"
 
 
-async def test_a_blind_dump_feed_is_noticed_and_what_it_hid_is_found_on_recovery():
+async def test_a_blind_dump_feed_is_noticed_and_so_is_its_recovery():
     async with landscape() as dev:
         dev.simulator.add_dumps(at=NOW - HOUR)
         dev.simulator.dump_rights = False
@@ -135,11 +137,12 @@ async def test_a_blind_dump_feed_is_noticed_and_what_it_hid_is_found_on_recovery
         assert (await dev.round(later)).blind is None
 
 
-class ScriptedSap:
+class ScriptedSap(PlainSap):
     """Each table answers with no rows, with an exception, or when a coroutine function ends."""
 
     def __init__(self, **script):
-        self.script, self.calls, self.skew, self.requests = script, [], 0.0, 0
+        super().__init__(FakeClock())
+        self.script, self.calls = script, []
 
     async def _play(self, name, result):
         self.calls.append(name)
@@ -159,7 +162,10 @@ class ScriptedSap:
     async def select(self, select, limit):
         return await self._play(select.tables[0], Table(("A",), []))
 
-    async def dumps(self, since, limit):
+    async def try_sql(self):
+        await self._play("try_sql", None)
+
+    async def dumps(self, since, limit, back_to=None):
         return await self._play("dumps", Dumps([]))
 
     async def cross_check_dumps(self):

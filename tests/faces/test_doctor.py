@@ -1,7 +1,9 @@
 import asyncio
+import re
 
 import pytest
 
+from heartbeat.clock import SystemClock
 from tests.clock import FakeClock
 from tests.fake_model import error
 from tests.rig import DUMPS, query
@@ -13,6 +15,7 @@ JOBS = {"id": "jobs", "description": "Jobs", "connectionId": "dev100", "check": 
 def doctor(heartbeat, rig):
     """Returns what is not ok, by test, apart from the service being stopped."""
     rig.write([DUMPS, JOBS])
+    rig.sap.add_dumps()  # to look for in the feed
 
     async def doctor(*args):
         ran = await heartbeat("doctor", "--json", *args)
@@ -25,22 +28,21 @@ def doctor(heartbeat, rig):
     return doctor
 
 
-async def over_rfc(rig):
-    pytest.importorskip("pyrfc")
-    await rig.sap.start_rfc()
-    rfc = ", ".join(f'{key} = "{value}"' for key, value in rig.sap.rfc.items())
-    text = rig.workspace.settings.read_text()
-    rig.workspace.settings.write_text(text.replace(f'url = "{rig.sap.url}"', f"rfc = {{{rfc}}}"))
+def start_job(sap, seconds_ago):
+    date, time = sap.date_time(sap.now() - seconds_ago)
+    sap.insert("TBTCO", JOBNAME="ZANY", STATUS="F", STRTDATE=date, STRTTIME=time)
 
 
 @pytest.mark.parametrize("transport", ["adt", "rfc"])
 async def test_a_healthy_system_passes_every_test(doctor, rig, transport):
     if transport == "rfc":
-        await over_rfc(rig)
-    rig.sap.add_dumps(2)
+        await rig.use_rfc()
+    start_job(rig.sap, 30)
     assert await doctor() == {}
+    rights = ["dump rights"] if transport == "adt" else []
     assert [r["test"] for r in doctor.results if r["subject"] == "connection:dev100"] == [
-        *("logon", "release", "time zone", "clock", "dumps", "dump rights", "SQL", "table TBTCO")
+        *("logon", "release", "time zone", "clock", "row times", "dumps", *rights),
+        *("SQL", "table TBTCO"),
     ]
     assert (rig.sap.logons, rig.hook.attempts) == (1, [])
 
@@ -48,7 +50,7 @@ async def test_a_healthy_system_passes_every_test(doctor, rig, transport):
 @pytest.mark.parametrize("transport", ["adt", "rfc"])
 async def test_the_morning_routine_has_each_of_its_tables_tried(doctor, heartbeat, rig, transport):
     if transport == "rfc":
-        await over_rfc(rig)
+        await rig.use_rfc()
     await heartbeat("add", "--preset", "morning")
     rig.sap.denied_tables = {"EDIDC", "NRIV"}
     bad = await doctor()
@@ -76,7 +78,7 @@ async def test_a_wrong_password_is_tried_once_however_often_doctor_runs(doctor, 
     ("outage", "advice"), [("down", "is up"), ("sso", "takes a password"), ("hang", "timeout")]
 )
 async def test_a_system_that_does_not_answer_hides_no_other(doctor, rig, outage, advice):
-    await rig.add_system("qa100")
+    (await rig.add_system("qa100")).add_dumps()
     rig.configure(connection='timeout = "1s"')
     rig.sap.outage = outage
     bad = await doctor()
@@ -103,7 +105,7 @@ async def test_a_missing_password_names_its_variable(doctor, rig):
 
 
 async def test_a_feed_that_hides_dumps_fails_only_where_a_task_reads_dumps(doctor, rig):
-    rig.sap.add_dumps(3)
+    rig.sap.add_dumps(2)
     rig.sap.dump_rights = False
     assert (await doctor())["dump rights"].startswith("failed: The dump feed hides 3 dumps")
     rig.write([JOBS])
@@ -123,6 +125,34 @@ async def test_an_unknown_zone_fails_and_a_drifting_clock_warns(doctor, rig):
     bad = await doctor()
     assert bad["time zone"].startswith("failed") and "timezone" in bad["time zone"]
     assert bad["clock"].startswith("warning: SAP's clock is 1h") and "ahead" in bad["clock"]
+
+
+@pytest.mark.parametrize(
+    ("switches", "job_age", "test", "said"),
+    [
+        ({"clock_offset": -1800}, 0, "clock", "clock is 30m( .s)? behind"),
+        ({"row_zone": "Asia/Kolkata"}, 0, "time zone", r"UTC\+5:30: [34]h 30m ahead"),
+        ({}, 660, "row times", "start is 11m"),
+        ({}, -660, "row times", "ahead of SAP's clock"),
+        ({"feed": None, "old_sql": True}, 0, "clock", "SAP's clock is unknown"),
+    ],
+)
+async def test_a_clock_that_is_off_or_unknown_is_named(doctor, rig, switches, job_age, test, said):
+    rig.sap.clock = SystemClock()  # as the command's is
+    vars(rig.sap).update(switches)
+    start_job(rig.sap, job_age)
+    assert re.search(f"^warning: .*{said}", (await doctor())[test])
+
+
+async def test_a_proxys_date_is_not_saps_clock(doctor, rig):
+    rig.sap.proxy_clock_offset = 3600
+    assert await doctor() == {}
+
+
+async def test_dump_rights_are_not_ok_while_there_is_no_dump_to_look_for(doctor, rig):
+    rig.sap.execute("DELETE FROM SNAP")
+    rig.sap.dump_rights = False
+    assert (await doctor())["dump rights"].startswith("warning: Not measured")
 
 
 async def test_invalid_and_failing_tasks_are_named_up_to_a_limit(doctor, heartbeat, rig):
@@ -191,6 +221,7 @@ async def test_it_says_when_nobody_is_being_told(doctor, rig, monkeypatch):
 
 async def test_people_get_each_failure_with_its_fix(heartbeat, rig):
     rig.write([JOBS])
+    rig.sap.add_dumps()
     rig.sap.denied_tables = {"TBTCO"}
     ran = await heartbeat("doctor")
     lines = [" ".join(line.split()) for line in ran.out.splitlines()]

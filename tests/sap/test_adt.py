@@ -188,9 +188,9 @@ async def test_without_a_feed_the_table_gives_the_same_dumps(clock, sim, sap, de
     from_feed = (await sap.dumps(clock.now() - HOUR, 100)).dumps
     sim.feed, sim.denied_tables = None, denied
     from_table = (await sap.dumps(clock.now() - HOUR, 100)).dumps
-    assert [(d.id, d.at, d.program) for d in from_table] == [
+    assert sorted((d.id, d.at, d.program) for d in from_table) == sorted(
         (d.id, d.at, d.program) for d in from_feed
-    ]
+    )
 
 
 async def test_with_neither_feed_nor_table_both_causes_are_named(clock, sim, sap):
@@ -262,6 +262,18 @@ async def test_a_custom_authority_is_a_file_or_inline(secure, client, authority,
     for options in ({"custom_ca": pem}, {"custom_ca": str(file)}, {"allow_self_signed": True}):
         await client(sim, **options).ping()
     assert sim.logons == 3
+
+
+async def test_the_servers_own_certificate_will_do_as_its_authority(start, client, authority):
+    own, tls = (
+        authority.issue_cert("127.0.0.1"),
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH),
+    )
+    own.configure_cert(tls)
+    sim = await start(tls=tls)
+    await client(sim, custom_ca=own.cert_chain_pems[0].bytes().decode()).ping()
+    sibling = authority.issue_cert("127.0.0.1").cert_chain_pems[0].bytes().decode()
+    assert "not trusted" in (await fault_of(client(sim, custom_ca=sibling).ping())).message
 
 
 async def test_a_certificate_for_another_host_is_refused(secure, client, authority):

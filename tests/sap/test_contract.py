@@ -206,8 +206,8 @@ async def test_a_system_that_is_not_there_is_unreachable(sim, sap):
 @pytest.mark.parametrize(("ahead", "skew"), [(1.5, 0), (600, 600), (-90, -90)])
 async def test_it_sees_how_far_saps_clock_is_from_ours(clock, start, client, ahead, skew):
     sap = client(await start(FakeClock(clock.now() + ahead)))
-    await sap.zone()
-    assert sap.skew == skew
+    await sap.row_zone()
+    assert (sap.skew, sap.knows_clock) == (skew, True)
 
 
 async def test_a_closed_connection_logs_on_no_more(sim, sap):

@@ -116,7 +116,7 @@ async def test_values_that_rfc_garbles_are_refused(kind, named):
     assert named in (await fault_of(reader(["abc|*12"], kind))).message
 
 
-async def test_a_dump_has_one_id_however_it_was_read(clock, sim, sap):
+async def test_every_source_agrees_on_what_a_dump_is(clock, sim, sap):
     sim.add_dumps(40, user="BATCH_100", at=clock.now() - 20 * HOUR)
     sim.add_dumps(2, error="TIME_OUT", user="")
     sim.add_dumps(at=clock.now() - 22 * HOUR)
@@ -125,7 +125,7 @@ async def test_a_dump_has_one_id_however_it_was_read(clock, sim, sap):
 
     async def seen(by):
         found = await by.dumps(clock.now() - 21 * HOUR, 100)
-        return {(d.id, d.at, d.error, d.program, d.user, d.client) for d in found.dumps}
+        return sorted((d.kin, d.at, d.error, d.program, d.user, d.client) for d in found.dumps)
 
     from_feed, from_table = await seen(adt), await seen(sap)
     await adt.close()
@@ -143,7 +143,7 @@ async def test_an_empty_dump_log_is_no_dumps_and_a_missing_one_is_a_fault(clock,
 
 async def test_a_system_that_will_not_tell_the_time_still_works(sim, sap):
     sim.missing_functions = {"BDL_GET_CENTRAL_TIMESTAMP"}
-    assert await many(sap) == {"ok"} and sap.skew == 0
+    assert await many(sap) == {"ok"} and (sap.skew, sap.knows_clock) == (0, False)
 
 
 async def test_a_refusal_that_comes_after_the_deadline_still_stops_logons(sim, client):

@@ -152,9 +152,13 @@ def test_personal_data_and_payloads_are_refused_to_the_model_alone(source):
         parse(text, for_model=True)
 
 
-def test_the_model_may_read_the_header_of_a_dump():
-    for text in ("SELECT datum, uname FROM snap WHERE seqno = '000'", "SELECT * FROM snap_beg"):
-        assert parse(text, for_model=True) and not is_private(text)
+@pytest.mark.parametrize("table", ["snap", "snap_beg"])
+def test_the_model_may_read_the_key_of_a_dump_and_nothing_more(table):
+    assert parse(f"SELECT datum, uname FROM {table} WHERE seqno = '000'", for_model=True)
+    for text in (f"SELECT flist FROM {table} WHERE seqno = '005'", f"SELECT * FROM {table}"):
+        assert is_private(text)
+        with pytest.raises(BadInput, match="holds payloads"):
+            parse(text, for_model=True)
 
 
 def test_allow_tables_reaches_into_subqueries():

@@ -96,13 +96,13 @@ async def test_a_system_that_hangs_times_out_and_delays_no_other(rig):
     assert (found.task, timeout.connection, timeout.fault.kind) == ("dumps", "qa100", "timeout")
 
 
-async def test_a_feed_that_hides_dumps_is_a_problem_and_they_are_found_once_it_shows_them(rig):
+async def test_a_feed_that_hides_dumps_is_a_problem_and_they_come_from_the_table(rig):
     rig.sap.add_dumps(3, at=rig.clock.now() - 3600)
     rig.sap.dump_rights = False
     await rig.start(DUMPS)
-    assert await rig.beat(2) == ["DEV100 is hiding its dumps"]
+    assert await rig.beat(2) == ["DEV100 is hiding its dumps", "3 new dumps found"]
     rig.sap.dump_rights = True
-    assert await rig.beat() == ["DEV100 is showing its dumps again", "3 new dumps found"]
+    assert await rig.beat() == ["DEV100 is showing its dumps again"]
 
 
 async def test_a_dead_channel_is_retried_under_one_id_and_delays_no_other(rig):

@@ -169,11 +169,25 @@ class Machine(RuleBasedStateMachine):
 
     # SAP
 
-    @rule(count=st.integers(1, 3), noise=st.booleans(), then_wait=st.booleans())
-    def dumps_happen(self, count, noise, then_wait):
+    @rule(seconds=one_of([0, 0, -11 * 60, 480, -7 * 3600, 7 * 3600]))
+    def a_servers_clock_is_set(self, seconds):
+        self.world.server_offset = seconds
+        self.run()
+
+    @rule(
+        count=st.integers(1, 3),
+        noise=st.booleans(),
+        written_late=one_of([0, 0, 360, 7 * 3600]),
+        then_wait=st.booleans(),
+    )
+    def dumps_happen(self, count, noise, written_late, then_wait):
+        world = self.world
         for _ in range(count):
-            id = f"{'noise' if noise else 'dump'}{len(self.world.dumps)}"
-            self.world.dumps.append((id, self.world.sap_now - 0.25))
+            id = f"{'noise' if noise else 'dump'}{len(world.dumps)}"
+            off = world.server_offset - written_late
+            world.dumps.append((id, world.sap_now + off - 0.25))
+            if off < -600:
+                world.late[id] = world.sap_now
         self.time_passes(300) if then_wait else self.run()
 
     @rule(rows=st.sets(one_of("WXYZ")), then_wait=st.booleans(), flicker=st.booleans())
@@ -221,6 +235,7 @@ class Machine(RuleBasedStateMachine):
     def the_clock_jumps(self, seconds, suspend):
         self.shown_before = max(self.shown_before, self.world.clock.now())
         self.world.clock.jump(seconds)
+        self.world.clock_has_jumped = True
         self.world.sap_now += seconds if suspend and seconds > 0 else 0
         self.reference.forward += max(seconds, 0)
         self._pass(1)

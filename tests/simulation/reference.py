@@ -1,14 +1,15 @@
 """What should happen, written plainly from the rules and sharing no code with them.
 
 From the log it takes only *when* a task was changed or successfully checked. What that check
-should have seen, it takes from the world.
+should have seen, it takes from the world. Only where a dump may be found now or later does it look
+at which it was.
 """
 
 from collections import Counter
 
 from events import types as e
 
-DAY = 86400
+HOUR, DAY = 3600, 86400
 
 
 class Expected:
@@ -17,9 +18,10 @@ class Expected:
     def __init__(self, id):
         self.id = id
         self.fields = None  # None while it is not on the watchlist
-        self.fresh = True  # the next check looks back a day at most
+        self.fresh = True  # the next check looks back a day from when it began
+        self.began, self.floor = 0, 0  # by the host's clock; by SAP's
         self.read_at, self.saw_news = None, False
-        self.passed = set()  # dumps that a check has been past
+        self.passed = set()  # dumps that a check has seen
         self.seen = {}  # dumps in view, with their times
         self.present = set()  # conditions
         self.count = 0
@@ -30,21 +32,23 @@ class Expected:
     def live(self):
         return bool(self.fields) and self.fields.get("enabled", True)
 
-    def redefine(self, fields):
-        self.fresh |= not self.live
+    def redefine(self, fields, at):
+        if not self.live:
+            self.fresh, self.began = True, at
         self.fields = fields
         self.qualify()
 
-    def check(self, world):
+    def check(self, world, at, appeared=()):
         now, before = world.sap_now, self.waiting | self.owed
         if "sampleQuery" in self.fields:
             self.waiting = (self.waiting & world.rows) | (world.rows - self.present - self.owed)
             self.present, self.count = set(world.rows), len(world.rows)
         else:
             start = now - DAY if self.fresh else min(now - DAY, self.read_at)
-            new = {id: at for id, at in world.dumps if id not in self.passed}
-            new = {id: at for id, at in new.items() if at >= start or not self.fresh}
-            self.passed = {id for id, _ in world.dumps}
+            if self.fresh:
+                self.floor = now - max(at - self.began, 0) - DAY
+            new = self.new_dumps(world, {finding.id for finding in appeared})
+            self.passed |= new.keys()
             if "checkInstructions" in self.fields:  # noise goes out only if the model failed
                 self.optional |= {id for id in new if "noise" in id}
                 new = {id: at for id, at in new.items() if "noise" not in id}
@@ -53,6 +57,19 @@ class Expected:
             self.count = len(self.seen)
         self.fresh, self.read_at, self.saw_news = False, now, bool(self.waiting - before)
         self.qualify()
+
+    def new_dumps(self, world, appeared):
+        new = {}
+        for id, at in world.dumps:
+            if id in self.passed:
+                continue
+            if at < self.floor:
+                optional = world.clock_has_jumped  # nobody knows when the task began
+            else:
+                optional = id in world.late and world.sap_now < world.late[id] + HOUR
+            if id in appeared if optional else at >= self.floor:
+                new[id] = at
+        return new
 
     def qualify(self):
         if self.live and self.count > self.fields.get("alertThreshold", 0):
@@ -85,15 +102,15 @@ class Reference:
         match event:
             case e.TaskAdded() | e.TaskEdited() if event.task in self.tasks:
                 self.numbers |= {event.number: event.task} if type(event) is e.TaskAdded else {}
-                self.tasks[event.task].redefine(event.document)
+                self.tasks[event.task].redefine(event.document, event.at)
             case e.TaskRemoved() if event.task in self.tasks:
                 self.tasks[event.task].fields = None
             case e.Beat():
                 self.beats += 1
                 for number in () if event.fault else event.tasks:
-                    self.tasks[self.numbers[number]].check(self.world)
+                    self.tasks[self.numbers[number]].check(self.world, event.at)
             case e.Checked():
-                self.tasks[event.task].check(self.world)
+                self.tasks[event.task].check(self.world, event.at, event.appeared)
             case e.Silenced():
                 self.silent_until = max(self.silent_until, event.silence.until)
             case e.SilenceEnded() if event.at >= self.silent_until:

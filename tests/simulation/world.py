@@ -15,6 +15,7 @@ from heartbeat.service import Service
 from heartbeat.wiring import Adapters
 from heartbeat.workspace import Workspace
 from tests.clock import NOW, FakeClock
+from tests.fake_sap import PlainSap
 
 CHANNELS = ("stdout", "mail", "pager")
 IGNORE_NOISE = "Ignore noise"
@@ -25,8 +26,11 @@ class World:
         self.workspace = Workspace(folder)
         self.workspace.ensure_token()
         self.clock = FakeClock()  # the host's, which jumps
+        self.clock_has_jumped = False
         self.sap_now = NOW  # SAP's, which does not
-        self.dumps = []
+        self.server_offset = 0  # of the clock that stamps dumps, from the one that SAP shows
+        self.dumps = []  # each with the time that it carries
+        self.late = {}  # for those that may be overlooked at first: when they were written
         self.rows = set()
         self.sap_fault = None  # a kind of fault
         self.password_is_right = True
@@ -105,11 +109,12 @@ class FakeAdapters(Adapters):
         return FakeModel(self.world)
 
 
-class FakeSap:
+class FakeSap(PlainSap):
     """The `Sap` port. Like a real client, it forgets a refused logon when its process dies."""
 
     def __init__(self, world):
-        self.world, self.requests, self.skew, self.refused = world, 0, 0.0, False
+        super().__init__(world.clock)
+        self.world, self.refused = world, False
 
     async def ping(self):
         world = self.world
@@ -135,8 +140,12 @@ class FakeSap:
         await self._read()
         return Table(("A",), [(row,) for row in sorted(self.world.rows)])
 
-    async def dumps(self, since, limit):
+    async def try_sql(self):
+        await self.ping()
+
+    async def dumps(self, since, limit, back_to=None):
         await self._read()
+        since = min(since, back_to or since)
         return Dumps(
             [Dump(id, at, "ERROR", id, "USER") for id, at in self.world.dumps if at >= since]
         )

@@ -2,19 +2,31 @@
 
 import math
 from datetime import UTC, datetime
+from functools import partial
 
 import msgspec
 
 from actors.ports import Clock
 from events.errors import Trouble
 from events.text import counted
-from events.times import DAY, MINUTE
+from events.times import DAY, MINUTE, local
+from events.types import SystemId
 from heartbeat.sap.adt import replies
 from heartbeat.sap.adt.session import Session
-from heartbeat.sap.dumps import LONGEST_SAVING, Sighting, capped, from_table, identify, number
+from heartbeat.sap.client import RELEASE, Client
+from heartbeat.sap.clock import Shown, wall_clock
+from heartbeat.sap.dumps import (
+    LONGEST_SAVING,
+    Sighting,
+    capped,
+    from_table,
+    identify,
+    joined,
+    number,
+)
 from heartbeat.sap.faults import neither, reraise_if_systemic
 from heartbeat.sap.port import Dumps, Identity, Select, Table
-from heartbeat.sap.statements import fixed, wrap
+from heartbeat.sap.statements import wrap
 from heartbeat.sap.zones import SystemZone
 from heartbeat.settings.schema import ConnectionSettings
 
@@ -22,6 +34,15 @@ PAGE = 100  # the most that the feed gives; it declares half of that as its page
 # The feed does not say where it ends: after a day on old releases, after 8 days from 7.54 on.
 FEED_COVERS, FEED_COVERS_FROM_754 = DAY, 8 * DAY
 CROSS_CHECKED = 500
+FEED = "the dump feed"
+
+_WALL_CLOCK = Select(
+    tokens=("SELECT", "DISTINCT", "@SY-DATUM", "AS", "D,", "@SY-UZEIT", "AS", "T", "FROM", "TTZCU"),
+    tables=("TTZCU",),
+    lone_count=False,
+    over_rfc="RFC has no system fields.",
+)
+_NOT_PLAIN = frozenset(("DISTINCT", "GROUP", "UNION", "COUNT(", "MIN(", "MAX(", "SUM(", "AVG("))
 
 _SQL = {
     "Accept": "application/xml, application/vnd.sap.adt.datapreview.table.v1+xml",
@@ -33,66 +54,103 @@ _IDENTITY = {"Accept": "application/vnd.sap.adt.core.http.systeminformation.v1+j
 
 class _SystemInformation(msgspec.Struct):
     sid: str = msgspec.field(name="systemID")
+    client: str = ""
 
 
-class AdtClient(Session):
+class AdtClient(Client):
+    full_sql = True
+
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
-        super().__init__(settings, clock)
-        self._zone = SystemZone(settings.timezone, clock, self.select)
+        self._session = Session(settings, clock)
+        zone = SystemZone(settings.timezone, clock, self._own_select)
+        super().__init__(settings, clock, self._session, zone)
 
-    async def zone(self) -> str:
-        return await self._zone.get()
+    async def _run(self, select: Select, limit: int) -> Table:
+        table, matches = await self._post(select, limit)
+        if table.cut or matches <= len(table.rows) or not _NOT_PLAIN.isdisjoint(select.tokens):
+            return table
+        # Either the system caps rows lower than it was asked to, or some came while it counted.
+        again, matches = await self._post(select, limit)
+        is_capped = matches > len(again.rows) == len(table.rows)
+        return Table(again.columns, again.rows, again.cut or is_capped)
 
-    async def select(self, select: Select, limit: int) -> Table:
+    async def _post(self, select: Select, limit: int) -> tuple[Table, int]:
         # Each further line starts with a blank, since a * in the first column is a comment.
         text = "\r\n ".join(wrap(select.tokens, width=200, longest=254))
-        url = self.url(f"/sap/bc/adt/datapreview/freestyle?rowNumber={limit + 1}")
-        reply = await self.request(url, _SQL, text.encode(errors="replace"))
+        url = self._session.url(f"/sap/bc/adt/datapreview/freestyle?rowNumber={limit + 1}")
+        reply = await self._session.request(url, _SQL, text.encode(errors="replace"))
         return replies.table(reply, limit)
 
-    async def identity(self) -> Identity:
-        url = self.url("/sap/bc/adt/core/http/systeminformation")
+    async def _show_time(self) -> Shown:
+        """Never from the header Date: SAP sends none, so that is some proxy's clock."""
+        wall = None
         try:
-            reply = await self.request(url, _IDENTITY)
-            sid = msgspec.json.decode(reply.body, type=_SystemInformation).sid
-        except (Trouble, ValueError) as error:
-            if isinstance(error, Trouble):
-                reraise_if_systemic(error)
-            sid = (await self._page({"$top": "1"})).sid
-        return Identity(sid, await self._release())
+            for row in (await self._own_select(_WALL_CLOCK, 1)).rows:
+                wall = wall_clock(row[0], row[-1])
+        except Trouble as trouble:
+            reraise_if_systemic(trouble)
+        try:
+            # Entries are large, and are needed only in place of the wall clock.
+            query = {"$top": "1", "from": _utc(self._time.now())} if wall else {"$top": "3"}
+            page = await self._page(query)
+        except Trouble as trouble:
+            reraise_if_systemic(trouble)
+            return Shown(wall)
+        stamped = [(wall_clock(d.stamp[:8], d.stamp[8:]), d.at) for d in page.entries.values()]
+        return Shown(wall, page.updated, tuple((stamp, at) for stamp, at in stamped if stamp))
 
-    async def dumps(self, since: float, limit: int) -> Dumps:
+    async def identity(self) -> Identity:
+        return Identity((await self._ask_system()).sid, await self._release())
+
+    async def _ask_system(self) -> SystemId:
+        url = self._session.url("/sap/bc/adt/core/http/systeminformation")
+        client = self._settings.client or ""
         try:
-            recent = await self._from_feed(since, limit)
+            reply = await self._session.request(url, _IDENTITY)
+            said = msgspec.json.decode(reply.body, type=_SystemInformation)
+        except Trouble as trouble:
+            if trouble.fault.kind not in ("unavailable", "forbidden"):
+                raise
+        except ValueError:
+            pass
+        else:
+            return SystemId(said.sid, client or said.client)
+        return SystemId((await self._page({"$top": "1"})).sid, client)
+
+    async def dumps(self, since: float, limit: int, back_to: float | None = None) -> Dumps:
+        back_to = since if back_to is None else min(back_to, since)
+        try:
+            recent = await self._from_feed(since, limit, back_to)
         except Trouble as no_feed:
-            if no_feed.fault.kind not in ("unavailable", "forbidden"):
+            if not _lacks_feed(no_feed):
                 raise
             try:
-                return await self._from_table(since, limit)
+                return await self.stored_dumps(back_to, limit)
             except Trouble as no_table:
                 raise neither(no_feed, no_table) from None
-        gap = self._now() - since
+        gap = self._time.now() - since
         if recent.cut or gap <= FEED_COVERS:
             return recent
         # The feed is whole from its oldest entry on. What came before is in the table.
         before = min([since + gap - FEED_COVERS + MINUTE, *(dump.at for dump in recent.dumps[-1:])])
         try:
-            older = await self._from_table(since, limit, before)
+            older = await self.stored_dumps(since, limit, before)
         except Trouble as trouble:
             reraise_if_systemic(trouble)
             return Dumps(recent.dumps, cut=not await self._feed_covers(gap))
-        return capped(recent.dumps + older.dumps, limit, older.cut)
+        return capped(joined(recent.dumps, older.dumps), limit, older.cut)
 
     async def cross_check_dumps(self) -> str | None:
         # The table goes first, so that a dump that happens in between is not taken for hidden.
-        since = self._now() - FEED_COVERS + 10 * MINUTE
-        if not (stored := (await self._from_table(since, CROSS_CHECKED)).dumps):
+        since = self._time.now() - FEED_COVERS + 10 * MINUTE
+        if not (stored := (await self.stored_dumps(since, CROSS_CHECKED)).dumps):
             return None
         try:
-            shown = await self._from_feed(stored[-1].at - LONGEST_SAVING, CROSS_CHECKED)
+            oldest = stored[-1].at - LONGEST_SAVING
+            shown = await self._from_feed(oldest, CROSS_CHECKED, oldest)
         except Trouble as trouble:
-            if trouble.fault.kind in ("unavailable", "forbidden"):
-                return None  # dumps come from the table itself
+            if _lacks_feed(trouble):
+                return None
             raise
         # By second and user alone, so that a difference in spelling raises no false alarm.
         seen = {(dump.id[:14], dump.user) for dump in shown.dumps}
@@ -102,41 +160,48 @@ class AdtClient(Session):
             return ""
         return (
             f"The dump feed hides {counted(hidden, 'dump(s)')} of the last day that the dump table "
-            "holds. The user needs S_ABAPDUMP with ACTVT 03, DUMP_INFO FULL, DUMP_CCLNT ALL and "
-            "DUMP_CUSER ALL."
+            "holds. They are read from there, without their short text. The user needs S_ABAPDUMP "
+            "with ACTVT 03, DUMP_INFO FULL, DUMP_CCLNT ALL and DUMP_CUSER ALL."
         )
 
-    async def _from_feed(self, since: float, limit: int) -> Dumps:
+    async def _from_feed(self, since: float, limit: int, back_to: float) -> Dumps:
         """Pages back in time. The next link is only a sign: we never request what SAP names."""
-        query = {"$top": str(PAGE), "from": _utc(since)}
-        found: dict[str, Sighting] = {}
+        query = {"$top": str(PAGE), "from": _utc(back_to)}
+        found: dict[tuple[str, float], Sighting] = {}
         cut, end = False, math.inf
-        while end >= math.floor(since) and len(found) <= limit:
+        while end >= math.floor(back_to) and len(found) <= limit:
             page = await self._page(query if end == math.inf else query | {"to": _utc(end)})
             found |= page.entries
             if not page.entries or not (page.has_next or len(page.entries) >= PAGE):
                 break
             oldest = min(entry.at for entry in page.entries.values())
             if oldest > end:  # `to` was ignored
-                cut = True
+                cut = end >= since
                 break
             if oldest == end:  # `to` is inclusive, so one second's dumps cannot be paged through
-                cut |= len(page.entries) >= PAGE // 2
+                cut |= len(page.entries) >= PAGE // 2 and oldest >= math.floor(since)
                 oldest -= 1
             end = oldest
-        return capped(identify(found.values(), since), limit, cut)
+        sightings = list(found.values())
+        if zone := self._zone.if_known:
+            sightings = [s._replace(second_pass=bool(local(s.at, zone).fold)) for s in sightings]
+        return capped(identify(sightings, back_to, "feed"), limit, cut)
 
     async def _page(self, query: dict[str, str]) -> replies.FeedPage:
-        url = self.url("/sap/bc/adt/runtime/dumps").extend_query(query)
-        return replies.feed(await self.request(url, _FEED))
+        url = self._session.url("/sap/bc/adt/runtime/dumps").extend_query(query)
+        request = partial(self._session.request, url, _FEED)
+        page = replies.feed(await self.guard.spare(FEED, request, self._sql_works))
+        if page.updated is not None:
+            self._time.saw(page.updated)
+        return page
 
-    async def _from_table(self, since: float, limit: int, before: float = math.inf) -> Dumps:
-        wanted = (await self.zone(), self._now(), since, limit, before)
+    async def stored_dumps(self, since: float, limit: int, before: float = math.inf) -> Dumps:
+        wanted = (await self.row_zone(), self._time.now(), since, limit, before)
         try:
-            return await from_table(self.select, "SNAP_BEG", *wanted)
+            return await from_table(self._own_select, "SNAP_BEG", *wanted)
         except Trouble as trouble:
             reraise_if_systemic(trouble)
-            return await from_table(self.select, "SNAP", *wanted)
+            return await from_table(self._own_select, "SNAP", *wanted)
 
     async def _feed_covers(self, gap: float) -> bool:
         if gap <= FEED_COVERS + 10 * MINUTE:  # a first check, whose day has only just run over
@@ -146,14 +211,16 @@ class AdtClient(Session):
     async def _release(self) -> str:
         """Empty where the system will not say."""
         try:
-            rows = (await self.select(fixed("SVERS", "VERSION"), 1)).rows
+            rows = (await self._own_select(RELEASE, 1)).rows
         except Trouble as trouble:
             reraise_if_systemic(trouble)
             return ""
         return rows[0][0] if rows else ""
 
-    def _now(self) -> float:
-        return self._clock.now() + self.skew
+
+def _lacks_feed(trouble: Trouble) -> bool:
+    """Dumps then come from the table."""
+    return trouble.fault.kind in ("unavailable", "forbidden") or trouble.fault.part == FEED
 
 
 def _utc(at: float) -> str:

@@ -11,6 +11,7 @@ from lxml import etree
 from events.errors import FaultKind, Trouble
 from events.text import one_line
 from heartbeat.sap.dumps import Sighting, number
+from heartbeat.sap.faults import Refusal
 from heartbeat.sap.port import Table
 from heartbeat.sap.statements import cell
 
@@ -23,14 +24,21 @@ _PARSER = etree.XMLParser(
 _WEB_PAGE = re.compile(rb"<(!doctype )?html", re.IGNORECASE)
 _PAGE_MESSAGE = re.compile(r'id="msgText">([^<]+)')
 _SESSION_ENDED = re.compile(rb"Session timed out|Session not found|ICMENOSESSION", re.IGNORECASE)
+_FROM_ADT = re.compile(
+    rb'"systemID"|www\.sap\.com/(adt|abapxml)/|www\.w3\.org/(2007/app|2005/Atom)'
+)
 _KEY_LENGTH = 70
+_LOOSE_KEY = re.compile(r"(\d{14})(\S+) +(\S*?) *(\d{3}) +(\d+)")
+# The data preview's message numbers for an unknown column, an unknown table and a missing right.
+_NAMES_THE_CAUSE = ("004", "022", "023")
+OUTAGES = (429, 502, 503, 504)
 
 _ACTIVATE = "Check the url, and that /sap/bc/adt is active in SICF."
 _STATUSES: dict[int, tuple[FaultKind, str]] = {
     400: ("query", ""),
     403: ("forbidden", f"The user needs S_ADT_RES for this path. {_ACTIVATE}"),
     **dict.fromkeys((404, 405, 406), ("unavailable", f"The release may be too old. {_ACTIVATE}")),
-    **dict.fromkeys((429, 502, 503, 504), ("unreachable", "The system is down or overloaded.")),
+    **dict.fromkeys(OUTAGES, ("unreachable", "The system is down or overloaded.")),
     500: ("bad-reply", "If the request itself dumped, ST22 has the cause."),
 }
 
@@ -41,6 +49,12 @@ class Reply(NamedTuple):
     body: bytes
     content_type: str = ""
     token: str = ""
+    location: str = ""
+    authenticated: bool = False  # SAP says that the user is logged on
+
+    @property
+    def is_from_adt(self) -> bool:
+        return not self.is_logon_page and bool(_FROM_ADT.search(self.body[:1000]))
 
     @property
     def is_logon_page(self) -> bool:
@@ -63,8 +77,9 @@ class Reply(NamedTuple):
 
 class FeedPage(NamedTuple):
     sid: str
-    entries: dict[str, Sighting]  # by SAP's own key
+    entries: dict[tuple[str, float], Sighting]  # by SAP's own key, and the time in UTC
     has_next: bool
+    updated: float | None  # the server's clock
 
 
 def fault(reply: Reply) -> Trouble:
@@ -77,28 +92,34 @@ def fault(reply: Reply) -> Trouble:
             "Point url at a host that takes a password or a certificate for /sap/bc/adt.",
         )
     kind, advice = _STATUSES.get(reply.status, ("bad-reply", ""))
+    error = Trouble
     try:
         root = _root(reply, _EXCEPTION)
     except Trouble:
         text = reply.body[:20_000].decode("windows-1252", "replace")
         found = _PAGE_MESSAGE.search(text)
         message = html.unescape(found[1]) if found else "" if "<" in text else text
+        if reply.status == 500 and (found or "RABAX" in text):
+            kind = "dumped"
     else:
         message = root.findtext("message", "")
         keys = {entry.get("key"): entry.text for entry in root.iterfind("properties/entry")}
-        if (keys.get("T100KEY-ID"), keys.get("T100KEY-NO")) == ("ADT_DATAPREVIEW_MSG", "023"):
+        code = keys.get("T100KEY-NO") if keys.get("T100KEY-ID") == "ADT_DATAPREVIEW_MSG" else None
+        if code in _NAMES_THE_CAUSE:
+            error = Refusal
+        if code == "023":
             kind, advice = "forbidden", "The user needs S_TABU_NAM (display) for the table."
     message = one_line(message, 300).rstrip(".")
     if message and not advice:
-        return Trouble(kind, f"SAP refused the request: {message}.")
+        return error(kind, f"SAP refused the request: {message}.")
     said = f": {message}" if message else ""
-    return Trouble(
+    return error(
         kind, f"SAP answered {reply.path} with HTTP {reply.status}{said}. {advice}".strip()
     )
 
 
-def table(reply: Reply, limit: int) -> Table:
-    """`totalRows` is not the number of rows, so cells are counted."""
+def table(reply: Reply, limit: int) -> tuple[Table, int]:
+    """The rows, and `totalRows`. That is the number of matches only for a plain SELECT."""
     root = _root(reply, f"{_PREVIEW}tableData")
     names, columns = [], []
     for column in root.iterchildren(f"{_PREVIEW}columns"):
@@ -113,7 +134,8 @@ def table(reply: Reply, limit: int) -> Table:
     if not all(names) or len(set(map(len, columns))) > 1:
         raise Trouble("bad-reply", "SAP sent a table whose columns do not line up.")
     rows = list(zip(*columns, strict=True))
-    return Table(tuple(names), rows[:limit], len(rows) > limit)
+    total = number(root.findtext(f"{_PREVIEW}totalRows", ""))
+    return Table(tuple(names), rows[:limit], len(rows) > limit), total
 
 
 def feed(reply: Reply) -> FeedPage:
@@ -122,27 +144,39 @@ def feed(reply: Reply) -> FeedPage:
         root.findtext(f"{_ATOM}contributor/{_ATOM}name", ""),
         dict(map(_entry, root.iterchildren(f"{_ATOM}entry"))),
         any(link.get("rel") == "next" for link in root.iterchildren(f"{_ATOM}link")),
+        _moment(root.findtext(f"{_ATOM}updated", "")),
     )
 
 
-def _entry(entry: etree._Element) -> tuple[str, Sighting]:
+def _moment(text: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1970 else None
+
+
+def _entry(entry: etree._Element) -> tuple[tuple[str, float], Sighting]:
     # Labels are translated, so the categories go by position.
     terms = [category.get("term", "") for category in entry.iterchildren(f"{_ATOM}category")]
     error, program, *_ = *terms, "", ""
     key = unquote(entry.findtext(f"{_ATOM}id", "").strip().rpartition("/")[2])
     published = entry.findtext(f"{_ATOM}published") or entry.findtext(f"{_ATOM}updated", "")
-    try:
-        moment = datetime.fromisoformat(published.strip())
-    except ValueError:
-        raise Trouble("bad-reply", "The dump feed has an entry without a valid time.") from None
-    at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if (at := _moment(published)) is None:
+        raise Trouble("bad-reply", "The dump feed has an entry without a valid time.")
     if len(key) == _KEY_LENGTH and key[:14].isdecimal():
-        stamp, user, client, process = key[:14], key[46:58].strip(), key[58:61], number(key[61:])
+        stamp, host, user = key[:14], key[14:46].strip(), key[46:58].strip()
+        client, process = key[58:61], key[61:]
+    elif parts := _LOOSE_KEY.fullmatch(key):
+        stamp, host, user, client, process = parts.groups()
     else:  # a layout that we do not know still tells dumps apart
-        stamp, client, process = " ".join(key.split()) or published, "", 0
+        host, client, process = " ".join(key.split()), "", ""
+        stamp = key[:14] if key[:14].isdecimal() else host or published
         user = entry.findtext(f"{_ATOM}author/{_ATOM}name", "")
     title = entry.findtext(f"{_ATOM}title", "").strip()
-    return key or stamp, Sighting(stamp, user, error, client, process, at, program, title)
+    return (key, at), Sighting(
+        stamp, user, error, client, number(process), at, program, title, host
+    )
 
 
 def _root(reply: Reply, tag: str) -> etree._Element:

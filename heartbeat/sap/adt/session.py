@@ -2,11 +2,11 @@
 
 Rule 7 shapes it: only one request at a time ever carries the password. The others travel on the
 session's cookies, so a changed password is refused once, however many requests are under way.
+After an answer that may have been a refusal, a request without the password goes first.
 """
 
 import asyncio
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 
 import aiohttp
@@ -15,10 +15,10 @@ from yarl import URL
 from actors.ports import Clock
 from events.errors import Trouble
 from events.text import one_line
-from heartbeat.sap.adt import tls
-from heartbeat.sap.adt.replies import Reply, fault
-from heartbeat.sap.faults import LogonGuard, reraise_if_systemic, timed_out
-from heartbeat.sap.zones import skew_of
+from heartbeat.sap.adt import logon, tls
+from heartbeat.sap.adt.replies import OUTAGES, Reply, fault
+from heartbeat.sap.faults import timed_out
+from heartbeat.sap.guard import Guard
 from heartbeat.settings.schema import ConnectionSettings
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -27,6 +27,12 @@ LOGOFF_SECONDS = 2.0
 COOKIE_TRIES = 2
 
 _DISCOVERY = {"Accept": "application/atomsvc+xml, */*", "X-CSRF-Token": "Fetch"}
+# Some systems lack the first, or give no token there.
+_DISCOVERY_PATHS = ("/sap/bc/adt/core/discovery", "/sap/bc/adt/discovery")
+
+
+class HungUp(Exception):
+    """The connection ended after a password was sent."""
 
 
 class Ticket:
@@ -48,10 +54,11 @@ class Ticket:
 class Session:
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
         self.requests = 0
-        self.skew = 0.0
-        self._guard = LogonGuard(settings)
+        self.logons = 0
+        self.guard = Guard(settings, clock)
         self.url = lru_cache(maxsize=16)(self._url)
-        self._settings, self._clock = settings, clock
+        self._settings = settings
+        self._discovery = _DISCOVERY_PATHS[0]  # the one that worked last
         self._http: aiohttp.ClientSession | None = None
         self._ticket: Ticket | None = None
         self._logon: asyncio.Task[Ticket] | None = None
@@ -60,14 +67,30 @@ class Session:
         self._slots = asyncio.Semaphore(settings.max_concurrent)
         self._password_turn = asyncio.Lock()
 
-    def allow_logon(self) -> None:
-        self._guard.refused = False
-
     async def ping(self) -> None:
-        if self._ticket:
-            await self.request(self.url("/sap/bc/adt/core/discovery"), _DISCOVERY)
-        else:
+        ticket, url = self._ticket, self.url(self._discovery)
+        if ticket is None:
             await self._log_on_once()
+            return
+        if ticket.needs_password:
+            await self.request(url, _DISCOVERY)
+            return
+        async with self._slots:
+            reply = await self._send(ticket, url, _DISCOVERY)
+            has_ended = reply.ends_session or await self._ignores_cookies(url, reply)
+        if has_ended:
+            if ticket is self._ticket:
+                self._ticket = None
+            if self._ticket is None:
+                await self._log_on_once()
+        elif reply.status != 200:
+            raise fault(reply)
+
+    async def _ignores_cookies(self, url: URL, reply: Reply) -> bool:
+        """However a system says that a session has ended, it says the same to a stranger."""
+        if reply.status in OUTAGES or (reply.status == 200 and (reply.is_from_adt or reply.token)):
+            return False
+        return logon.shape(await self._send(Ticket(), url, _DISCOVERY)) == logon.shape(reply)
 
     async def request(self, url: URL, headers: dict[str, str], body: bytes | None = None) -> Reply:
         """A GET, or with a body a POST. Any reply but a 200 with data is `Trouble`."""
@@ -104,7 +127,7 @@ class Session:
 
     async def _log_on_once(self) -> Ticket:
         """All who need a logon share one, and its failure. A caller's cancellation spares it."""
-        self._guard.check()
+        self.guard.check_logon()
         if self._logon is None:
             self._logon = asyncio.create_task(self._log_on())
             self._logon.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -112,20 +135,48 @@ class Session:
 
     async def _log_on(self) -> Ticket:
         try:
-            ticket, url = Ticket(), self.url("/sap/bc/adt/core/discovery")
-            reply = await self._send_with_password(ticket, url, _DISCOVERY)
-            if reply.status != 200 or reply.is_logon_page:
+            ticket = Ticket()
+            reply = await self._discover(ticket)
+            if not self._lets_in(reply):
                 await self._log_off(ticket)  # even a failed request may have opened a session
-                reraise_if_systemic(trouble := fault(reply))
-                raise Trouble("unreachable", f"Cannot log on to ADT. {trouble}")
+                raise self._not_logged_on(reply)
             ticket.headers["X-CSRF-Token"] = reply.token
             ticket.needs_password = (
                 not _has_session(ticket) or self._cookies_refused >= COOKIE_TRIES
             )
             self._ticket = ticket
+            self.logons += 1
             return ticket
         finally:
             self._logon = None
+
+    async def _discover(self, ticket: Ticket) -> Reply:
+        first = await self._send_with_password(ticket, self.url(self._discovery), _DISCOVERY)
+        lacks_token = self._lets_in(first) and not first.token
+        if first.status != 404 and not lacks_token:
+            return first
+        (other,) = set(_DISCOVERY_PATHS) - {self._discovery}
+        second = await self._send_with_password(ticket, self.url(other), _DISCOVERY)
+        if lacks_token and not (self._lets_in(second) and second.token):
+            return first  # the dump feed needs no token
+        if self._lets_in(second):
+            self._discovery = other
+        return second
+
+    def _lets_in(self, reply: Reply) -> bool:
+        return reply.status == 200 and not reply.is_logon_page and not self.guard.caution.answer
+
+    def _not_logged_on(self, reply: Reply) -> Trouble:
+        found = fault(reply).fault
+        kind = found.kind if found.kind == "logon-page" else "unreachable"
+        message = f"Cannot log on to ADT. {found.message}"
+        if self.guard.caution.answer and reply.status not in OUTAGES:
+            message += (
+                " A wrong password may look the same, so it is not sent again until this answer"
+                " changes. If it was wrong, correct it and run:"
+                f" heartbeat resume {self._settings.id}"
+            )
+        return Trouble(kind, message)
 
     async def _log_off(self, ticket: Ticket) -> None:
         if _has_session(ticket):
@@ -136,13 +187,34 @@ class Session:
     async def _send_with_password(
         self, ticket: Ticket, url: URL, headers: dict[str, str], body: bytes | None = None
     ) -> Reply:
+        """If the password must not be sent yet, this gives the answer to a request without it."""
         async with self._password_turn:
-            self._guard.check()
-            reply = await self._send(ticket, url, headers | self._credentials(), body)
+            self.guard.check_logon()
+            credentials = self._credentials()
+            if doubted := self.guard.caution.answer:
+                if ticket.needs_password:  # a request that was queued behind the doubtful one
+                    return Reply(url.path, 401, b"")
+                without = await self._send(Ticket(), url, headers)
+                if logon.shape(without) == doubted or not logon.invites(without):
+                    return without
+            try:
+                reply = await self._send(ticket, url, headers | credentials, body)
+            except HungUp:
+                trouble = Trouble("unreachable", f"{self._settings.url} hung up at the logon.")
+                self._doubt("hung up", trouble)
+                raise trouble from None
             if reply.status == 401:
                 self._ticket = None
-                raise self._guard.refuse()
+                raise self.guard.refuse()
+            if logon.proves(reply, _has_session(ticket), mid_session=ticket.needs_password):
+                self.guard.trust_logon()
+            elif credentials and reply.status not in OUTAGES:
+                self._doubt(logon.shape(reply), fault(reply))
             return reply
+
+    def _doubt(self, answer: str, trouble: Trouble) -> None:
+        self._ticket = None
+        self.guard.doubt_logon(answer, trouble)
 
     def _credentials(self) -> dict[str, str]:
         settings = self._settings
@@ -171,7 +243,7 @@ class Session:
                     return await self._exchange(ticket, url, headers, body)
                 except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
                     # SAP may close an idle socket just as we use it. aiohttp repeats only a GET.
-                    if body is None or "Authorization" in headers:
+                    if body is None:
                         raise
                     return await self._exchange(ticket, url, headers, body)
         except TimeoutError:
@@ -189,16 +261,16 @@ class Session:
     ) -> Reply:
         http, method = self._open(), "GET" if body is None else "POST"
         self.requests += 1
+        once = (_never_repeat,) if "Authorization" in headers else None
         async with http.request(
-            method, url, headers=headers, data=body, allow_redirects=False
+            method, url, headers=headers, data=body, allow_redirects=False, middlewares=once
         ) as response:
             said = response.headers
             if cookies := said.getall("Set-Cookie", None):
                 ticket.take(cookies)
-            if response.status == 401:  # a refusal counts even if its page never arrives whole
+            # A refusal counts even if its page never arrives whole.
+            if response.status == 401 or said.get("sap-err-id") == "ICFLOGONREQUIRED":
                 return Reply(url.path, 401, b"")
-            if date := _http_date(said.get("Date", "")):
-                self.skew = skew_of(date, self._clock)
             content = bytearray()
             while chunk := await response.content.readany():
                 content += chunk
@@ -210,8 +282,15 @@ class Session:
                     )
         if response.status != 200:
             content = _without_secrets(content, headers, ticket)
-        kind, token = said.get("Content-Type", ""), said.get("X-CSRF-Token", "")
-        return Reply(url.path, response.status, bytes(content), kind, token)
+        return Reply(
+            url.path,
+            response.status,
+            bytes(content),
+            said.get("Content-Type", ""),
+            said.get("X-CSRF-Token", ""),
+            said.get("Location", ""),
+            said.get("sap-authenticated") == "true",
+        )
 
     def _open(self) -> aiohttp.ClientSession:
         if self._closed:
@@ -247,9 +326,13 @@ def _has_session(ticket: Ticket) -> bool:
     return any(name.startswith(("SAP_SESSIONID", "MYSAPSSO2")) for name in ticket.cookies)
 
 
-@lru_cache(maxsize=8)
-def _http_date(text: str) -> float | None:
-    with suppress(ValueError, OverflowError):
-        if parts := parsedate_tz(text):
-            return mktime_tz(parts)
-    return None
+async def _never_repeat(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would repeat a GET whose connection is dropped, and with it the password."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise  # nothing was sent
+    except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientResponseError):
+        raise HungUp from None

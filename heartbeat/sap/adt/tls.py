@@ -20,6 +20,11 @@ def context(settings: ConnectionSettings) -> ssl.SSLContext | bool:
     except (OSError, TypeError, ValueError) as error:
         where = "the text of customCA" if inline else authority
         raise Trouble("setup", f"Cannot read a PEM certificate from {where}: {error}") from None
+    if authority:
+        # The server's own certificate, or an intermediate, will do. And one that was made in
+        # STRUST may lack extensions that Python 3.13 insists on.
+        tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if settings.allow_self_signed:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     if certificate:

@@ -1,12 +1,15 @@
 """The `Sap` port over RFC."""
 
-import math
 import re
+from functools import partial
 from typing import Any
 
 from actors.ports import Clock
 from events.errors import Trouble
-from events.times import HOUR, local
+from events.times import local
+from events.types import SystemId
+from heartbeat.sap.client import Client
+from heartbeat.sap.clock import Shown, wall_clock
 from heartbeat.sap.dumps import (
     Sighting,
     capped,
@@ -15,12 +18,12 @@ from heartbeat.sap.dumps import (
     identify,
     moment,
 )
-from heartbeat.sap.faults import neither, reraise_if_systemic
+from heartbeat.sap.faults import Refusal, neither, reraise_if_systemic
 from heartbeat.sap.port import Dumps, Identity, Select, Table
 from heartbeat.sap.rfc.library import Raised
 from heartbeat.sap.rfc.link import Link
 from heartbeat.sap.rfc.read_table import TableReader
-from heartbeat.sap.zones import SystemZone, skew_of
+from heartbeat.sap.zones import SystemZone
 from heartbeat.settings.schema import ConnectionSettings
 
 # The dump log labels its own columns, in the logon language. This is where they usually are.
@@ -28,40 +31,49 @@ _LOG_COLUMNS = {"runtime error": "FIELD1", "program": "FIELD4", "short text": "F
 _USER_AND_CLIENT = re.compile(r"(.*)_(\d{3})")
 
 
-class RfcClient(Link):
-    def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
-        super().__init__(settings, clock)
-        self.skew = 0.0
-        self._tables = TableReader(self.call)
-        self._zone = SystemZone(settings.timezone, clock, self.select, self._current_offset)
-        self._clock_due = -math.inf
+class RfcClient(Client):
+    full_sql = False
 
-    async def select(self, select: Select, limit: int) -> Table:
+    def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
+        self._link = Link(settings, clock)
+        self._tables = TableReader(self._link.call)
+        zone = SystemZone(settings.timezone, clock, self._own_select, self._current_offset)
+        super().__init__(settings, clock, self._link, zone)
+
+    async def call(self, function: str, **arguments: object) -> dict[str, Any]:
+        request = partial(self._link.call, function, **arguments)
+        return await self.guard.spare(function, request, self._sql_works)
+
+    async def _run(self, select: Select, limit: int) -> Table:
         if isinstance(select.over_rfc, str):
-            raise Trouble("unavailable", select.over_rfc)
+            raise Refusal("unavailable", select.over_rfc)
         return await self._tables.read(select.over_rfc, limit)
 
-    async def zone(self) -> str:
-        zone = await self._zone.get()
-        # Replies carry no time, and SAP's clock can be read only with its zone.
-        if (now := self._clock.monotonic()) >= self._clock_due:
-            try:
-                shown = await self.call("BDL_GET_CENTRAL_TIMESTAMP")
-                at = moment(shown.get("TAG", ""), shown.get("UHRZEIT", ""), zone, self._now())
-                self.skew = skew_of(at, self._clock)
-            except Trouble as trouble:
-                reraise_if_systemic(trouble)
-            self._clock_due = now + HOUR
-        return zone
+    async def _show_time(self) -> Shown:
+        try:
+            shown = await self.call("BDL_GET_CENTRAL_TIMESTAMP")
+        except Trouble as trouble:
+            reraise_if_systemic(trouble)
+            return Shown()
+        return Shown(wall_clock(shown.get("TAG", ""), shown.get("UHRZEIT", "")))
+
+    async def _ask_system(self) -> SystemId:
+        info = await self._system_info()
+        return SystemId(info.get("RFCSYSID", ""), self._settings.client or "")
 
     async def identity(self) -> Identity:
         info = await self._system_info()
         return Identity(info.get("RFCSYSID", ""), info.get("RFCSAPRL", ""))
 
-    async def dumps(self, since: float, limit: int) -> Dumps:
-        zone = await self.zone()
+    async def dumps(self, since: float, limit: int, back_to: float | None = None) -> Dumps:
+        return await self.stored_dumps(since if back_to is None else min(since, back_to), limit)
+
+    async def stored_dumps(self, since: float, limit: int) -> Dumps:
+        zone = await self.row_zone()
         try:
-            return await from_table(self.select, "SNAP_BEG", zone, self._now(), since, limit)
+            return await from_table(
+                self._own_select, "SNAP_BEG", zone, self._time.now(), since, limit
+            )
         except Trouble as no_table:
             reraise_if_systemic(no_table)
             try:
@@ -73,7 +85,7 @@ class RfcClient(Link):
         return None  # neither source hides dumps: each refuses outright
 
     async def _from_log(self, zone: str, since: float, limit: int) -> Dumps:
-        now = self._now()
+        now = self._time.now()
         try:
             # Whole days: they are right whether SAP bounds date and time together or apart.
             reply = await self.call(
@@ -97,10 +109,11 @@ class RfcClient(Link):
                 user, client = both.groups() if both else (user, "")
                 error, program, text = (row[column] for column in columns)
                 at = moment(date, time, zone, now)
-                sightings.append(Sighting(date + time, user, error, client, 0, at, program, text))
+                what = (at, program, text, row.get("E2E_HOST", ""))
+                sightings.append(Sighting(date + time, user, error, client, None, *what))
         except KeyError as missing:
             raise Trouble("bad-reply", f"/SDF/GET_DUMP_LOG gave no {missing}.") from None
-        return capped(identify(sightings, since), limit, cut=False)
+        return capped(identify(sightings, since, "log"), limit, cut=False)
 
     async def _system_info(self) -> dict[str, Any]:
         return dict((await self.call("RFC_SYSTEM_INFO")).get("RFCSI_EXPORT", {}))
@@ -111,6 +124,3 @@ class RfcClient(Link):
             return int(info["RFCTZONE"]) + (3600 if info["RFCDAYST"] == "X" else 0)
         except (KeyError, ValueError):
             raise Trouble("bad-reply", "RFC_SYSTEM_INFO gave no offset from UTC.") from None
-
-    def _now(self) -> float:
-        return self._clock.now() + self.skew

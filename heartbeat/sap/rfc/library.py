@@ -7,16 +7,18 @@ from typing import Any
 
 from events.errors import FaultKind, Trouble
 from events.text import one_line
+from heartbeat.sap.faults import Refusal
 from heartbeat.settings.schema import ConnectionSettings
 
 _INSTALL = "RFC needs SAP's NW RFC SDK and pyrfc: install the SDK, then sap-heartbeat[rfc]."
 _ROUTER_PASSWORD = re.compile(r"/[PW]/[^/\s'\"]+", re.IGNORECASE)
 
-_S_RFC: tuple[FaultKind, str] = ("forbidden", "The user needs S_RFC for this function.")
+# Clients call these themselves, before any other function.
+_HELPERS = ("RFCPING", "RFC_GET_FUNCTION_INTERFACE", "DDIF_FIELDINFO_GET", "RFC_METADATA_GET")
+_NO_S_RFC = re.compile("RFC_NO_AUTHORITY|RFC_AUTHORIZATION_FAILURE|No RFC authorization", re.I)
+
 _BY_KEY: dict[str, tuple[FaultKind, str]] = {
     "FU_NOT_FOUND": ("unavailable", "The system does not have this function."),
-    "RFC_NO_AUTHORITY": _S_RFC,
-    "RFC_AUTHORIZATION_FAILURE": _S_RFC,
     "NOT_AUTHORIZED": ("forbidden", "The user may not display it. For a table, grant S_TABU_NAM."),
     "TABLE_NOT_AVAILABLE": ("query", "The table does not exist, or RFC may not read it."),
     "TABLE_WITHOUT_DATA": ("query", "It is not a table, or a column is misspelt."),
@@ -32,10 +34,31 @@ _BY_KEY: dict[str, tuple[FaultKind, str]] = {
 class Raised(Trouble):
     """A call that SAP answered with an error. `key` names it in any language."""
 
-    def __init__(self, what: str, error: BaseException) -> None:
+    def __init__(self, what: str, error: BaseException, *, dumped: bool = False) -> None:
         self.key = getattr(error, "key", None) or type(error).__name__
-        kind, advice = _BY_KEY.get(self.key, ("bad-reply", cause(error)))
+        kind, advice = _BY_KEY.get(self.key, ("dumped" if dumped else "bad-reply", cause(error)))
         super().__init__(kind, f"{what} failed with {one_line(self.key)}. {advice}")
+
+
+class RaisedRefusal(Raised, Refusal):
+    pass
+
+
+def raised(what: str, error: BaseException, *, dumped: bool = False) -> Raised:
+    kind = RaisedRefusal if getattr(error, "key", None) in _BY_KEY else Raised
+    return kind(what, error, dumped=dumped)
+
+
+def lacking_right(function: str, error: BaseException) -> str | None:
+    """The function that the user may not call, if that is what the error says."""
+    said = f"{getattr(error, 'key', '')} {cause(error)} {getattr(error, 'msg_v1', '')}"
+    if not _NO_S_RFC.search(said):
+        return None
+    return next((helper for helper in _HELPERS if helper in said), function)
+
+
+def needed_for(function: str) -> tuple[str, ...]:
+    return (*_HELPERS, function)
 
 
 def load() -> Any:

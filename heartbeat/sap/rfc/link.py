@@ -14,9 +14,10 @@ from queue import SimpleQueue
 from typing import Any
 
 from actors.ports import Clock
-from events.errors import Trouble
-from events.times import MINUTE
-from heartbeat.sap.faults import LogonGuard, timed_out
+from events.errors import Fault, Trouble
+from events.times import DAY, MINUTE
+from heartbeat.sap.faults import timed_out
+from heartbeat.sap.guard import Guard
 from heartbeat.sap.rfc import library
 from heartbeat.settings.schema import ConnectionSettings
 
@@ -71,22 +72,24 @@ class Link:
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
         self.requests = 0
         self._settings, self._clock = settings, clock
-        self._guard = LogonGuard(settings)
+        self.logons = 0
+        self.guard = Guard(settings, clock)
         self._turn = asyncio.Lock()
         self._worker: Worker | None = None
         self._logon_failure: Trouble | None = None
         self._closed = False
         self._pyrfc: Any = None
 
-    def allow_logon(self) -> None:
-        self._guard.refused = False
-
     async def ping(self) -> None:
-        await self._run("RFC_PING", lambda connection: connection.ping())
+        try:
+            await self._run("RFC_PING", "RFC_PING", lambda connection: connection.ping())
+        except Trouble as trouble:
+            if trouble.fault.part != "RFC_PING":  # else other calls must show whether it is up
+                raise
 
     async def call(self, function: str, **arguments: object) -> dict[str, Any]:
         what = f"{function} on {table}" if (table := arguments.get("QUERY_TABLE")) else function
-        return dict(await self._run(what, lambda link: link.call(function, **arguments)))
+        return dict(await self._run(function, what, lambda link: link.call(function, **arguments)))
 
     async def close(self) -> None:
         self._closed = True
@@ -94,35 +97,57 @@ class Link:
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.wrap_future(closing), CLOSE_SECONDS)
 
-    async def _run(self, what: str, job: Job) -> Any:
+    async def _run(self, function: str, what: str, job: Job) -> Any:
         earlier_failure = self._logon_failure
         async with self._turn:
             if self._logon_failure and self._logon_failure is not earlier_failure:
                 raise self._logon_failure  # all who waited for a logon share its failure
-            # The gateway may have dropped an idle connection, so an old one gets a second try.
-            spare_try = self._worker is not None
-            while True:
-                worker = await self._logged_on()
-                self.requests += 1
-                try:
-                    return await self._wait(worker.submit(self._guarded(job)))
-                except BaseException as error:
-                    if (
-                        isinstance(error, self._pyrfc.ABAPApplicationError)
-                        or getattr(error, "key", "") == "RFC_INVALID_PARAMETER"
-                    ):
-                        raise library.Raised(what, error) from None
-                    self._abandon()  # stuck, or broken, or busy with a call that nobody awaits
-                    if isinstance(error, Trouble) or not isinstance(error, Exception):
-                        raise
-                    if not isinstance(error, self._pyrfc.CommunicationError):
-                        raise library.Raised(what, error) from None
-                    if not spare_try:
-                        raise self._unreachable(error) from None
-                    spare_try = False
+            for needed in library.needed_for(function):
+                self.guard.check_part(needed)
+            result = await self._with_spare_try(function, what, job)
+            self._lift(function)
+            return result
+
+    async def _with_spare_try(self, function: str, what: str, job: Job) -> Any:
+        # The gateway may have dropped an idle connection, so an old one gets a second try.
+        spare_try = self._worker is not None
+        while True:
+            worker = await self._logged_on()
+            self.requests += 1
+            try:
+                return await self._wait(worker.submit(self._guarded(job)))
+            except self._pyrfc.CommunicationError as error:
+                self._abandon()
+                if not spare_try:
+                    raise self._unreachable(error) from None
+                spare_try = False
+            except (Trouble, asyncio.CancelledError):
+                self._abandon()  # stuck, or busy with a call that nobody awaits
+                raise
+            except Exception as error:
+                raise self._call_failed(function, what, error) from None
+
+    def _call_failed(self, function: str, what: str, error: Exception) -> Trouble:
+        answered = isinstance(error, self._pyrfc.ABAPApplicationError)
+        if not answered and getattr(error, "key", "") != "RFC_INVALID_PARAMETER":
+            self._abandon()
+        if lacking := library.lacking_right(function, error):
+            return self._bar(lacking)
+        if answered:
+            self._lift(function)  # it ran, to raise an exception of its own
+        return library.raised(what, error, dumped=isinstance(error, self._pyrfc.ABAPRuntimeError))
+
+    def _bar(self, function: str) -> Trouble:
+        message = f"The user needs S_RFC for {function}. Each call without it leaves a dump in SAP."
+        return self.guard.bar(function, Fault("forbidden", message), DAY)
+
+    def _lift(self, function: str) -> None:
+        for needed in library.needed_for(function):
+            if function != "RFC_PING" or needed == function:  # a ping needs no metadata
+                self.guard.lift(needed)
 
     async def _logged_on(self) -> Worker:
-        self._guard.check()
+        self.guard.check_logon()
         if self._closed:
             raise Trouble("unreachable", f"The connection to {self._settings.id} was closed.")
         now = self._clock.monotonic()
@@ -140,23 +165,38 @@ class Link:
                 self.requests += 1
                 self._worker = Worker(lambda: self._log_on(parameters), now)
             worker = self._worker
-            await self._wait(worker.logon)
+            await self._await_logon(worker)
         except Trouble as trouble:
             self._logon_failure = trouble
             raise
         return await self._logged_on()
 
-    def _log_on(self, parameters: dict[str, str]) -> Any:
-        """Runs on the worker's thread."""
+    async def _await_logon(self, worker: Worker) -> None:
         try:
-            return self._guarded(lambda _: self._pyrfc.Connection(**parameters))(None)
+            await self._wait(worker.logon)
         except Trouble:
             raise
-        except self._pyrfc.CommunicationError as error:
-            raise self._unreachable(error) from None
         except Exception as error:
-            message = f"Cannot log on to {self._settings.id} over RFC: {library.cause(error)}"
-            raise Trouble("setup", f"{message.rstrip('.')}. Check its rfc parameters.") from None
+            raise self._logon_failed(error) from None
+        self.logons += 1
+        self.guard.trust_logon()
+
+    def _log_on(self, parameters: dict[str, str]) -> Any:
+        """Runs on the worker's thread."""
+        return self._guarded(lambda _: self._pyrfc.Connection(**parameters))(None)
+
+    def _logon_failed(self, error: Exception) -> Trouble:
+        if isinstance(error, self._pyrfc.CommunicationError):
+            return self._unreachable(error)
+        if lacking := library.lacking_right("RFCPING", error):
+            return self._bar(lacking)
+        message = f"Cannot log on to {self._settings.id} over RFC: {library.cause(error)}"
+        trouble = Trouble("setup", f"{message.rstrip('.')}. Check its rfc parameters.")
+        # The kernel's messages about users and passwords are of class 00.
+        about_user = getattr(error, "msg_class", "") == "00"
+        if about_user or isinstance(error, self._pyrfc.ABAPApplicationError):
+            self.guard.doubt_logon("", trouble)
+        return trouble
 
     def _guarded(self, job: Job) -> Job:
         """Notes a refusal on the worker's thread, so that it counts even if nobody waits any more.
@@ -168,7 +208,7 @@ class Link:
             try:
                 return job(connection)
             except self._pyrfc.LogonError:
-                raise self._guard.refuse() from None
+                raise self.guard.refuse() from None
 
         return run
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
 
 from events.errors import Trouble, suggest
+from heartbeat.sap.faults import Refusal
 from heartbeat.sap.port import Table, TableRead
 from heartbeat.sap.rfc.library import Raised
 from heartbeat.sap.statements import cell, wrap
@@ -73,7 +74,7 @@ class TableReader:
         for name in (*read.fields, *(word for word in words if not _KEYWORDS.fullmatch(word))):
             if name not in known:
                 self._dictionary.pop(read.table, None)  # the table may gain it
-                raise Trouble("query", f"{read.table} has no column {name}.{suggest(name, known)}")
+                raise Refusal("query", f"{read.table} has no column {name}.{suggest(name, known)}")
         return known
 
     async def _rows(self, fields: list[Field], **query: object) -> list[Row]:

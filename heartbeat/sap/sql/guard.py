@@ -44,8 +44,9 @@ def why_private(tables: Pairs, columns: Pairs) -> str:
         for what, names in _PRIVATE.items():
             if names.fullmatch(table):
                 return f"{table} holds {what}, which no model may read."
-    if _beyond("SNAP", _SNAP, tables, columns):
-        return f"SNAP holds payloads, so a model may read only {', '.join(_SNAP)}. Try SNAP_BEG."
+    for table in ("SNAP", "SNAP_BEG"):  # the view has every row too
+        if _beyond(table, _SNAP, tables, columns):
+            return f"{table} holds payloads, so a model may read only {', '.join(_SNAP)}."
     return ""
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from heartbeat.simulator.abap_sql import Refusal
 from heartbeat.simulator.rfc.wire import Field, fields
@@ -119,7 +120,7 @@ def _field_info(system: System, given: Values) -> Values:
 
 @_function("RFC_SYSTEM_INFO", exports="RFCSI_EXPORT:RFCSI")
 def _system_info(system: System, given: Values) -> Values:
-    now = datetime.fromtimestamp(system.clock.now(), system.zone)
+    now = datetime.fromtimestamp(system.now(), ZoneInfo(system.row_zone))
     standard = (now.utcoffset() or timedelta()) - (now.dst() or timedelta())
     info = {
         "RFCSYSID": system.sid,
@@ -133,7 +134,7 @@ def _system_info(system: System, given: Values) -> Values:
 
 @_function("BDL_GET_CENTRAL_TIMESTAMP", exports="TAG:D8 UHRZEIT:T6")
 def _timestamp(system: System, given: Values) -> Values:
-    return dict(zip(("TAG", "UHRZEIT"), system.date_time(system.clock.now()), strict=True))
+    return dict(zip(("TAG", "UHRZEIT"), system.date_time(system.now()), strict=True))
 
 
 @_function(

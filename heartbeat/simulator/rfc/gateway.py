@@ -7,7 +7,7 @@ from contextlib import suppress
 from heartbeat.simulator.rfc import wire
 from heartbeat.simulator.rfc.functions import Function, Raised, Values, find
 from heartbeat.simulator.rfc.wire import Record, Tag, utf16
-from heartbeat.simulator.system import System
+from heartbeat.simulator.system import Dumped, System
 
 MAX_REQUEST_BYTES = 2**22
 
@@ -86,10 +86,18 @@ class Gateway:
     def _call(self, request: bytes) -> list[Record]:
         records = list(wire.decode(request))
         try:
-            function = find(self.system, wire.text_of(dict(records)[Tag.FUNCTION]))
+            called = wire.text_of(dict(records)[Tag.FUNCTION])
+            if called in self.system.denied_functions:
+                raise self.system.dump("RFC_NO_AUTHORITY", "SAPMSSY1")
+            if self.system.outage == "errors":
+                raise Dumped("DBSQL_SQL_ERROR")
+            function = find(self.system, called)
             results = function.run(self.system, _arguments(function, records))
         except Raised as raised:
             return wire.failure("E", raised.message_id, Tag.EXCEPTION, raised.key)
+        except Dumped as dumped:
+            failure = wire.failure("X", "00 341", Tag.RUNTIME_ERROR, str(dumped))
+            return [*failure, (Tag.MESSAGE, utf16(f"Runtime error {dumped} in {called}"))]
         reply = list(wire.SUCCESS)
         for number, (name, value) in enumerate(results.items(), 1):
             direction, _, structure, layout = function.parameters[name]

@@ -1,0 +1,71 @@
+"""Noticing that a connection leads to another system than it did."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from events.finding import Reading
+from events.policy import Policy
+from events.rules import findings, identity
+from events.rules.alerts import raise_alert
+from events.state import State, Watch
+from events.types import Event, SystemId, SystemLearnt
+
+
+def learn(
+    state: State,
+    connection: str,
+    seen: SystemId,
+    readings: Iterable[tuple[Watch, Reading]],
+    now: float,
+) -> list[Event]:
+    """Its tasks start afresh on another system, where a reported id would hide something else."""
+    if connection not in state.policy.connections:
+        return []
+    seen = replace(seen, address=state.policy.connections[connection].address)
+    known = state.systems.get(connection)
+    if known and (known == seen or (not seen.sid and known.address == seen.address)):
+        return []
+    changed = identity.what_changed(known, seen, readings)
+    watches = identity.affected(state, connection, changed)
+    events: list[Event] = []
+    for watch in watches:
+        if watch.id in state.tasks:
+            events += findings.flush(state, watch, now)
+    events.append(SystemLearnt(now, connection, seen, tuple(watch.id for watch in watches)))
+    if known and changed:
+        events.append(_announce(state, connection, known, seen, now))
+    return events
+
+
+def _announce(state: State, connection: str, old: SystemId, new: SystemId, now: float) -> Event:
+    name = connection.upper()
+    if old.sid and new.sid:
+        title = f"{name} is now system {new}"
+        body = f"Until now this connection led to system {old}."
+    else:
+        title = f"{name} may be another system now"
+        body = "Its address changed, and there is no system id from before and after to compare."
+    body += " What is found there is reported afresh. If that is not meant, check heartbeat.toml."
+    subject = f"system:{connection}"
+    return raise_alert(
+        state,
+        now,
+        "problem",
+        title,
+        body,
+        subject=subject,
+        connection=connection,
+        priority="medium",
+    )
+
+
+def leave(state: State, policy: Policy, now: float) -> list[Event]:
+    """Before `policy` takes over: keep the old address of a system whose id was never learnt."""
+    events: list[Event] = []
+    for id, before in state.policy.connections.items():
+        after = policy.connections.get(id)
+        moved = after is None or after.address != before.address
+        if moved and id in state.last_success and id not in state.systems:
+            events.append(SystemLearnt(now, id, SystemId(address=before.address)))
+    return events

@@ -1,0 +1,126 @@
+"""What the clients of both transports do alike."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import Protocol
+
+from actors.ports import Clock
+from events.errors import Trouble
+from events.times import DAY, MINUTE
+from events.types import SystemId
+from heartbeat.sap.clock import Shown, SystemClock
+from heartbeat.sap.faults import Refusal, reraise_if_systemic
+from heartbeat.sap.guard import Guard
+from heartbeat.sap.port import Select, Table
+from heartbeat.sap.statements import fixed
+from heartbeat.sap.zones import SystemZone
+from heartbeat.settings.schema import ConnectionSettings
+
+RELEASE = fixed("SVERS", "VERSION")
+
+
+class Transport(Protocol):
+    guard: Guard
+    requests: int
+    logons: int
+
+    async def ping(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class Client(ABC):
+    def __init__(
+        self, settings: ConnectionSettings, clock: Clock, transport: Transport, zone: SystemZone
+    ) -> None:
+        self._settings, self._clock, self._transport = settings, clock, transport
+        self.guard = transport.guard
+        self._zone = zone
+        self._time = SystemClock(clock, zone, self._show_time)
+        self._system = SystemId()
+        self._system_at_logon = 0
+        self._system_due = -math.inf  # monotonic
+        self._sql_dumped_at = -math.inf  # monotonic
+
+    @abstractmethod
+    async def _run(self, select: Select, limit: int) -> Table: ...
+
+    @abstractmethod
+    async def _show_time(self) -> Shown: ...
+
+    @abstractmethod
+    async def _ask_system(self) -> SystemId: ...
+
+    @property
+    def requests(self) -> int:
+        return self._transport.requests
+
+    @property
+    def skew(self) -> float:
+        return self._time.skew
+
+    @property
+    def knows_clock(self) -> bool:
+        return self._time.is_known
+
+    def allow_logon(self) -> None:
+        self.guard.refused = False
+
+    def forget(self) -> None:
+        self._time.forget()
+        self._system_due = -math.inf
+
+    async def ping(self) -> None:
+        await self._transport.ping()
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def zone(self) -> str:
+        return await self._zone.get()
+
+    async def row_zone(self) -> str:
+        return await self._time.row_zone()
+
+    async def select(self, select: Select, limit: int) -> Table:
+        return await self.guard.spare(select, partial(self._run, select, limit), self._sql_works)
+
+    async def _own_select(self, select: Select, limit: int) -> Table:
+        """A read that no task asked for is not worth a dump, so it waits until SQL works again."""
+        if self._clock.monotonic() - self._sql_dumped_at < DAY:
+            raise Trouble("dumped", "Every query ends in a runtime error. ST22 has the cause.")
+        return await self.select(select, limit)
+
+    async def try_sql(self) -> None:
+        try:
+            await self._run(RELEASE, 1)
+        except Refusal:
+            pass  # to refuse this one table, SAP had to run the query
+        except Trouble as trouble:
+            if trouble.fault.kind == "dumped":
+                self._sql_dumped_at = self._clock.monotonic()
+            raise
+        self._sql_dumped_at = -math.inf
+
+    async def _sql_works(self) -> bool:
+        try:
+            await self.try_sql()
+        except Trouble as trouble:
+            reraise_if_systemic(trouble)
+            return False
+        return True
+
+    async def system_id(self) -> SystemId:
+        # A session cannot outlive its system, so only a new logon can lead to another.
+        now = self._clock.monotonic()
+        if now >= self._system_due or self._system_at_logon != self._transport.logons:
+            try:
+                self._system = await self._ask_system()
+            except Trouble as trouble:
+                if trouble.fault.kind in ("logon-refused", "setup"):
+                    raise
+                self._system = SystemId()
+            self._system_at_logon = self._transport.logons
+            self._system_due = now + (DAY if self._system.sid else 15 * MINUTE)
+        return self._system
