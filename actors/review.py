@@ -7,7 +7,7 @@ from events.finding import PlannedRead
 from events.rules import watchlist
 from events.state import Watch
 from events.task import Task
-from events.types import SERVICE, Assignment, CheckAssigned
+from events.types import SERVICE, Assignment, CheckAssigned, Planned
 
 
 def check_for(crew: Crew, task: Task, plan: tuple[PlannedRead, ...] = ()) -> Check:
@@ -19,6 +19,18 @@ def check_for(crew: Crew, task: Task, plan: tuple[PlannedRead, ...] = ()) -> Che
     return check
 
 
+def _with_plan(crew: Crew, watch: Watch, task: Task) -> Check:
+    """A plan that is no longer allowed is dropped, and the model makes another."""
+    try:
+        return check_for(crew, task, watch.plan)
+    except BadInput:
+        if not watch.plan:
+            raise
+    check = check_for(crew, task)
+    crew.ledger.record([Planned(crew.clock.now(), watch.id, ())])
+    return check
+
+
 def review(crew: Crew, watch: Watch) -> Check | None:
     """Record which check the task gets now, and return it; None for an invalid task."""
     ledger, state, now = crew.ledger, crew.ledger.state, crew.clock.now()
@@ -27,7 +39,7 @@ def review(crew: Crew, watch: Watch) -> Check | None:
         watch = state.tasks[watch.id]
     check = None
     try:
-        check = check_for(crew, watchlist.validate(state, watch.document, watch.task), watch.plan)
+        check = _with_plan(crew, watch, watchlist.validate(state, watch.document, watch.task))
         # What it remembers of a private query stays private after an edit to a harmless one.
         remembers = watch.notified or watch.conditions or watch.held or watch.unjudged
         private = check.private or (watch.assignment.private and bool(remembers))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from events.errors import Fault
-from events.finding import OVERLAP, Finding, Reading, Window
+from events.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
 from events.text import one_line
 from events.times import DAY, HOUR, show_time
 from heartbeat.checks.beat import Beat, attempt
@@ -28,7 +28,7 @@ class DumpFeed:
         look = Look(beat.trails[self], asks, beat.now, SWEEP_EVERY)
         look.sweeps |= beat.blind
         windows = {window for _, window in asks}
-        recent = {window: math.floor(window.start(beat.now)) for window in windows}
+        recent = {window: _must_cover(window, beat.now) for window in windows}
         wide = recent
         if look.sweeps:
             wide = {window: math.floor(window.start(beat.now, look.reach)) for window in windows}
@@ -50,6 +50,14 @@ class DumpFeed:
             outcomes.append(readings.of(filters, recent[window], start))
         shown = stored.dumps or any(isinstance(f, Dumps) and f.dumps for f in feeds.values())
         return look.finish(outcomes, proven_at=beat.now - OVERLAP if shown else back_to)
+
+
+def _must_cover(window: Window, now: float) -> int:
+    """A source that cannot go back this far gives a cut result."""
+    start = window.start(now)
+    if window.waited:  # what came before the task began, and is over a day old, is only a wish
+        start = max(start, now - max(window.waited, LOOK_BACK))
+    return math.floor(start)
 
 
 def _proven_at(beat: Beat, window: Window) -> int:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from events.errors import Fault, Trouble
+from events.errors import Fault
 from events.finding import Finding, Reading
 from events.text import one_line
 from heartbeat.checks.beat import Beat, attempt, batches, together
@@ -89,11 +89,8 @@ class _RequestWatch:
             found[row["TRKORR"]].append(row)
             if bare and _is_bare(row["TRKORR"][3:]):
                 found[row["TRKORR"][3:]].append(row)
-        if "sid" not in beat.known and any(len(_requests(found[name])) > 1 for name in bare):
-            try:
-                beat.known["sid"] = (await beat.ask(beat.sap.identity)).sid
-            except Trouble:
-                return found  # the name stays ambiguous, which is reported
+        if any(len(_requests(found[name])) > 1 for name in bare):
+            beat.known["sid"] = (await beat.ask(beat.sap.system_id, optional=True)).sid
         return found
 
     def _one(self, name: str, found: dict[str, list[Row]], beat: Beat) -> Outcome:

@@ -147,6 +147,17 @@ async def test_a_first_success_after_62_hours_looks_back_to_when_the_task_was_ad
     assert jobs_in(found(rig)) == ["ZMISSED"]
 
 
+@pytest.mark.parametrize("denied", [set(), {"SNAP", "SNAP_BEG"}])
+async def test_a_first_check_some_hours_late_is_whole_on_a_feed_that_covers_a_day(rig, denied):
+    rig.sap.feed, rig.sap.denied_tables, rig.sap.outage = 24, denied | {"SVERS"}, "down"
+    rig.sap.add_dumps(at=rig.sap.now() - 23 * HOUR)
+    await rig.start(DUMPS)
+    rig.sap.add_dumps()
+    rig.sap.outage = None
+    await rig.restart(down_for=3 * HOUR)
+    assert rig.titles() == ["1 new dump found" if denied else "2 new dumps found"]
+
+
 async def test_a_task_that_starts_later_looks_back_a_day_from_its_start(rig):
     fail_job(rig.sap, "ZBEFORE")
     await rig.start(FAILED_JOBS | {"startAt": "2027-03-29T14:00:00Z"})

@@ -3,7 +3,9 @@
 import pytest
 
 from events import types as e
+from events.finding import PlannedRead
 from events.times import DAY, HOUR
+from events.types import Planned
 from tests import fake_model as says
 from tests.rig import DUMPS, query
 
@@ -165,6 +167,15 @@ async def test_a_free_form_task_is_planned_once_and_wakes_the_model_only_on_chan
     await rig.wait(300)
     assert "ZBILLING" in rig.alerts()[0]["body"]
     assert len(model.requests) == planning + 1
+
+
+async def test_a_plan_that_is_no_longer_allowed_is_made_again(rig, model):
+    model.plan = [says.query(CANCELLED)]
+    await rig.start(FREE)
+    old = PlannedRead("execute_data_query", "SELECT flist FROM snap_beg")
+    rig.service.crew.ledger.record([Planned(rig.clock.now(), "free", (old,))])
+    await rig.restart()
+    assert (rig.titles(), rig.state.tasks["free"].plan[0].sql) == ([], CANCELLED)
 
 
 async def test_a_free_form_task_can_alert_on_an_absence(rig, model):

@@ -212,6 +212,15 @@ class Machine(RuleBasedStateMachine):
         world.model_works, world.down = model_works, set(down)
         self.time_passes(300)
 
+    @rule(id=one_of(["dumps", "judged"]))
+    def a_task_begins_in_a_long_outage(self, id):
+        self.a_task_is_removed(id)
+        self.things_break_or_mend("unreachable", True, ())
+        self.a_task_is_edited_or_added(id, {"cooldownMinutes": 0})
+        self.dumps_happen(1, False, 0, then_wait=False)
+        self.time_passes(30 * 3600)
+        self.things_break_or_mend(None, True, ())
+
     # Time
 
     @rule(seconds=one_of([1, 60, 300, 300, 900, 3600, 11 * 3600, 30 * 3600, 3 * DAY]))
