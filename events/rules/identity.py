@@ -62,7 +62,9 @@ def what_changed(
     if known.sid and seen.sid:
         if known.sid != seen.sid:
             return "system"
-        return "client" if known.client != seen.client else ""
+        # Where the settings name no client, SAP may tell it at one logon and not at the next.
+        comparable = (known.client and seen.client) or known.address != seen.address
+        return "client" if comparable and known.client != seen.client else ""
     if known.address == seen.address:
         return ""
     # With no system id to go by, only a finding that is seen again proves it to be the same.

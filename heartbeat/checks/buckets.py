@@ -1,13 +1,12 @@
 """Finding where rows have changed without fetching them: SAP counts them by the hour."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 
 from events.errors import Trouble
 from heartbeat.checks.beat import Beat
 from heartbeat.checks.rows import Stamp
-from heartbeat.checks.trail import Counts, Mark, Trail
+from heartbeat.checks.trail import Counts, Look, Trail
 from heartbeat.sap.faults import Refusal
 from heartbeat.sap.port import Select
 from heartbeat.sap.sql import literal, parse
@@ -45,12 +44,14 @@ def _statement(table: str, where: str, stamp: Stamp, key: str, by_hour: bool) ->
     return parse(f"SELECT {columns} FROM {table} WHERE {where} GROUP BY {', '.join(groups)}")
 
 
-def moved(counts: Counts, marks: Sequence[Mark], stamp: Stamp) -> str | None:
-    """SQL for the buckets that differ from any of the marks: None for none, and "" for all."""
+def moved(counts: Counts | None, look: Look, stamp: Stamp) -> str | None:
+    """SQL for the buckets that need to be read: None for none, and "" for all."""
+    if counts is None or (counts and look.sweeps):
+        return ""
     day, time = stamp
 
     def run_of(bucket: tuple[str, ...]) -> tuple[str, bool]:
-        return bucket[0], any(mark.counts.get(bucket) != counts[bucket] for mark in marks)
+        return bucket[0], any(mark.counts.get(bucket) != counts[bucket] for mark in look.marks)
 
     ranges = []
     for (date, differs), run in groupby(sorted(counts), run_of):

@@ -106,16 +106,13 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         windows = {window for _, window in asks}
         starts = {window: math.floor(window.start(beat.now, overlap)) for window in windows}
 
-        counts, moved = None, None
+        counts = None
         if can_count:
             # From a whole hour, so that the oldest bucket stays as it was.
             where = self._where(Want(NO_FILTERS, min(starts.values()) // HOUR * HOUR), beat)
             key = self.key.split()[-1]
             counts = await buckets.count(beat, trail, self.table, where, self.stamp, key)
-        if counts is None or (counts and look.sweeps):
-            moved = ""
-        elif counts:
-            moved = buckets.moved(counts, look.marks, self.stamp)
+        moved = buckets.moved(counts, look, self.stamp)
         if moved is None:
             return look.finish([QUIET] * len(asks), counts)
         wants = [Want(filters, starts[window], buckets=moved) for filters, window in asks]

@@ -87,7 +87,7 @@ def resume(
     resumed = ", ".join(result["resumed"]).replace(":", " ")
     say(f"Resumed {resumed}." if resumed else "Nothing to resume.")
     for system in result["connections"]:
-        if system["state"] == "logon-refused":
+        if system["state"] == "logon-refused" or (id is None and system.get("logonInDoubt")):
             warn(f"Once its password is right, run: heartbeat resume {system['id']}")
     return warn(f"Checks still rest: {result['reason']}.") if result["reason"] else None
 

@@ -189,8 +189,9 @@ async def test_rule_10_holds_before_anything_is_sent(manage, rig, sql, said):
     assert rig.sap.requests == 0
 
 
-async def test_an_assistant_that_keeps_trying_cannot_lock_the_sap_user(manage, rig):
-    rig.sap.password = "changed"
+@pytest.mark.parametrize("answer", ["401", "form"])
+async def test_an_assistant_that_keeps_trying_cannot_lock_the_sap_user(manage, rig, answer):
+    rig.sap.password, rig.sap.wrong_password = "changed", answer
     for _ in range(3):
         with pytest.raises(Refused, match="heartbeat resume dev100"):
             await manage.use("get_sap_system_info")

@@ -4,7 +4,9 @@ import pytest
 from aiohttp import web
 
 from events.times import DAY, HOUR
+from heartbeat.sap.rfc import library
 from heartbeat.simulator import documents
+from tests.processes import command
 from tests.real.helpers import FAILED_JOBS, fail_job, system_state
 from tests.rig import DUMPS, check, query
 
@@ -69,6 +71,30 @@ async def test_the_second_doubtful_logon_is_a_refusal_and_each_resume_allows_one
     assert (await rig.beat(5), rig.sap.refused_logons) == (["DEV100 refused the logon"], 3)
 
 
+@pytest.mark.parametrize(
+    ("key", "number", "tries", "said"),
+    [
+        ("WRONG", "152", 2, "DEV100 refused the logon"),
+        ("RFC_NO_AUTHORITY", "341", 1, "DEV100: RFCPING is failing"),
+        ("DBSQL_SQL_ERROR", "341", 6, "DEV100 could not be checked"),
+    ],
+)
+async def test_an_rfc_logon_that_ends_in_an_abap_error(rig, monkeypatch, key, number, tries, said):
+    """No client here gives these errors at a logon, so one stands in for pyrfc's `Connection`."""
+    await rig.use_rfc()
+    pyrfc, tried = library.load(), []
+
+    def refuse(**parameters):
+        tried.append(error := pyrfc.ABAPRuntimeError("No."))
+        error.key, error.msg_class, error.msg_number = key, "00", number
+        raise error
+
+    monkeypatch.setattr(pyrfc, "Connection", refuse)
+    await rig.start(DUMPS, FAILED_JOBS)
+    await rig.restart()
+    assert (await rig.beat(4), len(tried)) == ([said], tries)
+
+
 @pytest.mark.parametrize("asks_with", ["401", "form", "redirect"])
 @pytest.mark.parametrize("outages", [["maintenance"], ["maintenance", "down", "sso"]])
 async def test_a_maintenance_page_ends_by_itself(rig, outages, asks_with):
@@ -104,13 +130,25 @@ async def test_a_function_without_s_rfc_is_called_once_a_day_and_said_once(rig, 
     await rig.call("doctor")
     await rig.restart()
     assert (await rig.beat(3), own_dumps(rig.sap)) == ([f"DEV100: {function} is failing"], 1)
-    assert await system_state(rig) == ("failing" if function == "RFC_READ_TABLE" else "ok")
+    optional = function in ("BDL_GET_CENTRAL_TIMESTAMP", "RFC_SYSTEM_INFO")
+    assert await system_state(rig) == ("ok" if optional else "failing")
     await rig.wait(DAY, HOUR)
     assert (rig.titles(), own_dumps(rig.sap)) == ([], 2)
 
     rig.sap.denied_functions = set()
     assert (await rig.call("resume"))["resumed"] == [f"part:dev100/{function}"]
     assert await rig.beat() == [f"DEV100: {function} works again"]
+
+
+async def test_so_is_one_that_the_client_calls_for_every_other(rig):
+    """In new processes, as the client keeps metadata for as long as its process lives."""
+    await rig.use_rfc()
+    rig.sap.denied_functions = {"RFC_GET_FUNCTION_INTERFACE"}
+    rig.write([DUMPS, FAILED_JOBS])
+    for _ in range(2):
+        assert (await command(rig, "trigger")).code == 1
+    assert rig.titles() == ["DEV100: RFC_GET_FUNCTION_INTERFACE is failing"]
+    assert own_dumps(rig.sap) == 1
 
 
 async def test_a_query_that_dumps_is_left_alone_for_longer_each_time(rig, transport):

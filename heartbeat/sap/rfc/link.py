@@ -192,8 +192,9 @@ class Link:
             return self._bar(lacking)
         message = f"Cannot log on to {self._settings.id} over RFC: {library.cause(error)}"
         trouble = Trouble("setup", f"{message.rstrip('.')}. Check its rfc parameters.")
-        # The kernel's messages about users and passwords are of class 00.
-        about_user = getattr(error, "msg_class", "") == "00"
+        # The kernel's messages about users and passwords are of class 00. Its 341 is any dump.
+        of_kernel = getattr(error, "msg_class", "") == "00"
+        about_user = of_kernel and getattr(error, "msg_number", "") != "341"
         if about_user or isinstance(error, self._pyrfc.ABAPApplicationError):
             self.guard.doubt_logon("", trouble)
         return trouble
