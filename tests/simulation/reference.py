@@ -45,8 +45,8 @@ class Expected:
             self.present, self.count = set(world.rows), len(world.rows)
         else:
             start = now - DAY if self.fresh else min(now - DAY, self.read_at)
-            if self.fresh:
-                self.floor = now - max(at - self.began, 0) - DAY
+            if self.fresh:  # what an earlier first check left out stays out
+                self.floor = max(self.floor, now - max(at - self.began, 0) - DAY)
             new = self.new_dumps(world, {finding.id for finding in appeared})
             self.passed |= new.keys()
             if "checkInstructions" in self.fields:  # noise goes out only if the model failed
