@@ -73,6 +73,16 @@ def local(at: float, zone: str) -> datetime:
     return datetime.fromtimestamp(at, zone_of(zone))
 
 
+def moments(wall: datetime, zone: str) -> tuple[float, float]:
+    """The earliest and the latest that it can mean. They differ in the hour that comes twice."""
+    first, second = (wall.replace(tzinfo=zone_of(zone), fold=fold).timestamp() for fold in (0, 1))
+    return min(first, second), max(first, second)
+
+
+def nearest_moment(wall: datetime, zone: str, now: float) -> float:
+    return min(moments(wall, zone), key=lambda moment: abs(moment - now))
+
+
 def from_wall_clock(wall: datetime, zone: str) -> float:
     """The one moment at which clocks in `zone` show `wall`; a `Question` if DST allows 0 or 2."""
     first, second = (wall.replace(tzinfo=zone_of(zone), fold=f).timestamp() for f in (0, 1))

@@ -11,7 +11,7 @@ from events.errors import BadInput, Fault, Trouble
 from events.times import DAY
 from heartbeat.checks.check import Source
 from heartbeat.checks.trail import Trail
-from heartbeat.sap.faults import Refusal
+from heartbeat.sap.faults import NO_ANSWER, NO_LOGON, Refusal
 from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap, Select, Table
 from heartbeat.sap.sql import parse
@@ -19,8 +19,6 @@ from heartbeat.sap.sql import parse
 T = TypeVar("T")
 
 
-_FAIL_THE_BEAT = ("logon-refused", "setup")
-_NO_ANSWER = ("unreachable", "timeout", "logon-page")
 _log = logging.getLogger(__name__)
 
 
@@ -109,10 +107,10 @@ class Beat:
             try:
                 return await call()
             except Trouble as trouble:
-                if trouble.fault.kind in _FAIL_THE_BEAT:
+                if trouble.fault.kind in NO_LOGON:
                     self._failure = trouble
                     raise BeatFailed(trouble) from None
-                if optional and trouble.fault.kind in _NO_ANSWER:
+                if optional and trouble.fault.kind in NO_ANSWER:
                     await self.examine(ping_only=True)
                 elif not optional and self._is_in_doubt(trouble):
                     await self.examine()
@@ -122,7 +120,7 @@ class Beat:
         """Whether more than this one read may be failing."""
         if isinstance(trouble, Refusal) or trouble.fault.part:
             return False
-        return trouble.fault.kind in _NO_ANSWER or not (self.sql_works or self._no_sql)
+        return trouble.fault.kind in NO_ANSWER or not (self.sql_works or self._no_sql)
 
     async def examine(self, *, ping_only: bool = False) -> None:
         """Find out whether the system, or its SQL, fails. Reads that fail together share this."""
@@ -145,7 +143,7 @@ class Beat:
             self.sap.guard.check_part(SQL)
             await self.sap.try_sql()
         except Trouble as no_sql:
-            if no_sql.fault.kind in _FAIL_THE_BEAT:
+            if no_sql.fault.kind in NO_LOGON:
                 raise
             self._no_sql = self._no_sql or no_sql
             if not no_sql.fault.part and not await self._gives_dumps():
@@ -158,7 +156,7 @@ class Beat:
         try:
             await self.sap.dumps(self._clock.now() + self.sap.skew, 1)
         except Trouble as trouble:
-            if trouble.fault.kind in _FAIL_THE_BEAT:
+            if trouble.fault.kind in NO_LOGON:
                 raise
             return False
         return True

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from events.errors import Fault
 from events.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
 from events.text import one_line
-from events.times import DAY, HOUR, show_time
+from events.times import HOUR, show_time
 from heartbeat.checks.beat import Beat, attempt
 from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import Filters, matcher
 from heartbeat.checks.trail import Look
-from heartbeat.sap.dumps import joined
+from heartbeat.sap.dumps import FEED_COVERS_FROM_754, joined
 from heartbeat.sap.port import Dump, Dumps
 
 SWEEP_EVERY = HOUR
-FEED_REACH = 8 * DAY  # no release's feed shows older dumps
 NONE = Dumps([])
 
 
@@ -27,7 +26,7 @@ class DumpFeed:
     async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
         look = Look(beat.trails[self], asks, beat.now, SWEEP_EVERY)
         look.sweeps |= beat.blind
-        windows = {window for _, window in asks}
+        windows = look.windows
         recent = {window: _must_cover(window, beat.now) for window in windows}
         wide = recent
         if look.sweeps:
@@ -63,7 +62,7 @@ def _must_cover(window: Window, now: float) -> int:
 def _proven_at(beat: Beat, window: Window) -> int:
     mark = beat.trails[DUMPS].mark_for(window)
     proven_at = mark.proven_at if mark else window.proven_until or beat.now
-    return math.floor(max(proven_at, beat.now - FEED_REACH))
+    return math.floor(max(proven_at, beat.now - FEED_COVERS_FROM_754))
 
 
 async def _stored(beat: Beat, since: float) -> Dumps:
@@ -93,6 +92,7 @@ class _Readings:
 
     def __init__(self, beat: Beat, feeds: dict[int, Dumps | Fault], stored: Dumps) -> None:
         self._beat, self._feeds, self._stored = beat, feeds, stored
+        self._joined: dict[int, list[Dump]] = {}  # by the id of the read, which tasks share
         self._findings: dict[str, Finding] = {}
         self._made: dict[tuple[Filters, int, float], Outcome] = {}
 
@@ -108,7 +108,11 @@ class _Readings:
 
     def _reading(self, filters: Filters, feed: Dumps, start: float) -> Reading:
         stored = self._stored
-        dumps = joined(feed.dumps, stored.dumps) if stored.dumps else feed.dumps
+        dumps = feed.dumps
+        if stored.dumps:
+            if id(feed) not in self._joined:
+                self._joined[id(feed)] = joined(feed.dumps, stored.dumps)
+            dumps = self._joined[id(feed)]
         dumps = _matching([dump for dump in dumps if dump.at >= start], filters)
         for dump in dumps:
             if dump.id not in self._findings:

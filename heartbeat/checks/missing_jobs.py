@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from events.finding import Finding, Reading
-from events.times import show_duration
+from events.times import moments, show_duration
 from heartbeat.checks.beat import Beat, batches, together
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import like, matcher
-from heartbeat.checks.rows import moments, rows_of, since, wall_clock
+from heartbeat.checks.rows import rows_of, since, wall_clock
 
 BATCH = 50
 _ENDED = ("ENDDATE", "ENDTIME")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from events.errors import Trouble
-from events.times import local, show_time, zone_of
+from events.times import local, moments, show_time
 from heartbeat.sap.dumps import earliest_wall_clock
 from heartbeat.sap.port import Table
 
@@ -39,12 +39,6 @@ def wall_clock(row: Row, stamp: Stamp) -> datetime | None:
     except (ValueError, OverflowError):
         return None
     return wall if 1971 <= wall.year < 3000 else None
-
-
-def moments(wall: datetime, zone: str) -> tuple[float, float]:
-    """The earliest and the latest that it can mean. They differ in the hour that comes twice."""
-    first, second = (wall.replace(tzinfo=zone_of(zone), fold=fold).timestamp() for fold in (0, 1))
-    return min(first, second), max(first, second)
 
 
 def shown(wall: datetime | None, zone: str | None) -> str:

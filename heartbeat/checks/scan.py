@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from events.errors import Fault
 from events.finding import OVERLAP, Finding, Reading
 from events.text import one_line
-from events.times import HOUR, show_duration
+from events.times import HOUR, moments, show_duration
 from heartbeat.checks import buckets
 from heartbeat.checks.beat import Beat, attempt, together
 from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import NO_FILTERS, Filters, like, matcher
-from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, since, until, wall_clock
+from heartbeat.checks.rows import Row, row_id, rows_of, shown, since, until, wall_clock
 from heartbeat.checks.trail import Look
 from heartbeat.sap.port import Table
 
@@ -103,8 +103,7 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         trail = beat.trails[self]
         look = Look(trail, asks, beat.now, SWEEP_WITH_COUNTS if can_count else SWEEP_WITHOUT)
         overlap = look.reach if look.sweeps or can_count else OVERLAP
-        windows = {window for _, window in asks}
-        starts = {window: math.floor(window.start(beat.now, overlap)) for window in windows}
+        starts = {window: math.floor(window.start(beat.now, overlap)) for window in look.windows}
 
         counts = None
         if can_count:

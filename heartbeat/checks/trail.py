@@ -66,12 +66,12 @@ class Look:
 
     def __init__(self, trail: Trail, asks: Sequence[Ask], now: float, sweep_every: float) -> None:
         self._trail, self._asks, self._now = trail, asks, now
-        self._windows = {window for _, window in asks}
+        self.windows = {window for _, window in asks}
         self.marks: list[Mark] = []
         self.sweeps = False
         # A row may have come just after the last sweep. The hour is for a change of clocks.
         self.reach = LATENESS + sweep_every + HOUR
-        for window in self._windows:
+        for window in self.windows:
             mark = trail.mark_for(window)
             if mark is None:
                 self.sweeps = True
@@ -97,7 +97,7 @@ class Look:
         else:
             swept_at = min(mark.swept_at for mark in self.marks)
             cut = frozenset[Filters]().union(*(mark.cut for mark in self.marks))
-        self._trail.leave(self._now, Mark(swept_at, counts or {}, cut, proven_at), self._windows)
+        self._trail.leave(self._now, Mark(swept_at, counts or {}, cut, proven_at), self.windows)
         if self.sweeps or not cut:
             return outcomes
         return [

@@ -7,9 +7,10 @@ from functools import lru_cache
 from events.errors import Fault
 from events.finding import Finding, Reading
 from events.text import one_line
+from events.times import moments
 from heartbeat.checks.beat import Beat, attempt, batches, together
 from heartbeat.checks.check import Ask, Outcome
-from heartbeat.checks.rows import Row, moments, row_id, rows_of, shown, wall_clock
+from heartbeat.checks.rows import Row, row_id, rows_of, shown, wall_clock
 from heartbeat.sap.port import Select
 from heartbeat.sap.sql import literal, parse
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from events.errors import Trouble
-from events.times import DAY, MINUTE, local, show_duration, show_time
-from heartbeat.checks.rows import moments, rows_of, since, wall_clock
+from events.times import DAY, MINUTE, local, nearest_moment, show_duration, show_time
+from heartbeat.checks.rows import rows_of, since, wall_clock
 from heartbeat.doctor import Outcome
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.port import Sap
@@ -98,7 +98,7 @@ async def _newest_start(sap: Sap, zone: str, now: float) -> float | None:
         table = await sap.select(select, 1 if sap.full_sql else 10_000)
         walls = [wall for row in rows_of(table, _STARTED) if (wall := wall_clock(row, _STARTED))]
         if walls:
-            return min(moments(max(walls), zone), key=lambda moment: abs(moment - now))
+            return nearest_moment(max(walls), zone, now)
     return None
 
 

@@ -9,8 +9,8 @@ from actors.ports import Clock
 from events.errors import Trouble
 from events.times import DAY, MINUTE
 from events.types import SystemId
-from heartbeat.sap.clock import Shown, SystemClock
-from heartbeat.sap.faults import Refusal, reraise_if_systemic
+from heartbeat.sap.clock import SapClock, Shown
+from heartbeat.sap.faults import NO_LOGON, Refusal, reraise_if_systemic
 from heartbeat.sap.guard import Guard
 from heartbeat.sap.port import Select, Table
 from heartbeat.sap.statements import fixed
@@ -37,7 +37,7 @@ class Client(ABC):
         self._settings, self._clock, self._transport = settings, clock, transport
         self.guard = transport.guard
         self._zone = zone
-        self._time = SystemClock(clock, zone, self._show_time)
+        self._time = SapClock(clock, zone, self._show_time)
         self._system = SystemId()
         self._system_at_logon = 0
         self._system_due = -math.inf  # monotonic
@@ -118,7 +118,7 @@ class Client(ABC):
             try:
                 self._system = await self._ask_system()
             except Trouble as trouble:
-                if trouble.fault.kind in ("logon-refused", "setup"):
+                if trouble.fault.kind in NO_LOGON:
                     raise
                 self._system = SystemId()
             self._system_at_logon = self._transport.logons

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from actors.ports import Clock
 from events.errors import Trouble
-from events.times import HOUR, MINUTE, local, zone_of
+from events.times import HOUR, MINUTE, local, nearest_moment
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.zones import SystemZone, posix_rule
 
@@ -24,7 +24,7 @@ class Shown(NamedTuple):
     dumps: tuple[tuple[datetime, float], ...] = ()  # recent ones, by the wall clock and in UTC
 
 
-class SystemClock:
+class SapClock:
     """Asks once an hour, and whenever this machine's clock has been set."""
 
     def __init__(self, clock: Clock, zone: SystemZone, ask: Callable[[], Awaitable[Shown]]) -> None:
@@ -71,15 +71,9 @@ class SystemClock:
         if shown.wall and shown.utc is not None:
             self._row_zone = _other_zone(declared, ((shown.wall, shown.utc),))
         elif shown.wall and declared:
-            self.saw(_nearest(shown.wall, declared, self._clock.now()))
+            self.saw(nearest_moment(shown.wall, declared, self._clock.now()))
         elif declared and not self._zone.is_set_by_user:
             self._row_zone = _other_zone(declared, shown.dumps)
-
-
-def _nearest(wall: datetime, zone: str, now: float) -> float:
-    """In the hour that comes twice, the reading that is closer to our own clock."""
-    moments = [wall.replace(tzinfo=zone_of(zone), fold=fold).timestamp() for fold in (0, 1)]
-    return min(moments, key=lambda moment: abs(moment - now))
 
 
 def _other_zone(declared: str | None, pairs: tuple[tuple[datetime, float], ...]) -> str | None:

@@ -8,11 +8,13 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from events.errors import Trouble
-from events.times import HOUR, local, zone_of
+from events.times import DAY, HOUR, local, moments
 from heartbeat.sap.port import Dump, Dumps
 from heartbeat.sap.statements import Reader, equals, fixed
 
 LONGEST_SAVING = 2 * HOUR
+# The feed does not say where it ends: after a day on old releases, after 8 days from 7.54 on.
+FEED_COVERS, FEED_COVERS_FROM_754 = DAY, 8 * DAY
 
 
 class Sighting(NamedTuple):
@@ -88,8 +90,7 @@ def earliest_wall_clock(since: float, zone: str) -> tuple[str, str]:
 def moment(date: str, time: str, zone: str, now: float) -> float:
     """In the hour that comes twice, the later reading that is past: no window then loses it."""
     try:
-        wall = datetime.fromisoformat(f"{date}T{time}").replace(tzinfo=zone_of(zone))
-        first, second = sorted(wall.replace(fold=fold).timestamp() for fold in (0, 1))
+        first, second = moments(datetime.fromisoformat(f"{date}T{time}"), zone)
     except (ValueError, OverflowError):
         raise Trouble("bad-reply", "SAP gave a date or time that is not one.") from None
     return second if second <= now + 60 else first

@@ -3,7 +3,9 @@
 from events.errors import Trouble
 from heartbeat.settings.schema import ConnectionSettings
 
-_OF_THE_SYSTEM = ("unreachable", "timeout", "logon-refused", "logon-page", "setup")
+NO_LOGON = ("logon-refused", "setup")  # nothing else is worth trying
+NO_ANSWER = ("unreachable", "timeout", "logon-page")
+_OF_THE_SYSTEM = (*NO_LOGON, *NO_ANSWER)
 
 
 class Refusal(Trouble):

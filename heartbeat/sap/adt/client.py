@@ -9,13 +9,15 @@ import msgspec
 from actors.ports import Clock
 from events.errors import Trouble
 from events.text import counted
-from events.times import DAY, MINUTE, local
+from events.times import MINUTE, local
 from events.types import SystemId
 from heartbeat.sap.adt import replies
 from heartbeat.sap.adt.session import Session
 from heartbeat.sap.client import RELEASE, Client
 from heartbeat.sap.clock import Shown, wall_clock
 from heartbeat.sap.dumps import (
+    FEED_COVERS,
+    FEED_COVERS_FROM_754,
     LONGEST_SAVING,
     Sighting,
     capped,
@@ -31,8 +33,6 @@ from heartbeat.sap.zones import SystemZone
 from heartbeat.settings.schema import ConnectionSettings
 
 PAGE = 100  # the most that the feed gives; it declares half of that as its page size
-# The feed does not say where it ends: after a day on old releases, after 8 days from 7.54 on.
-FEED_COVERS, FEED_COVERS_FROM_754 = DAY, 8 * DAY
 CROSS_CHECKED = 500
 FEED = "the dump feed"
 
