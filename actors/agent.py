@@ -12,13 +12,13 @@ from actors.runtime import deadline, reject, request, resolve, tell
 from events.errors import BadInput, Failure, Fault, Trouble
 from events.finding import Exchange, PlannedRead, Reading, Verdict, Window
 from events.rules import findings, health
-from events.state import MODEL
+from events.state import BUDGET, MODEL
 from events.types import Failed, ModelAsked
 
 T = TypeVar("T")
 
 AT_ONCE = 4
-LONGEST_WAIT = 300.0  # queue included: the longest that judging can delay an alert
+LONGEST_WAIT = 300.0  # for a turn, and then again for a model that hangs in spite of its timeout
 
 
 class _Meter:
@@ -98,24 +98,40 @@ class Agent(Member):
     async def _for_task(
         self, brief: Brief, call: Callable[[Model, Meter], Awaitable[T]]
     ) -> T | Fault:
+        """Wait for a turn, then call the model. The wait is ours, and never its failure."""
+        try:
+            async with deadline(self.crew.clock, LONGEST_WAIT):
+                await self._slots.acquire()
+        except TimeoutError:
+            return Fault("model", "The model was busy with other tasks for 5 minutes.")
+        try:
+            # Much can change in the queue.
+            watch = self.state.tasks.get(brief.task.id)
+            if watch is None:
+                return Fault("model", "The task was removed.")
+            if why_not := findings.why_no_model(self.state, watch, self.crew.clock.now()):
+                return Fault("model", why_not)
+            return await self._counted(watch.id, call)
+        finally:
+            self._slots.release()
+
+    async def _counted(self, task: str, call: Callable[[Model, Meter], Awaitable[T]]) -> T | Fault:
         """Call the model, and count that towards its health (rule 6)."""
         state, clock, record = self.state, self.crew.clock, self.crew.ledger.record
         try:
-            async with deadline(clock, LONGEST_WAIT), self._slots:
-                # Much can change in the queue.
-                if (watch := state.tasks.get(brief.task.id)) is None:
-                    return Fault("model", "The task was removed.")
-                if why_not := findings.why_no_model(state, watch, clock.now()):
-                    return Fault("model", why_not)
-                result = await self._call(watch.id, call)
+            async with deadline(clock, LONGEST_WAIT):
+                result = await self._call(task, call)
         except Trouble as trouble:
             fault = trouble.fault
         except TimeoutError:
             fault = Fault("model", "The model did not answer within 5 minutes.")
         else:
             record(health.recover(state, MODEL, clock.now()))
+            record(health.budget_renewed(state, clock.now()))
             return result
-        if fault.kind in ("model", "budget"):
+        if fault.kind == "budget":
+            record(health.flag(state, BUDGET, fault, clock.now()))
+        elif fault.kind == "model":
             record([Failed(clock.now(), MODEL, fault)])
             record(health.after_failure(state, MODEL, clock.now()))
         return fault

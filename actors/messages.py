@@ -86,6 +86,13 @@ class PlanMade(Message, frozen=True):
     plan: tuple[PlannedRead, ...] | Fault
 
 
+class Fetched(Message, frozen=True):
+    """What the log holds at the position where the task's memory was shelved."""
+
+    position: int
+    event: Event | None
+
+
 class Lost(Message, frozen=True):
     """An actor has failed, and will not answer what it was asked."""
 

@@ -2,14 +2,18 @@
 
 import logging
 from asyncio import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from actors.crew import Crew, Member
-from actors.messages import Committed, Deliver, Finish, Message, RetryAt
-from actors.ports import Attempt
+from actors.messages import Deliver, Finish, Message, RetryAt
 from actors.runtime import deadline, resolve, tell
-from events.alert import Alert
-from events.rules import delivery
+from events.alert import Alert, Attempt
+from events.rules import delivery as rules
+from events.rules.rounds import Round
+from events.state import Delivery
+from events.types import AlertRaised
 
 # Each channel has its own timeout. This is for one that hangs in spite of it.
 LONGEST_ATTEMPT = 600.0
@@ -18,17 +22,22 @@ logger = logging.getLogger("heartbeat")
 
 class Tried(Message, frozen=True):
     channel: str
-    alert: Alert
+    before: Delivery
     attempt: Attempt
+    went_plainer: bool
 
 
 @dataclass
 class Lane:
+    round: Round
     busy: bool = False
     resting: bool = False
-    rounds: int = 0  # that have ended in failure, in a row
-    failed: dict[str, None] = field(default_factory=dict)  # in this round, in order
-    retry_after: float = 0
+    rounds: int = 0  # in a row that have left something owed
+
+    def wake(self, channel: str) -> None:
+        if self.resting:
+            self.resting = False
+            self.round = Round(channel)
 
 
 class Notifier(Member):
@@ -48,56 +57,92 @@ class Notifier(Member):
             case Tried():
                 self._tried(message)
             case Deliver(channel, done):
-                for name, lane in self._lanes.items():
-                    lane.resting &= channel not in (None, name)
-                self._waiters += [done] if done else []
+                self._end_backoff(channel)
+                if done:
+                    self._waiters.append(done)
             case Finish(done):
                 self._finishing = True
                 self._waiters.append(done)
-            case Committed():
-                pass
-        for name in () if self._finishing else self.state.pending:
-            self._next(name, self._lanes.setdefault(name, Lane()))
-        if self._waiters and not any(lane.busy for lane in self._lanes.values()):
+        if not self._finishing:
+            self._start_idle_lanes()
+        if not any(lane.busy for lane in self._lanes.values()):
             for waiter in self._waiters:
                 resolve(waiter, None)
             self._waiters = []
 
-    def _next(self, channel: str, lane: Lane) -> None:
-        if lane.busy or lane.resting:
-            return
-        if not lane.retry_after and (
-            alert := delivery.next_alert(self.state, channel, [*lane.failed])
-        ):
-            lane.busy = True
-            self.spawn(self._send(channel, alert))
-            return
-        lane.rounds += 1
-        wait = delivery.backoff(lane.rounds, lane.retry_after)
-        lane.resting, lane.failed, lane.retry_after = True, {}, 0
-        tell(self.crew.scheduler, RetryAt(channel, self.crew.clock.now() + wait))
+    def _end_backoff(self, channel: str | None) -> None:
+        for name, lane in self._lanes.items():
+            if channel is None or channel == name:
+                lane.wake(name)
 
-    async def _send(self, channel: str, alert: Alert) -> Tried:
+    def _start_idle_lanes(self) -> None:
+        for name, lane in list(self._lanes.items()):
+            if name not in self.state.pending and not lane.busy:
+                del self._lanes[name]
+        for name in self.state.pending:
+            if name not in self._lanes:
+                self._lanes[name] = Lane(Round(name))
+            if not self._lanes[name].busy:
+                self._advance(name, self._lanes[name])
+
+    def _advance(self, channel: str, lane: Lane) -> None:
+        pending = self.state.pending[channel]
+        now = self.crew.clock.now()
+        if not lane.round.is_down and lane.round.has_news(pending):
+            lane.wake(channel)
+        if lane.resting:
+            return
+        delivery = lane.round.next(pending)
+        if delivery:
+            lane.busy = True
+            plainer = lane.round.may_go_plainer(delivery, now)
+            self.spawn(self._deliver(channel, replace(delivery), plainer))
+        else:
+            lane.resting = True
+            lane.rounds += 1
+            wait = lane.round.backoff(pending, lane.rounds)
+            tell(self.crew.scheduler, RetryAt(channel, now + wait))
+
+    async def _deliver(self, channel: str, delivery: Delivery, plainer: bool) -> Tried:
         await self.crew.ledger.synced()  # nothing is sent that a crash could unsay
+        alert = await self._whole(delivery)
+        first = await self._send(channel, alert, delivery.reached)
+        if first.outcome != "refused" or not plainer:
+            return Tried(channel, delivery, first, went_plainer=False)
+        for form in rules.plainer_forms(alert):
+            attempt = await self._send(channel, form, delivery.reached)
+            if attempt.outcome != "refused":
+                break
+        if attempt.outcome == "delivered":
+            attempt = replace(attempt, detail=f"In a plainer form. {first.detail}")
+        return Tried(channel, delivery, attempt, went_plainer=True)
+
+    async def _whole(self, delivery: Delivery) -> Alert:
+        """An alert that waited for a channel has left its findings in the log."""
+        if delivery.position:
+            raised = await self.crew.log.event_at(delivery.position)
+            if isinstance(raised, AlertRaised):
+                return raised.alert
+        return delivery.alert
+
+    async def _send(self, channel: str, alert: Alert, reached: tuple[str, ...]) -> Attempt:
         try:
             async with deadline(self.crew.clock, LONGEST_ATTEMPT):
-                attempt = await self.crew.outside.channel(channel).send(alert)
+                return await self.crew.outside.channel(channel).send(alert, reached)
         except Exception as error:
             # Only its type: the text of an unforeseen error may hold the channel's address.
-            attempt = Attempt("failed", f"The attempt ended in {type(error).__name__}.")
-        return Tried(channel, alert, attempt)
+            return Attempt("failed", f"The attempt ended in {type(error).__name__}.")
 
     def _tried(self, tried: Tried) -> None:
-        channel, attempt, lane = tried.channel, tried.attempt, self._lanes[tried.channel]
-        now, lane.busy = self.crew.clock.now(), False
-        self.crew.ledger.record(
-            delivery.tried(self.state, channel, tried.alert, attempt.outcome, attempt.detail, now)
-        )
-        if attempt.outcome == "failed":
-            lane.failed[tried.alert.id], lane.retry_after = None, attempt.retry_after
-            if not lane.rounds:
-                logger.warning("Channel %s failed, and is tried again: %s", channel, attempt.detail)
-        elif not lane.failed:
+        channel, attempt = tried.channel, tried.attempt
+        lane = self._lanes[channel]
+        lane.busy = False
+        lane.round.note(tried.before, attempt, tried.went_plainer)
+        if attempt.outcome == "delivered" and not lane.round.is_down:
             lane.rounds = 0
-        if channel not in self.state.pending:
-            del self._lanes[channel]
+        if attempt.outcome in ("failed", "refused", "partial") and not lane.rounds:
+            logger.warning("Channel %s failed, and is tried again: %s", channel, attempt.detail)
+        now = self.crew.clock.now()
+        self.crew.ledger.record(
+            rules.tried(self.state, channel, tried.before.alert.id, attempt, now)
+        )

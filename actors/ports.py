@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from events.alert import Alert, DeliveryOutcome
+from events.alert import Alert, Attempt
 from events.caution import Caution
 from events.errors import Fault
 from events.finding import Exchange, Finding, PlannedRead, Reading, Verdict, Window
@@ -37,6 +37,10 @@ class Check(Protocol):
     @property
     def label(self) -> str:
         """For people, such as "release of DEVK900001"."""
+
+    @property
+    def category(self) -> str:
+        """That of a task which names none."""
 
     @property
     def judged(self) -> bool:
@@ -138,15 +142,12 @@ class Model(Protocol):
         """Work out which reads answer a free-form task. `read` raises `Trouble` if one fails."""
 
 
-class Attempt(Struct, frozen=True):
-    outcome: DeliveryOutcome
-    detail: str = ""  # enters the log, so it never holds the channel's address
-    retry_after: float = 0  # seconds, where the receiver asked for a pause
-
-
 class Channel(Protocol):
-    async def send(self, alert: Alert) -> Attempt:
-        """One attempt, within a deadline. Whatever goes wrong is an outcome, not an exception."""
+    async def send(self, alert: Alert, reached: tuple[str, ...] = ()) -> Attempt:
+        """One attempt, within a deadline. Whatever goes wrong is an outcome, not an exception.
+
+        The recipients in `reached` have the alert from an earlier attempt, and are left out.
+        """
 
     async def close(self) -> None: ...
 

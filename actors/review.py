@@ -1,19 +1,22 @@
 """Giving a task its check. Watchers do it, and so do commands that must answer at once."""
 
 from actors.crew import Crew
-from actors.ports import Check
+from actors.ports import Assign, Check
 from events.errors import BadInput
 from events.finding import PlannedRead
 from events.rules import watchlist
-from events.state import Watch
+from events.state import State, Watch
 from events.task import Task
 from events.types import SERVICE, Assignment, CheckAssigned, Planned
 
 
 def check_for(crew: Crew, task: Task, plan: tuple[PlannedRead, ...] = ()) -> Check:
     """The check of a task that passed `watchlist.validate`, or `BadInput`."""
-    state = crew.ledger.state
-    check = crew.outside.assign(task, state.policy, plan)
+    return assigned(crew.ledger.state, crew.outside.assign, task, plan)
+
+
+def assigned(state: State, assign: Assign, task: Task, plan: tuple[PlannedRead, ...] = ()) -> Check:
+    check = assign(task, state.policy, plan)
     if check.type == "agent" and state.is_private(None, task.connection_id):
         raise BadInput("This task needs the model, and its connection has shareWithModel = false.")
     return check
@@ -42,9 +45,14 @@ def review(crew: Crew, watch: Watch) -> Check | None:
         check = _with_plan(crew, watch, watchlist.validate(state, watch.document, watch.task))
         # What it remembers of a private query stays private after an edit to a harmless one.
         remembers = watch.notified or watch.conditions or watch.held or watch.unjudged
-        private = check.private or (watch.assignment.private and bool(remembers))
+        private = check.private or (watch.assignment.private and bool(remembers or watch.shelved))
         assignment = Assignment(
-            check.type, check.label, check.judged, private, cross_client=check.cross_client
+            check.type,
+            check.label,
+            check.judged,
+            private,
+            cross_client=check.cross_client,
+            category=check.category,
         )
     except BadInput as error:
         assignment = Assignment(problem=str(error), private=watch.assignment.private)

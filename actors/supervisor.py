@@ -22,7 +22,7 @@ from actors.watcher import Watcher
 from events import types as e
 from events.errors import BadInput, Failure, Fault
 from events.log import Log
-from events.rules import health
+from events.rules import health, watchlist
 from events.state import State
 
 # "commands" changes and reads the state; "checks" also checks and delivers when triggered;
@@ -118,6 +118,8 @@ class Supervisor(LoopActor):
             crew.journal = self._oversee(Journal.launch(crew, partial(self._publish, crew)))
             try:
                 await host.prepare(crew)
+                for gone in state.gone.values():
+                    ledger.record(watchlist.shelve(gone, host.clock.now()))
                 await ledger.synced()
             except BaseException:
                 await self._disband(crew)
@@ -186,6 +188,9 @@ class Supervisor(LoopActor):
     def _follow_task(self, crew: Crew, task: str, *, check_now: bool = False) -> None:
         if task not in crew.ledger.state.tasks:
             halt(crew.watchers.pop(task, None))
+            if not crew.ledger.error:
+                gone = crew.ledger.state.gone[task]
+                crew.ledger.record(watchlist.shelve(gone, crew.clock.now()))
         elif self._duty != "commands" and not tell(crew.watchers.get(task), m.Review(check_now)):
             self._hire(crew, (Watcher, task))
 

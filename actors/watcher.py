@@ -15,7 +15,7 @@ from events.finding import Verdict
 from events.rules import findings, health, schedule, watchlist, zones
 from events.state import Watch
 from events.task import Task
-from events.types import Checked, CheckFailed, Planned
+from events.types import Checked, CheckFailed, Planned, Recalled, Shelved
 
 _LOST = Fault("internal", "A part of the service failed during this check, and is restarted.")
 
@@ -27,7 +27,7 @@ class Watcher(Member):
         super().__init__(crew, name)
         self._check: Check | None = None
         self._reviewed: tuple[object, ...] = (None, None, None)
-        self._awaiting: Literal["Connection", "Agent"] | None = None
+        self._awaiting: Literal["Connection", "Agent", "Log"] | None = None
         self._request: m.Request | None = None
         self._planning = False
         self._triggers: tuple[Future[str | None], ...] = ()  # wait for the check in flight
@@ -62,6 +62,8 @@ class Watcher(Member):
                 self._advance()
             case m.PlanMade():
                 self._plan_made(watch, message)
+            case m.Fetched():
+                self._recall(watch, message)
             case m.Lost(actor) if actor == self._awaiting:
                 self._lost(watch)
 
@@ -88,6 +90,8 @@ class Watcher(Member):
     def _due(self, watch: Watch, at: float) -> None:
         if self._awaiting:
             self.crew.observer.skipped(watch.connection or "")
+        elif watch.shelved:
+            self._advance()
         elif watch.task and not schedule.task_idle(self.state, watch, watch.task, self._now):
             self._begin(watch, at)
 
@@ -162,7 +166,9 @@ class Watcher(Member):
         if self._awaiting != "Agent":
             return
         self._awaiting = None
-        if made.brief.task != watch.task:
+        if watch.shelved:  # it was removed and added meanwhile, and plans again
+            pass
+        elif made.brief.task != watch.task:
             self._begin(watch, self._now)
         elif isinstance(made.plan, Fault):
             self._failed(watch, made.plan)
@@ -171,9 +177,27 @@ class Watcher(Member):
             self._begin(watch, self._now)
         self._advance()
 
+    async def _fetch(self, position: int) -> m.Fetched:
+        await self.crew.ledger.synced()
+        return m.Fetched(position, await self.crew.log.event_at(position))
+
+    def _recall(self, watch: Watch, fetched: m.Fetched) -> None:
+        self._awaiting = None
+        if fetched.position == watch.shelved:
+            recalled = Recalled(self._now, watch.id, ())  # with its archive away, it repeats
+            if isinstance(fetched.event, Shelved):
+                recalled = Recalled(self._now, watch.id, fetched.event.seen, fetched.event.waiting)
+            self.crew.ledger.record([recalled])
+        self._advance(check_now=True)
+
     def _advance(self, check_now: bool = False) -> None:
         """Do all that the state and the time call for, then say when to be woken."""
         state, now = self.state, self._now
+        if state.tasks[self.name].shelved:
+            if not self._awaiting:
+                self._awaiting = "Log"
+                self.spawn(self._fetch(state.tasks[self.name].shelved))
+            return
         if self._current(state.tasks[self.name]) is None:
             self._review(state.tasks[self.name])  # a zone may have been learnt
         watch = state.tasks[self.name]

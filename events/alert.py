@@ -11,8 +11,9 @@ AlertKind = Literal["finding", "reminder", "done", "problem", "recovery", "diges
 Priority = Literal["high", "medium", "low"]
 DeliveryOutcome = Literal[
     "delivered",
-    "failed",  # tried again
-    "refused",  # the message itself was refused, which is final
+    "partial",  # some of the channel's recipients have it
+    "failed",  # the receiver could not be reached, or takes nothing now
+    "refused",  # the receiver found fault with the message
     "skipped",  # there is no desktop to show it on
 ]
 
@@ -43,6 +44,25 @@ class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The title with its system, for a subject line or a lock screen."""
         system = (self.connection or "").upper()
         return self.title if self.title.startswith(system) else f"{system}: {self.title}"
+
+
+class Missed(Struct, frozen=True):
+    """A recipient that did not get an alert which others of its channel have."""
+
+    recipient: str
+    detail: str
+    lasting: bool = False  # the receiver says that waiting will not help
+
+
+class Attempt(Struct, frozen=True):
+    """What came of sending an alert. It enters the log, so it holds no secret."""
+
+    outcome: DeliveryOutcome
+    detail: str = ""
+    retry_after: float = 0  # seconds, where the receiver asked for a pause
+    # Of a partial one: the recipients that have the alert by now, and the others.
+    reached: tuple[str, ...] = ()
+    missed: tuple[Missed, ...] = ()
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:

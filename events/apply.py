@@ -6,10 +6,10 @@ It changes the state in place, as a copy of 10,000 tasks for each event would be
 from collections.abc import Callable
 from typing import Any
 
-from events import memory
+from events import memory, owed
 from events import types as e
 from events.errors import Fault
-from events.state import Delivery, Health, State, Tally, Watch
+from events.state import Health, State, Tally, Watch
 
 _appliers: dict[type[e.Event], Callable[[State, Any], None]] = {}
 
@@ -71,6 +71,8 @@ def _service_stopped(state: State, event: e.ServiceStopped) -> None:
 
 @_applies
 def _terms_changed(state: State, event: e.TermsChanged) -> None:
+    if event.terms.owed_for and not state.terms.owed_for:
+        owed.begin_to_keep_track(state)
     state.terms = event.terms
 
 
@@ -114,6 +116,7 @@ def _task_added(state: State, event: e.TaskAdded) -> None:
     watch = state.tasks[event.task] = _redefined(state, watch, event)
     watch.added = watch.revision = state.position
     watch.capped, watch.ended, watch.met, watch.check_count = True, False, False, 0
+    watch.applied = event.origin.via == "apply"
     if event.carried:
         watch.check_count, watch.notified_at = event.carried.check_count, event.carried.notified_at
 
@@ -125,7 +128,14 @@ def _task_edited(state: State, event: e.TaskEdited) -> None:
 
 def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) -> Watch:
     if watch.document and watch.document.get("connectionId") != event.document.get("connectionId"):
-        watch = Watch(id=watch.id, number=watch.number, document={}, added=watch.added)
+        watch = Watch(
+            id=watch.id,
+            number=watch.number,
+            document={},
+            added=watch.added,
+            endings=watch.endings,
+            applied=watch.applied,
+        )
     if memory.redefine(watch, event.document, event.understood or None):
         watch.revision = state.position
         if health := state.health.get(f"task:{watch.id}"):
@@ -133,6 +143,7 @@ def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) ->
     if event.begins:
         watch.watched_from = event.at
     watch.changed_at, watch.changed_by = event.at, event.origin
+    state.declined.pop(watch.id, None)
     state.watchlist_position = state.position
     return watch
 
@@ -141,6 +152,7 @@ def _leave(state: State, task: str) -> Watch:
     watch = state.gone[task] = state.tasks.pop(task)
     for kind in ("task", "invalid", "cut"):
         state.health.pop(f"{kind}:{task}", None)
+    state.declined.pop(task, None)
     watch.changed_at, state.watchlist_position = state.at, state.position
     return watch
 
@@ -154,6 +166,17 @@ def _task_removed(state: State, event: e.TaskRemoved) -> None:
 def _task_ended(state: State, event: e.TaskEnded) -> None:
     watch = _leave(state, event.task)
     watch.ended, watch.changed_by = True, e.SERVICE
+    watch.endings = event.times
+
+
+@_applies
+def _shelved(state: State, event: e.Shelved) -> None:
+    memory.shelve(state.gone[event.task], event, state.position)
+
+
+@_applies
+def _recalled(state: State, event: e.Recalled) -> None:
+    memory.recall(state.tasks[event.task], event)
 
 
 @_applies
@@ -169,6 +192,12 @@ def _file_saved(state: State, event: e.FileSaved) -> None:
     state.saves[event.shows] = {**state.saves.pop(event.shows, {}), **event.changes}
     for position in [position for position in state.saves if position][: -state.terms.saves_kept]:
         del state.saves[position]
+        state.merged_at.pop(position, None)
+    if event.merged_at:
+        state.merged_at[event.shows] = event.merged_at
+    state.declined = dict(event.declined)
+    if event.declined:
+        state.declined_at = event.at
     state.file_extras, state.watchlist_position = event.extras, state.position
 
 
@@ -236,8 +265,7 @@ def _findings_held(state: State, event: e.FindingsHeld) -> None:
 @_applies
 def _alert_raised(state: State, event: e.AlertRaised) -> None:
     alert = event.alert
-    for channel in event.channels:
-        state.pending.setdefault(channel, {})[alert.id] = Delivery(alert)
+    owed.raised(state, event)
     if alert.kind == "finding" and alert.task:
         memory.reported(state.tasks.get(alert.task) or state.gone[alert.task], event)
     elif alert.kind == "problem" and alert.subject in state.health:
@@ -246,32 +274,27 @@ def _alert_raised(state: State, event: e.AlertRaised) -> None:
         state.digest_at, state.tallies = event.at, {}
 
 
-def _settle(state: State, channel: str, alert: str) -> Delivery:
-    delivery = state.pending[channel].pop(alert)
-    if not state.pending[channel]:
-        del state.pending[channel]
-    return delivery
-
-
 @_applies
 def _delivery_tried(state: State, event: e.DeliveryTried) -> None:
-    if event.outcome == "failed":
-        state.pending[event.channel][event.alert].attempts += 1
-    else:
-        _settle(state, event.channel, event.alert)
-    if event.outcome in ("failed", "refused"):
-        fault = Fault("unreachable" if event.outcome == "failed" else "bad-reply", event.detail)
-        subject = f"channel:{event.channel}"
-        if subject in state.health and state.health[subject].fault.kind != fault.kind:
-            del state.health[subject]  # an outage after a refusal is a new problem
-        _fail(state, subject, fault, event.at)
+    owed.tried(state, event)
+    if event.outcome not in ("failed", "refused"):
+        return
+    fault = Fault("unreachable" if event.outcome == "failed" else "bad-reply", event.detail)
+    subject = f"channel:{event.channel}"
+    known = state.health.get(subject)
+    if known and known.fault.kind != fault.kind and not event.still_owed:
+        del state.health[subject]  # in format 1, an outage after a refusal is a new problem
+    _fail(state, subject, fault, event.at)
 
 
 @_applies
 def _rerouted(state: State, event: e.Rerouted) -> None:
-    alert = _settle(state, event.channel, event.alert).alert
-    for channel in event.to:
-        state.pending.setdefault(channel, {}).setdefault(alert.id, Delivery(alert))
+    owed.rerouted(state, event)
+
+
+@_applies
+def _routed(state: State, event: e.Routed) -> None:
+    owed.routed(state, event)
 
 
 @_applies

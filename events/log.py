@@ -15,6 +15,7 @@ from events.chain import FORMAT, GENESIS, BrokenChain, LogError, Row, link
 from events.reader import END, IS_NEWS, check_format, explained, read_log
 from events.state import STATE_VERSION, State
 from events.types import Event
+from events.upgrade import decode
 
 BUSY_SECONDS = 5.0
 _ROWS_AT_ONCE = 200
@@ -96,6 +97,17 @@ class Log:
 
     async def state_at(self, position: int) -> State:
         return (await asyncio.to_thread(self._replay, position))[0]
+
+    async def event_at(self, position: int) -> Event | None:
+        """One that is committed. None if its archive is away."""
+
+        def read() -> Event | None:
+            with suppress(LogError), read_log(self.path) as reader:
+                for _, body, _ in reader.rows(position - 1, position):
+                    return decode(body)
+            return None
+
+        return await asyncio.to_thread(read)
 
     def _find_inodes(self) -> list[int]:
         with suppress(FileNotFoundError):

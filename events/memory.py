@@ -2,7 +2,7 @@
 
 from events.state import Watch
 from events.task import Document, Task
-from events.types import AlertRaised, Checked, FindingsHeld, Judged, Terms
+from events.types import AlertRaised, Checked, FindingsHeld, Judged, Recalled, Shelved, Terms
 
 _READS = ("connectionId", "category", "reminderOnly", "sampleQuery", "check")
 _INSTRUCTIONS = ("checkInstructions", "condition")
@@ -36,6 +36,26 @@ def start_afresh(watch: Watch, at: float) -> None:
     watch.conditions, watch.occurrences, watch.dismissed = {}, {}, {}
     watch.value, watch.awaited, watch.note = None, None, ""
     watch.widened, watch.watched_from = True, at
+    watch.shelved = 0
+
+
+def shelve(watch: Watch, event: Shelved, position: int) -> None:
+    # New tables, as one that is emptied keeps its size.
+    gone = {finding.id for finding in event.seen}
+    watch.conditions = {id: f for id, f in watch.conditions.items() if id not in gone}
+    watch.occurrences = {id: f for id, f in watch.occurrences.items() if id not in gone}
+    watch.waiting = {id: f for id, f in watch.waiting.items() if id not in gone}
+    watch.shelved = position
+
+
+def recall(watch: Watch, event: Recalled | Shelved) -> None:
+    waiting = set(event.waiting)
+    for finding in event.seen:
+        seen = watch.conditions if finding.occurred is None else watch.occurrences
+        seen[finding.id] = finding
+        if finding.id in waiting:
+            watch.waiting[finding.id] = finding
+    watch.shelved = 0
 
 
 def reconsider(watch: Watch, dismissed: list[str]) -> None:

@@ -42,12 +42,14 @@ def _moment(day: date, minutes: int, zone: str) -> float:
 
 
 class Route(Struct, frozen=True, omit_defaults=True):
-    """Which alerts a channel takes. An empty filter takes all."""
+    """Which alerts a channel takes, and where to. An empty filter takes all."""
 
     priorities: tuple[str, ...] = ()
     connections: tuple[str, ...] = ()  # patterns such as "prd*"
     categories: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
+    to: str = ""  # such as "Slack", or "mail to basis@example.com"
+    address: str = ""  # a digest, to notice a change
 
 
 class ConnectionPolicy(Struct, frozen=True, rename="camel"):

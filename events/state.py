@@ -16,6 +16,7 @@ from events.types import Assignment, Origin, Silence, SystemId, Terms
 # Raise this once in a release that changes the state, and let `events.upgrade` read the old one.
 STATE_VERSION = 2
 MODEL = "model"  # the subject of the model's health
+BUDGET = "budget"  # and that of its tokens
 
 
 class Watch(Struct, omit_defaults=True, kw_only=True):
@@ -32,6 +33,9 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     changed_at: float = 0
     changed_by: Origin | None = None
     ended: bool = False  # by itself, not by removal
+    endings: int = 0  # how often it has
+    applied: bool = False  # `heartbeat apply` added it
+    shelved: int = 0  # the position of the event that holds what it has seen; 0 if that is here
 
     # What SAP showed. This depends on the readings alone, never on thresholds or cooldowns.
     watched_from: float | None = None  # when it was added or enabled; format 1 does not say
@@ -71,6 +75,12 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
         return self.document.get("enabled") is not False
 
     @property
+    def category(self) -> str | None:
+        """Its own, or else that of its check."""
+        own = self.task.category if self.task else None
+        return own or self.assignment.category or None
+
+    @property
     def name(self) -> str:
         return str(self.document.get("description") or self.id)
 
@@ -93,6 +103,14 @@ class Health(Struct, omit_defaults=True):
 class Delivery(Struct, omit_defaults=True):
     alert: Alert
     attempts: int = 0
+    refusals: int = 0
+    reached: tuple[str, ...] = ()  # recipients
+    missing: tuple[str, ...] = ()
+    position: int = 0  # if set, the alert lacks its findings, and that event has them
+
+    @property
+    def is_set_aside(self) -> bool:
+        return bool(self.refusals or self.missing)
 
 
 class Tally(Struct, omit_defaults=True):
@@ -122,11 +140,17 @@ class State(Struct, omit_defaults=True, kw_only=True):
     numbers: list[str] = []  # task ids by number
     watchlist_position: int = 0  # what heartbeat.json names
     saves: dict[int, dict[str, Document | None]] = {}  # by the position that they named
+    merged_at: dict[int, int] = {}  # where in the log each of those was last merged
     file_extras: Document = {}
+    declined: dict[str, str] = {}  # of the last save, by task
+    declined_at: float = 0
 
     health: dict[str, Health] = {}  # by subject
     silences: dict[str, Silence] = {}
     pending: dict[str, dict[str, Delivery]] = {}  # by channel, then alert; oldest first
+    # Alerts that have reached nobody: those that a channel is or was owed, and the others.
+    unheard: dict[str, Delivery] = {}
+    unrouted: dict[str, Delivery] = {}
 
     tokens_day: int = 0  # days since the epoch
     tokens: int = 0

@@ -6,14 +6,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
 
 from events.alert import Priority
-from events.errors import BadInput, Question, suggest
+from events.errors import BadInput, Question
 from events.times import MINUTE, duration, interval, iso
 from events.values import (
     as_amount,
@@ -40,6 +39,7 @@ BOOKKEEPING = (
 )
 # Added by `list --json`, whose output is also a valid watchlist.
 COMPUTED = ("checkType", "checkLabel", "state", "problem", "warnings", "held", "private")
+NOT_A_NUMBER = "NaN"  # as scripts write an empty cell. It counts as unset, with a warning
 NOT_A_TASK = "notATask"  # holds a stray entry of the file, so that it is reported and kept
 TIME_FIELDS = ("startAt", "expiresAt")
 MAX_TASKS = 50_000
@@ -135,7 +135,7 @@ FIELDS: dict[str, Callable[[Any], Any]] = {
     "addedAt": lambda value: value,
     "addedBy": lambda value: value,
 }
-_NOT_KEPT = frozenset((*BOOKKEEPING, *COMPUTED))
+_LISTED = frozenset((*BOOKKEEPING, *COMPUTED, "plan", "findings"))  # `show` adds these two
 _KNOWN = (*FIELDS, *BOOKKEEPING)
 
 
@@ -153,8 +153,10 @@ def check_size(written: Document) -> None:
 def tidy(written: Document) -> Document:
     """The one spelling of a task. Unknown fields, and values that make no sense, stay as typed."""
     document: Document = {}
+    # Elsewhere than in our own output, a field such as "private" is somebody's typing.
+    not_kept = _LISTED if "checkLabel" in written else BOOKKEEPING
     for key, value in respell(written, _KNOWN).items():
-        if key in _NOT_KEPT:
+        if key in not_kept:
             continue
         if key in FIELDS:
             if value is None or (isinstance(value, str) and not value.strip()):
@@ -173,7 +175,7 @@ def read_task(document: Document) -> Task:
     values: Document = {}
     for key, value in document.items():
         try:
-            if key in FIELDS:
+            if key in FIELDS and (value != NOT_A_NUMBER or key in ("id", "description")):
                 values[key] = FIELDS[key](value)
         except BadInput as error:
             raise BadInput(f"{key}: {error}") from None
@@ -202,17 +204,6 @@ def wall_clock(document: Document, key: str) -> datetime | None:
     except (KeyError, TypeError, ValueError):
         return None
     return None if wall.tzinfo or not 1971 <= wall.year < 3000 else wall
-
-
-def misspellings(document: Document) -> list[str]:
-    """A warning for each unknown field that is close to a known one."""
-    hints = ((key, _hint(key[:100])) for key in document if key not in FIELDS)
-    return [f'The field "{key}" has no effect.{hint}' for key, hint in hints if hint]
-
-
-@lru_cache(maxsize=1024)  # thousands of tasks may share a field of the user's own
-def _hint(key: str) -> str:
-    return suggest(key, FIELDS)
 
 
 def make_id(document: Document) -> str:

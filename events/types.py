@@ -11,7 +11,8 @@ from events.finding import Exchange, Finding, PlannedRead, Verdict
 from events.policy import Policy
 from events.task import Document, Task
 
-Via = Literal["cli", "http", "mcp", "ask", "file", "service"]
+Via = Literal["cli", "http", "mcp", "ask", "apply", "file", "service"]
+Ending = Literal["reminded", "done", "expired", "max-checks"]
 HoldReason = Literal["cooldown", "silenced"]
 
 
@@ -34,6 +35,7 @@ class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
     private: bool = False
     problem: str = ""
     cross_client: bool = False  # it finds the same in every client of a system
+    category: str = ""  # the check's own
 
 
 class SystemId(Struct, frozen=True, omit_defaults=True):
@@ -69,6 +71,8 @@ class Terms(Struct, frozen=True):
     memory: float  # for which an occurrence is remembered
     saves_kept: int  # copies of heartbeat.json whose last save is remembered
     alive_every: float  # a running service leaves no longer gap in the log
+    # For which an alert that no channel takes waits for one. With 0, no alert is kept track of.
+    owed_for: float = 0
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
@@ -143,7 +147,24 @@ class TaskRemoved(Event, frozen=True, tag="task-removed"):
 
 class TaskEnded(Event, frozen=True, tag="task-ended"):
     task: str
-    why: Literal["reminded", "done", "expired", "max-checks"]
+    why: Ending
+    times: int = 0  # that a task with this id has now ended
+
+
+class Shelved(Event, frozen=True, tag="shelved"):
+    """What a task that has left had seen stays here, and leaves the state."""
+
+    task: str
+    seen: tuple[Finding, ...]
+    waiting: tuple[str, ...] = ()  # of these, the ones below the threshold
+
+
+class Recalled(Event, frozen=True, tag="recalled"):
+    """The task is back, and gets what was shelved."""
+
+    task: str
+    seen: tuple[Finding, ...]
+    waiting: tuple[str, ...] = ()
 
 
 class CheckAssigned(Event, frozen=True, tag="check-assigned"):
@@ -157,6 +178,8 @@ class FileSaved(Event, frozen=True, tag="file-saved"):
     shows: int  # the log position that the copy named; 0 for none
     changes: dict[str, Document | None]  # against its base; None is a deleted task
     extras: Document  # unknown fields at the top of the file
+    declined: dict[str, str] = {}  # by task: what of the copy was not taken, and why
+    merged_at: int = 0  # the log position after its changes
 
 
 class Beat(Event, frozen=True, tag="beat"):
@@ -220,6 +243,13 @@ class DeliveryTried(Event, frozen=True, tag="delivery-tried"):
     channel: str
     outcome: DeliveryOutcome
     detail: str = ""
+    still_owed: bool = False  # format 1 does not say: there, only "failed" is
+    reached: tuple[str, ...] = ()  # recipients, of a partial one
+    missing: tuple[str, ...] = ()
+
+    @property
+    def settles(self) -> bool:
+        return not self.still_owed and self.outcome != "failed"
 
 
 class Rerouted(Event, frozen=True, tag="rerouted"):
@@ -227,6 +257,13 @@ class Rerouted(Event, frozen=True, tag="rerouted"):
 
     alert: str
     channel: str
+    to: tuple[str, ...]
+
+
+class Routed(Event, frozen=True, tag="routed"):
+    """An alert that has reached nobody is now owed to these channels too."""
+
+    alert: str
     to: tuple[str, ...]
 
 
@@ -281,6 +318,8 @@ AnyEvent = (
     | SystemLearnt
     | CautionChanged
     | TaskChange
+    | Shelved
+    | Recalled
     | CheckAssigned
     | FileSaved
     | Beat
@@ -293,6 +332,7 @@ AnyEvent = (
     | AlertRaised
     | DeliveryTried
     | Rerouted
+    | Routed
     | Failed
     | AutoPaused
     | LogonBlocked

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from events.errors import BadInput, suggest
 from events.text import one_line
 
@@ -15,6 +17,11 @@ MAX_TEXT = 20_000
 def quoted(value: object) -> str:
     """For a message, which a huge value must not fill."""
     return f'"{one_line(str(value)[:1000], 80)}"'
+
+
+def as_json(value: object) -> str:
+    """The same, for a field's value. None is a field that is not set."""
+    return "unset" if value is None else one_line(msgspec.json.encode(value).decode(), 200)
 
 
 def _folded(key: str) -> str:

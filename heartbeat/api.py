@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import json
 import logging
-from typing import Any, get_args
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 
 from events.errors import BadInput, Failure, Question
 from events.text import one_line
-from events.types import Origin, Via
+from events.types import Origin
 from heartbeat import files
 from heartbeat.metrics import Metrics
 from heartbeat.operations import OPERATIONS
@@ -91,10 +91,14 @@ class Api:
         harmless = OPERATIONS[name][1] != "changes"
         if request.method != "POST" and not (request.method == "GET" and harmless):
             return _error(405, "bad-input", f"Use POST for {name}.")
+        limit = MAX_BODY
+        if name == "apply":
+            limit = files.MAX_BYTES
+            request = request.clone(client_max_size=limit)
         try:
             result = await perform(self._service, name, await _params(request), _origin(request))
         except web.HTTPRequestEntityTooLarge:
-            return _error(413, "bad-input", f"The request is larger than {MAX_BODY // 2**20} MB.")
+            return _error(413, "bad-input", f"The request is larger than {limit // 2**20} MB.")
         except BadInput as error:
             return _error(400, "question" if isinstance(error, Question) else "bad-input", error)
         except Failure as error:
@@ -108,13 +112,15 @@ class Api:
 
 async def _params(request: web.Request) -> Any:
     body = files.parse_json("The request", files.decode("The request", await request.read()))
-    return dict(request.query) if body is None else body
+    if body is None:
+        return dict(request.query)
+    return dict(request.query) | body if isinstance(body, dict) else body
 
 
 def _origin(request: web.Request) -> Origin:
     via: Any = request.headers.get("Heartbeat-Via")
     by = one_line(unquote(request.headers.get("Heartbeat-User", "api")), 64)
-    return Origin(by, via if via in get_args(Via) and via not in ("file", "service") else "http")
+    return Origin(by, via if via in ("cli", "mcp", "ask") else "http")
 
 
 def _json(status: int, value: object) -> web.Response:

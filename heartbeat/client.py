@@ -6,6 +6,7 @@ Keep its imports light. It is on the path of every command.
 import getpass
 import http.client
 import json
+import os
 import subprocess
 import sys
 import time
@@ -29,9 +30,14 @@ class _NotServing(Exception):
 
 
 def _user() -> str:
-    with suppress(OSError, KeyError, ImportError):
-        return getpass.getuser()
-    return "user"
+    """The person: sudo, doas and runuser run a command under another name."""
+    names = [os.environ.get("SUDO_USER"), os.environ.get("DOAS_USER")]
+    for ask in (os.getlogin, getpass.getuser):
+        with suppress(OSError, KeyError, ImportError):
+            names.append(ask())
+    known = [name for name in names if name]
+    people = [name for name in known if name != "root"]
+    return next(iter(people or known), "user")
 
 
 class Client:
@@ -172,7 +178,7 @@ class Client:
             finally:
                 self._use_zone(service.zone)
                 await service.stop()
-                for warning in service.warnings:
+                for warning in (*service.warnings, *service.declined[:20]):
                     self._warn(warning)
 
         self.served = False

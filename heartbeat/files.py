@@ -2,6 +2,8 @@
 
 import asyncio
 import ctypes
+import json
+import math
 import os
 import re
 import shutil
@@ -11,7 +13,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import pyjson5
@@ -46,6 +48,13 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
         raise BadInput(f"Cannot read {path.name}: {error.strerror}.") from None
 
 
+def read_input(stream: BinaryIO) -> bytes:
+    content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise BadInput(f"The input is larger than {MAX_BYTES // 2**20} MB.")
+    return content
+
+
 async def filled(path: Path) -> bool:
     """Whether the file has any content, once a save that may be under way has had its time."""
     give_up = time.monotonic() + EMPTY_GRACE
@@ -74,8 +83,12 @@ def parse_json(name: str, text: str, ours: str = "") -> Any:
     if sum(map(text.count, ",[{")) > MAX_VALUES:
         raise BadInput(f"{name} holds more than {MAX_VALUES:,} values.")
     try:
-        # The round trip leaves only what the log can hold: NaN becomes null.
-        plain = msgspec.json.encode(pyjson5.decode(text, MAX_DEPTH))
+        # The round trip leaves only what the log can hold.
+        value = pyjson5.decode(text, MAX_DEPTH)
+        plain = msgspec.json.encode(value)
+        if b"null" in plain:  # which is also what NaN would become
+            plain = msgspec.json.encode(_finite(value))
+        del value
         if plain.count(b":") != text.count(":"):  # else no key can have been dropped
             _refuse_repeated_keys(name, text, ours)
         return msgspec.json.decode(plain)
@@ -87,6 +100,17 @@ def parse_json(name: str, text: str, ours: str = "") -> Any:
         raise BadInput(f"{name}, {_explain(text, str(error.message))}") from None
     except (ValueError, msgspec.MsgspecError) as error:
         raise BadInput(f"{name} holds a value that cannot be stored: {error}.") from None
+
+
+def _finite(value: Any) -> Any:
+    """NaN and Infinity as words, so that whoever reads the field can name them."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value
 
 
 def _refuse_repeated_keys(name: str, text: str, ours: str) -> None:
@@ -131,6 +155,7 @@ def replace(path: Path, content: bytes, edited: Callable[[Path], bool]) -> bool:
             with temporary.open("xb") as file:
                 if path.exists():
                     shutil.copymode(path, temporary)
+                    _keep_owner(path, file.fileno())
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -145,6 +170,14 @@ def replace(path: Path, content: bytes, edited: Callable[[Path], bool]) -> bool:
             return True
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def _keep_owner(path: Path, new_file: int) -> None:
+    """Only root may, and only root's files would lock their owner out."""
+    if sys.platform != "win32":
+        owner = path.stat()
+        with suppress(OSError):
+            os.fchown(new_file, owner.st_uid, owner.st_gid)
 
 
 def _exchange(one: Path, other: Path) -> bool:

@@ -179,7 +179,7 @@ def _work(state: State, now: float) -> Iterator[Metric]:
     held: Counter[str] = Counter()
     for watch in state.tasks.values():
         task = watch.task
-        category = task and ("reminder" if task.is_reminder else task.category)
+        category = task and ("reminder" if task.is_reminder else watch.category)
         categories[category or "custom"] += 1
         held["below-threshold"] += len(watch.waiting)
         if task and watch.held:

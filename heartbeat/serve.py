@@ -13,15 +13,16 @@ from typing import TextIO
 
 from actors.ports import Clock
 from events import types as e
+from events.effect import without_effect
 from events.errors import Failure
 from events.rules import schedule
-from events.task import misspellings
+from events.rules.watchlist import extras_without_effect
 from events.text import counted
 from heartbeat import VERSION
 from heartbeat.api import Api
 from heartbeat.client import PATIENCE
 from heartbeat.clock import SystemClock
-from heartbeat.logs import set_up_logging
+from heartbeat.logs import own_stream, set_up_logging
 from heartbeat.operations.control import standing_warnings, task_warnings
 from heartbeat.service import Service
 from heartbeat.settings.load import load_settings
@@ -89,8 +90,11 @@ def _narrate(events: Sequence[e.Event]) -> None:
             case e.CheckFailed():
                 logger.warning("Task %s could not be checked: %s", event.task, event.fault.message)
             case e.TaskAdded() | e.TaskEdited():
-                for warning in misspellings(event.document):
+                for warning in without_effect(event.document).values():
                     logger.warning("Task %s: %s", event.task, warning)
+            case e.FileSaved():
+                for warning in (*event.declined.values(), *extras_without_effect(event.extras)):
+                    logger.warning("%s", warning)
             case e.Failed(subject="model"):
                 logger.warning("The model failed: %s", event.fault.message)
 
@@ -116,7 +120,7 @@ async def _run(workspace: Workspace) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGBREAK"):  # the last is Windows' own
         if number := getattr(signal, name, None):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    async with serving(workspace, SystemClock(), sys.stdout) as service:
+    async with serving(workspace, SystemClock(), own_stream(sys.stdout)) as service:
         service.stop_asked = stop
         service.listeners.append(_narrate)
         state = service.crew.ledger.state
@@ -131,7 +135,7 @@ async def _run(workspace: Workspace) -> None:
         if schedule.is_held(state):
             why = "it is paused" if state.policy.enabled else "enabled is false in the settings"
             logger.warning("Nothing is checked, as %s.", why)
-        for warning in standing_warnings(service) + task_warnings(state):
+        for warning in standing_warnings(service) + task_warnings(state, state.at):
             logger.warning("%s", warning)
         await stop.wait()
     logger.info("Heartbeat has stopped.")

@@ -20,6 +20,7 @@ from events.rules import health, terms, watchlist
 from events.rules.zones import display_zone
 from events.state import State
 from heartbeat import VERSION, files
+from heartbeat.channels import address
 from heartbeat.counts import Counts
 from heartbeat.settings.load import Emptied, load_settings
 from heartbeat.settings.schema import Settings
@@ -39,6 +40,7 @@ class Service:
     def __init__(self, workspace: Workspace, clock: Clock, console: TextIO) -> None:
         self.workspace = workspace
         self.clock = clock
+        self._address_files: list[Path] = []
         self._seen = self._signatures()
         self.outside = Adapters(load_settings(workspace), clock, console)
         self.observer = Counts()
@@ -80,6 +82,11 @@ class Service:
     def warnings(self) -> list[str]:
         problems = (self._settings_problem, self._file.problem, self._file.unwritable)
         return [problem for problem in problems if problem]
+
+    @property
+    def declined(self) -> list[str]:
+        """What this process did not take from a saved heartbeat.json."""
+        return self._file.declined
 
     def sickness(self) -> str | None:
         """Why /healthz fails, if it does."""
@@ -141,7 +148,7 @@ class Service:
         crew = self.crew
         async with self._files:
             before, self._seen = self._seen, self._signatures()
-            if before[:2] != self._seen[:2]:
+            if before[1:] != self._seen[1:]:
                 await self._reload_settings(crew, origin)
             await self._sync(crew)
 
@@ -183,8 +190,9 @@ class Service:
                 return None
             return stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
 
-        paths = (self.workspace.settings, self.workspace.vscode_settings, self.workspace.watchlist)
-        return [signature(path) for path in paths]
+        workspace = self.workspace
+        paths = (workspace.watchlist, workspace.settings, workspace.vscode_settings)
+        return [signature(path) for path in (*paths, *self._address_files)]
 
     def _bookkeeping_is_due(self) -> bool:
         return self._checked and self.clock.monotonic() - self._written_at >= BOOKKEEPING_EVERY
@@ -200,7 +208,7 @@ class Service:
             logger.info("The settings were reloaded.")
             for connection in self.outside.change(settings):
                 tell(crew.scheduler, Probe(connection))
-            self._record_settings(crew, origin)
+        self._record_settings(crew, origin)
 
     async def _load_settings(self) -> Settings:
         """A file that is gone or empty, by accident or for a save, must not stop the watch."""
@@ -212,7 +220,10 @@ class Service:
                     raise
 
     def _record_settings(self, crew: Crew, origin: e.Origin) -> None:
-        state, policy = crew.ledger.state, self.outside.settings.policy
+        state = crew.ledger.state
+        channels = self.outside.settings.channels.values()
+        self._address_files = [channel.url.file for channel in channels if channel.url.file]
+        policy = address.policy_of(self.outside.settings, state.policy)
         events = watchlist.change_policy(state, policy, origin, self.clock.now())
         crew.ledger.record(events)
         for watch in list(state.tasks.values()) if events else ():

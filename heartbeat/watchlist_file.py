@@ -1,24 +1,68 @@
 """heartbeat.json: a projection of the log that people also edit."""
 
 import asyncio
+import hashlib
 import logging
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from actors.crew import Crew
 from actors.review import review
 from events.errors import BadInput
-from events.projections.watchlist import is_unedited, read_copy, watchlist
-from events.rules.merge import Copy, merge
+from events.projections import watchlist as projection
+from events.rules.merge import Copy, Merge, merge
 from events.rules.watchlist import save
 from events.state import State
-from events.types import Origin, TaskRemoved
+from events.types import Event, Origin, TaskRemoved
 from heartbeat import files
+from heartbeat.comments import Comments, find_comments, with_comments
 from heartbeat.workspace import Workspace
 
 EDITOR = Origin("user", "file")
 logger = logging.getLogger("heartbeat")
+
+
+def read_saved(state: State, name: str, content: bytes) -> tuple[Copy | None, Comments]:
+    """The copy is None where the file holds no value."""
+    text = files.decode(name, content)
+    parsed = files.parse_json(name, text)
+    if parsed is None:
+        return None, find_comments(text, (), ())
+    try:
+        copy = projection.read_copy(state, parsed)
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from None
+    return copy, find_comments(text, _root(parsed), copy.ids)
+
+
+def _root(parsed: Any) -> tuple[str, ...]:
+    """Where in the usual object a file's value belongs."""
+    has_tasks = isinstance(parsed, dict) and any(key.strip().lower() == "tasks" for key in parsed)
+    return () if has_tasks else ("tasks",)
+
+
+def is_new(workspace: Workspace, content: bytes) -> bool:
+    """Whether someone has put this there since the file was last read or written."""
+    with suppress(OSError):
+        return workspace.last_seen.read_bytes() != _digest(content)
+    return True
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def events_of(state: State, copy: Copy, merged: Merge, now: float) -> Iterator[Event]:
+    """Apply each before taking the next."""
+    for id in merged.remove:
+        yield TaskRemoved(now, id, EDITOR)
+    for document in merged.save:
+        yield from save(state, document, EDITOR, now, copy.carried.get(document["id"]))
+    yield msgspec.structs.replace(merged.saved, at=now, merged_at=state.position + 1)
 
 
 class WatchlistFile:
@@ -29,6 +73,8 @@ class WatchlistFile:
         self._path = workspace.watchlist
         self._known: int | None = None  # the hash of the content that the log has taken in
         self._shows = 0
+        self._comments = Comments()
+        self.declined: list[str] = []  # of the last save that this process took in
         self.unwritable: str | None = None  # why the last write failed
         self.problem: str | None = None  # while there is one, the file is left alone
 
@@ -59,43 +105,40 @@ class WatchlistFile:
         return content
 
     async def _take(self, crew: Crew, content: bytes) -> None:
-        name, state = self._path.name, crew.ledger.state
-        if is_unedited(state, content):  # as after every clean stop, and far cheaper than a merge
+        state = crew.ledger.state
+        new = is_new(self._workspace, content)
+        if projection.is_unedited(state, content):  # as after every clean stop; it is cheap
             self._shows = state.watchlist_position
-            return
-        parsed = files.parse_json(name, files.decode(name, content))
-        if parsed is not None:
-            try:
-                copy = read_copy(state, parsed)
-            except BadInput as error:
-                raise BadInput(f"{name}: {error}") from None
-            del parsed
-            await self._merge(crew, copy)
-            self._shows = copy.shows
-        if content.strip() and not _is_plain_json(content):
-            # Comments cannot be written back, so the last file that had any is kept.
-            try:
-                (self._workspace.data / "heartbeat.as-saved.json").write_bytes(content)
-            except OSError as error:
-                self._known = None  # so that it is tried again
-                raise BadInput(f"Cannot keep a copy of {name}: {error.strerror}.") from None
+            self._comments = Comments()
+        else:
+            copy, comments = read_saved(state, self._path.name, content)
+            if content.strip():  # a file that was deleted comes back with its comments
+                self._comments = comments
+            if copy:
+                await self._merge(crew, copy, new)
+                self._shows = copy.shows
+        if new and content:
+            await crew.ledger.synced()
+            self._note_seen(content)
 
-    async def _merge(self, crew: Crew, copy: Copy) -> None:
+    async def _merge(self, crew: Crew, copy: Copy, new: bool) -> None:
         ledger, state = crew.ledger, crew.ledger.state
         then = state
         if copy.shows and copy.shows != state.watchlist_position:
             await ledger.synced()
             then = await crew.log.state_at(copy.shows)
         shown = {id: watch.document for id, watch in then.tasks.items()} if copy.shows else {}
-        # Asked anew for each event: one older than the last is taken for a clock that went back.
-        now = crew.clock.now
-        if merged := merge(state, copy, shown, now()):
-            ledger.record([TaskRemoved(now(), id, EDITOR) for id in merged.remove])
-            for document in merged.save:
-                id = document["id"]
-                ledger.record(save(state, document, EDITOR, now(), copy.carried.get(id)))
-                review(crew, state.tasks[id])
-            ledger.record([msgspec.structs.replace(merged.saved, at=now())])
+        merged = merge(state, copy, shown, crew.clock.now(), is_new=new)
+        if merged is None:
+            return
+        ledger.record(events_of(state, copy, merged, crew.clock.now()))
+        for document in merged.save:
+            review(crew, state.tasks[document["id"]])
+        self.declined = list(merged.saved.declined.values())
+
+    def _note_seen(self, content: bytes) -> None:
+        with suppress(OSError):  # then the file counts as put back, which only watches more
+            self._workspace.last_seen.write_bytes(_digest(content))
 
     async def write(self, crew: Crew, *, bookkeeping: bool = False) -> None:
         """Take in any edit. Then write if the tasks are out of date, or for `bookkeeping`."""
@@ -105,7 +148,7 @@ class WatchlistFile:
             position = state.watchlist_position
             if self.problem or not position or (position == self._shows and not bookkeeping):
                 return
-            content = watchlist(state)
+            content = self._content(state)
             await crew.ledger.synced()
             try:
                 written = await asyncio.to_thread(files.replace, self._path, content, self._edited)
@@ -119,18 +162,17 @@ class WatchlistFile:
                 return
             if written:
                 self._known, self._shows, self.unwritable = hash(content), position, None
+                self._note_seen(content)
                 return
+
+    def _content(self, state: State) -> bytes:
+        if not self._comments.at:
+            return projection.watchlist(state)
+        tasks = {id: projection.filed_task(watch) for id, watch in state.tasks.items()}
+        return with_comments(projection.heading(state), tasks, self._comments)
 
     def _edited(self, path: Path) -> bool:
         try:
             return hash(files.read_bytes(path)) != self._known
         except BadInput:
             return True
-
-
-def _is_plain_json(content: bytes) -> bool:
-    try:
-        msgspec.json.decode(content, type=msgspec.Raw)
-    except msgspec.DecodeError:
-        return False
-    return True

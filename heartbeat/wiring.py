@@ -46,13 +46,13 @@ class Adapters:
 
     def channel(self, name: str) -> Channel:
         def make() -> Channel:
-            from heartbeat.channels import open_channel
+            from heartbeat.channels.configured import ConfiguredChannel
             from heartbeat.channels.console import Console
             from heartbeat.channels.desktop import Desktop
 
             if name in (CONSOLE, DESKTOP):
                 return Console(self._console) if name == CONSOLE else Desktop()
-            return open_channel(self.settings.channels[name], self._clock)
+            return ConfiguredChannel(self.settings.channels[name], self._clock)
 
         return self._get("channel", name, make)
 

@@ -1,6 +1,8 @@
 """Where a workspace keeps its files, and the locks that decide who may write the log."""
 
+import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +24,7 @@ class Workspace:
         self.log = data / "events.db"
         self.address = data / "address"
         self.token = data / "token"
+        self.last_seen = data / "watchlist.seen"  # a digest of heartbeat.json
         self.output = data / "service.log"  # of `heartbeat start`
         self._held: dict[Path, tuple[BaseFileLock, int | None]] = {}
 
@@ -39,7 +42,23 @@ class Workspace:
         finally:
             if had:
                 del self._held[path]
+                self.hand_back()
             lock.release()
+
+    def hand_back(self) -> None:
+        """After a command that was run as root, whose files would lock the service's user out."""
+        if sys.platform == "win32" or os.geteuid() != 0:
+            return
+        with suppress(OSError):
+            owner = self.root.stat()
+            if owner.st_uid == 0 or self.data.is_symlink():
+                return
+            for path in (self.data, *self.data.iterdir(), self.watchlist):
+                with suppress(OSError):
+                    found = path.lstat()
+                    # A second name may have been made for a file that is not ours to give away.
+                    if found.st_uid == 0 and (path == self.data or found.st_nlink == 1):
+                        os.lchown(path, owner.st_uid, owner.st_gid)
 
     def keep_locks(self) -> bool:
         """Take again each lock whose file was deleted. False while another process has one."""
@@ -84,6 +103,7 @@ class Workspace:
         self._create()
         path.touch(0o600)
         path.write_text(text, encoding="utf-8")
+        self.hand_back()
 
     def _create(self) -> None:
         self.data.mkdir(mode=0o700, exist_ok=True)

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.fake_chats import HOSTS, FakeChats
+from tests.fake_internet import Authority, FakeInternet, on_loopback_only
 from tests.rig import Rig
 
 
@@ -14,3 +16,20 @@ def no_desktop_and_no_keys(monkeypatch):
 async def rig(tmp_path):
     async with Rig(tmp_path) as rig:
         yield rig
+
+
+@pytest.fixture
+def authority(tmp_path_factory, monkeypatch):
+    """A company's own, which SSL_CERT_FILE names."""
+    on_loopback_only(monkeypatch)
+    authority = Authority(tmp_path_factory.mktemp("authority"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
+    return authority
+
+
+@pytest.fixture
+async def chats(authority, monkeypatch):
+    chats = FakeChats()
+    async with FakeInternet(authority.serving(*HOSTS), chats.handle) as internet:
+        monkeypatch.setenv("HTTPS_PROXY", internet.proxy)
+        yield chats

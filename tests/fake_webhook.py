@@ -24,6 +24,8 @@ class FakeWebhook:
     def __init__(self):
         self.status = 200
         self.script = []  # statuses for the next requests, which come before `status`
+        self.text = "ok"
+        self.refuses = None  # bytes, for which it answers a request with 400
         self.headers = {}  # of each answer
         self.attempts = []  # every request, as `Posted`
         self.received = []  # the JSON of those that it accepted
@@ -62,6 +64,8 @@ class FakeWebhook:
 
     async def _handle(self, request):
         status = self.script.pop(0) if self.script else self.status
+        if self.refuses and self.refuses in await request.read():
+            status = 400
         posted = Posted(request.path_qs, request.headers.copy(), await request.read(), status)
         self.attempts.append(posted)
         if 200 <= status < 300:
@@ -69,4 +73,4 @@ class FakeWebhook:
         async with self._changed:
             self._changed.notify_all()
         await self.answering.wait()
-        return web.Response(status=status, headers=self.headers, text="ok")
+        return web.Response(status=status, headers=self.headers, text=self.text)

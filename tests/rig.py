@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 
+import pyjson5
 import pytest
 
 from actors.runtime import actor_of
@@ -90,7 +91,7 @@ class Rig:
         self.workspace.watchlist.write_text(text, encoding="utf-8")
 
     def file(self):
-        return json.loads(self.workspace.watchlist.read_bytes())
+        return pyjson5.decode(self.workspace.watchlist.read_text(encoding="utf-8"))
 
     async def start(self, *tasks, settle=True):
         if tasks:

@@ -7,9 +7,12 @@ from events import types as e
 from events.alert import Alert, alert_json
 from events.audit import history
 from events.audit.history import History, Json, Period
+from events.policy import CONSOLE, DESKTOP
+from events.rules.terms import OWED_FOR
 from events.times import iso
 
-_TYPES = history.tagged("alert-raised", "delivery-tried", "rerouted")
+_TYPES = history.tagged("alert-raised", "delivery-tried", "rerouted", "routed")
+DeliveryEvent = e.DeliveryTried | e.Rerouted | e.Routed
 
 
 @dataclass
@@ -20,17 +23,22 @@ class Delivery:
 
     @property
     def outcome(self) -> str:
-        """delivered, refused, skipped, rerouted, or pending while it is still owed."""
-        last = self.attempts[-1].outcome if self.attempts else "failed"
-        return last if last != "failed" else "rerouted" if self.rerouted else "pending"
+        """delivered, skipped, rerouted, pending while it is owed, or in format 1 refused."""
+        if self.attempts and self.attempts[-1].settles:
+            return self.attempts[-1].outcome
+        return "rerouted" if self.rerouted else "pending"
 
     def json(self) -> Json:
-        attempts = [
-            {"at": iso(tried.at), "outcome": tried.outcome, "detail": tried.detail}
-            for tried in self.attempts
-        ]
+        attempts = [_attempt_json(tried) for tried in self.attempts]
         result = {"channel": self.channel, "outcome": self.outcome, "attempts": attempts}
         return result | ({"reroutedTo": list(self.rerouted.to)} if self.rerouted else {})
+
+
+def _attempt_json(tried: e.DeliveryTried) -> Json:
+    attempt: Json = {"at": iso(tried.at), "outcome": tried.outcome, "detail": tried.detail}
+    if tried.outcome == "partial":
+        attempt |= {"reached": list(tried.reached), "missing": list(tried.missing)}
+    return attempt
 
 
 class Story:
@@ -41,18 +49,27 @@ class Story:
         self.alert = raised.alert
         self.deliveries = {channel: Delivery(channel) for channel in raised.channels}
 
-    @property
-    def is_settled(self) -> bool:
-        return all(delivery.outcome != "pending" for delivery in self.deliveries.values())
+    def is_settled(self, at: float) -> bool:
+        """Whether no later event can change it. What nobody has may yet go to a new channel."""
+        outcomes = {name: delivery.outcome for name, delivery in self.deliveries.items()}
+        if "pending" in outcomes.values():
+            return False
+        outcomes.pop(CONSOLE, None)
+        if "delivered" in outcomes.values():
+            return True
+        return outcomes.keys() <= {DESKTOP} and at > self.alert.at + OWED_FOR
 
-    def hear(self, event: e.DeliveryTried | e.Rerouted) -> None:
-        delivery = self.deliveries.setdefault(event.channel, Delivery(event.channel))
+    def hear(self, event: DeliveryEvent) -> None:
         if isinstance(event, e.DeliveryTried):
-            delivery.attempts.append(event)
+            self._delivery(event.channel).attempts.append(event)
             return
-        delivery.rerouted = event
+        if isinstance(event, e.Rerouted):
+            self._delivery(event.channel).rerouted = event
         for channel in event.to:
-            self.deliveries.setdefault(channel, Delivery(channel)).rerouted = None
+            self._delivery(channel).rerouted = None
+
+    def _delivery(self, channel: str) -> Delivery:
+        return self.deliveries.setdefault(channel, Delivery(channel))
 
     def json(self) -> Json:
         deliveries = [delivery.json() for delivery in self.deliveries.values()]
@@ -88,14 +105,16 @@ def find_alerts(log: History, period: Period, wanted: Filter) -> list[Story]:
     found: deque[Story] = deque(maxlen=wanted.limit)
     owed: dict[str, Story] = {}
     for position, event in log.events(after, news=True, having=_TYPES):
-        if position > until and not owed:
+        if position > until and all(s.is_settled(event.at) for s in reversed(owed.values())):
             break
         if isinstance(event, e.AlertRaised):
             if period.holds(event.at) and wanted.takes(event.alert):
+                if found and len(found) == wanted.limit:
+                    owed.pop(found[0].alert.id, None)
                 found.append(owed.setdefault(event.alert.id, Story(position, event)))
-        elif isinstance(event, e.DeliveryTried | e.Rerouted) and event.alert in owed:
+        elif isinstance(event, DeliveryEvent) and event.alert in owed:
             owed[event.alert].hear(event)
-            if owed[event.alert].is_settled:
+            if owed[event.alert].is_settled(event.at):
                 del owed[event.alert]
     return list(found)
 
@@ -105,8 +124,8 @@ def story_of(log: History, id: str, after: int = 0) -> Story | None:
     for position, event in log.events(after, news=True, having=having):
         if isinstance(event, e.AlertRaised) and event.alert.id == id:
             story = Story(position, event)
-        elif story and isinstance(event, e.DeliveryTried | e.Rerouted):
+        elif story and isinstance(event, DeliveryEvent):
             story.hear(event)
-            if story.is_settled:
+            if story.is_settled(event.at):
                 break
     return story

@@ -3,6 +3,7 @@
 from collections import deque
 from itertools import islice
 
+from events import memory
 from events import types as e
 from events.apply import apply
 from events.audit.alerts import Story, story_of
@@ -26,6 +27,10 @@ class Case:
         self.is_down = log.is_down(self.state, at)
         self._finish_check()
         self.watch: Watch | None = self.state.tasks.get(id) or self.state.gone.get(id)
+        if self.watch and self.watch.shelved:
+            shelved = log.following(self.watch.shelved - 1)
+            if isinstance(shelved, e.Shelved):
+                memory.recall(self.watch, shelved)
         self.zone = display_zone(log.latest, self.watch.connection if self.watch else None)
 
         self.changes: deque[e.TaskChange] = deque(maxlen=CHANGES_SHOWN)

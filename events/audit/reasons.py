@@ -29,8 +29,7 @@ RULES = {
     "dismissed": "The model may dismiss a finding only by naming one of the task's instructions.",
     "check-failed": '"Could not check" is never "all clear". Three failures in a row raise a'
     " problem, and the next success reads on from the last one.",
-    "delivery-failed": "A channel is tried until it accepts. Only a refusal of the message itself"
-    " is final.",
+    "delivery-failed": "An alert is owed to a channel until it accepts, whatever it answers.",
     "paused": "Checks rest in a pause. The first one after it reads on from the last success.",
     "outside-active-hours": "What happens outside active hours is found when they begin.",
     "not-started": "Nothing happens before a task's startAt, or before its first check.",
@@ -39,6 +38,17 @@ RULES = {
     "service-down": "While the service is down, only `heartbeat trigger` checks. The first check"
     " after it reads on from the last success.",
 }
+
+_FINAL_REFUSALS = (
+    "A channel is tried until it accepts. Only a refusal of the message itself is final."
+)
+
+
+def rule_for(reason: str, state: State) -> str:
+    """The rule as it was in force then."""
+    if reason == "delivery-failed" and not state.terms.owed_for:
+        return _FINAL_REFUSALS
+    return RULES[reason]
 
 
 class Reason(NamedTuple):
@@ -186,7 +196,7 @@ def _failure(delivery: Delivery, state: State, at: float) -> str:
     if not tried and (down := state.health.get(f"channel:{delivery.channel}")):
         return sentence(f"The channel was failing: {down.fault.message}")
     for last in tried[-1:] or delivery.attempts[:1]:
-        if last.outcome in ("failed", "refused"):
+        if last.outcome in ("failed", "refused", "partial"):
             return sentence(last.detail or last.outcome)
     return ""
 

@@ -104,6 +104,9 @@ def _about(state: State, event: e.Event) -> tuple[str | None, str | None]:
         case e.DeliveryTried() | e.Rerouted():
             alert = state.pending[event.channel][event.alert].alert
             return alert.task, alert.connection
+        case e.Routed():
+            alert = (state.unheard.get(event.alert) or state.unrouted[event.alert]).alert
+            return alert.task, alert.connection
         case e.TaskAdded() | e.TaskEdited():
             system = event.document.get("connectionId")
             return task, system if isinstance(system, str) else None
@@ -167,6 +170,10 @@ def _describe(state: State, event: e.Event) -> str:
         case e.Rerouted():
             to = ", ".join(event.to) or "no other"
             return f"alert {event.alert} went from the removed channel {event.channel} to {to}"
+        case e.Routed():
+            return f"alert {event.alert} had reached nobody, and went to {', '.join(event.to)}"
+        case e.FileSaved(declined=declined) if declined:
+            return f"heartbeat.json was saved. {' '.join(declined.values())}"
         case e.Failed():
             return f"{subject} is failing: {event.fault.message}"
         case e.AutoPaused():

@@ -34,7 +34,8 @@ def _alone(state: State, id: str) -> State:
     tasks, gone = (
         {id: replace(w[id], number=0)} if id in w else {} for w in (state.tasks, state.gone)
     )
-    small = replace(state, tasks=tasks, gone=gone, numbers=[id], pending={}, health={}, saves={})
+    small = replace(state, tasks=tasks, gone=gone, numbers=[id], health={}, saves={})
+    small = replace(small, pending={}, unheard={}, unrouted={})
     return msgspec.json.decode(msgspec.json.encode(small), type=State)
 
 
@@ -103,6 +104,8 @@ class WhatIf:
             case e.Checked():
                 apply(self._real, event)
                 self._reading(event)
+            case e.Recalled() if self._real.tasks[self.id].shelved:  # before the period began
+                self._both(event)
             case e.FindingsHeld():
                 self._settle(event.at)
                 apply(self._real, event)

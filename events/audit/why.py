@@ -10,7 +10,7 @@ from events.audit.alerts import Delivery, Filter, Story, find_alerts
 from events.audit.case import Case
 from events.audit.coverage import MEANINGS, Coverage
 from events.audit.history import History, Json, Period, field
-from events.audit.reasons import RULES, Reason, delivered, reasons
+from events.audit.reasons import Reason, delivered, reasons, rule_for
 from events.finding import Finding
 from events.policy import CONSOLE
 from events.projections.watchlist import last_result, listed_task
@@ -37,10 +37,11 @@ def why_task(log: History, id: str, at: float, since: float) -> Json:
     case = Case(log, id, at, log.position_at(at))
     reason, *others = reasons(case)
     story = reason.story or case.last_alert
+    rule = rule_for(reason.name, case.state)
     sections = [
         *(_period(case, Period(since, at)) if since < at else []),
         ("Also", [other.text for other in others]),
-        ("Rule", [RULES[reason.name]]),
+        ("Rule", [rule]),
         *_evidence(case),
         ("Alert" if reason.story else "Last alert", _story(case, story)),
         ("Problem", _story(case, case.problem)),
@@ -48,7 +49,7 @@ def why_task(log: History, id: str, at: float, since: float) -> Json:
         *_setting(case),
     ]
     about = f"{id} at {case.time(at)}{', the end of the period' if since < at else ''}"
-    return _result(case, reason, RULES[reason.name], about, sections) | {
+    return _result(case, reason, rule, about, sections) | {
         "also": [other.name for other in others],
         "alert": story and story.json(),
         "problemAlert": case.problem and case.problem.json(),
@@ -64,7 +65,7 @@ def why_alert(log: History, story: Story, at: float) -> Json:
     state = log.latest if at >= log.latest.at else log.reader.state(log.position_at(at))[0]
     reason = delivered(story, state, at, case.time(alert.at))
     rule = _KINDS.get(alert.kind) if reason.name == "alerted" else None
-    rule = rule or RULES[reason.name]
+    rule = rule or rule_for(reason.name, case.state)
     steps = _steps(case, story)
     sections = [
         ("Rule", [rule]),

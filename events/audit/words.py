@@ -22,6 +22,7 @@ _INTERFACES = {
     "http": "over HTTP",
     "mcp": "over MCP",
     "ask": "in plain language",
+    "apply": "with heartbeat apply",
 }
 
 

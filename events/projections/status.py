@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from events.policy import DESKTOP
-from events.rules import schedule
+from events.rules import handover, schedule
 from events.rules.zones import display_zone, system_zone
 from events.state import MODEL, State
 from events.times import iso, show_duration, show_time
@@ -96,6 +96,7 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         if w.assignment.problem and w.enabled
     }
     model = state.health.get(MODEL)
+    unheard = handover.waiting_for_a_channel(state, now)
     return {
         "state": word,
         "reason": reason,
@@ -120,4 +121,4 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         "silences": [silence_json(s) for s in state.silences.values() if now < s.until],
         "problems": [{"subject": key, "message": message} for key, message in problems.items()],
         "logPosition": state.position,
-    }
+    } | ({"alertsWithNoChannel": unheard} if unheard else {})

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec import Raw, json
 
+from events.effect import without_effect
 from events.errors import BadInput
 from events.rules import findings, health, schedule
-from events.rules.merge import Copy
+from events.rules.merge import Copy, declined_lately
 from events.state import State, Watch
-from events.task import MAX_TASKS, NOT_A_TASK, Document, check_size, make_id, misspellings, tidy
+from events.task import MAX_TASKS, NOT_A_TASK, Document, check_size, make_id, tidy
 from events.text import counted
 from events.times import iso
 from events.types import Carried
@@ -41,21 +42,38 @@ def stored_task(watch: Watch) -> Document:
     return task
 
 
-def watchlist(state: State) -> bytes:
-    """The file's content. Each task is encoded at once, so that 10,000 need little memory."""
+def filed_task(watch: Watch) -> bytes:
+    """The task as the file has it. People commit that file, so it holds nothing that SAP said."""
+    task = stored_task(watch)
+    if watch.fault:
+        task["lastResult"] = f"Could not check ({watch.fault.kind})"
+    elif watch.awaited and "lastResult" in task:
+        task["lastResult"] = f"Waiting for {counted(watch.awaited, 'request(s)')}"
+    elif watch.note:
+        task["lastResult"] = "Nothing more to wait for"
+    if "lastNotifiedFindings" in task:
+        task["lastNotifiedFindings"] = f"See: heartbeat why {watch.id}"
+    return json.encode(task)
+
+
+def heading(state: State) -> Document:
+    """What stands above the tasks in the file."""
     last = max(state.tasks.values(), key=lambda watch: watch.changed_at, default=None)
     by_user = last and last.changed_by and last.changed_by.via != "service"
-    tasks = [Raw(json.encode(stored_task(watch))) for watch in state.tasks.values()]
-    content = {
+    return {
         "version": 1,
         "lastModified": iso(state.at),
         "lastModifiedBy": "user" if by_user else "heartbeat",
         "logId": state.log_id,
         "logPosition": state.watchlist_position,
         **state.file_extras,
-        "tasks": tasks,
     }
-    return json.format(json.encode(content), indent=2) + b"\n"
+
+
+def watchlist(state: State) -> bytes:
+    """The file's content. Each task is encoded at once, so that 10,000 need little memory."""
+    tasks = [Raw(filed_task(watch)) for watch in state.tasks.values()]
+    return json.format(json.encode(heading(state) | {"tasks": tasks}), indent=2) + b"\n"
 
 
 def is_unedited(state: State, content: bytes) -> bool:
@@ -92,12 +110,18 @@ def listed_task(state: State, watch: Watch, now: float) -> Document:
         "checkLabel": watch.assignment.label or None,
         "state": task_state(state, watch, now),
     }
+    if watch.assignment.category:
+        task.setdefault("category", watch.assignment.category)
+    warnings = list(without_effect(watch.document).values())
+    if declined := declined_lately(state, now).get(watch.id):
+        warnings.append(declined.removeprefix(f"Task {watch.id}: "))
     optional = {
         "problem": watch.assignment.problem,
-        "warnings": misspellings(watch.document),
+        "warnings": warnings,
         "held": len(watch.held),
         "private": state.is_private(watch, watch.connection),
     }
+    task = {key: value for key, value in task.items() if key not in optional}
     return task | {key: value for key, value in optional.items() if value}
 
 
@@ -125,7 +149,7 @@ def shown_task(state: State, watch: Watch, now: float) -> Document:
     }
 
 
-def read_copy(state: State, content: Any) -> Copy:
+def read_copy(state: State, content: Any, *, twins_run: bool = True) -> Copy:
     """A saved file: the usual object, a bare list of tasks, or one task."""
     if isinstance(content, dict):
         content = respell(content, _OWN_FIELDS)
@@ -148,10 +172,12 @@ def read_copy(state: State, content: Any) -> Copy:
     position = str(top.get("logPosition"))[:20] if top.get("logId") == state.log_id else ""
     shows = int(position) if position.isdecimal() and int(position) <= state.position else 0
     tasks: dict[str, Document] = {}
+    ids: list[str | None] = []
     carried = {}
     twins: dict[str, int] = {}
     for place, entry in enumerate(entries, 1):
         if entry is None or entry == {}:
+            ids.append(None)
             continue
         if not isinstance(entry, dict):
             entry = {NOT_A_TASK: entry}
@@ -163,14 +189,17 @@ def read_copy(state: State, content: Any) -> Copy:
         id = written = document.get("id") or make_id(document)
         if not isinstance(id, str):
             raise BadInput(f"the id of task {place} must be text.")
+        if id in tasks and not twins_run:
+            raise BadInput(f"Two tasks have the id {quoted(id)}. Give each an id of its own.")
         while id in tasks:  # a task that was copied and pasted runs too
             twins[written] = twins.get(written, 1) + 1
             id = f"{written}-{twins[written]}"
         tasks[id] = {"id": id} | document | {"id": id}
+        ids.append(id)
         if "logId" not in top and (bookkeeping := _carried(entry, state.at)):
             carried[id] = bookkeeping
     extras = {key: value for key, value in top.items() if key not in _OWN_FIELDS}
-    return Copy(tasks, shows, extras, carried)
+    return Copy(tasks, shows, extras, carried, tuple(ids))
 
 
 def _carried(entry: Document, now: float) -> Carried | None:

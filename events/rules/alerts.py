@@ -23,12 +23,18 @@ def raise_alert(
     connection: str | None = None,
     priority: Priority = "high",
     findings: tuple[Finding, ...] = (),
+    occasion: object = None,
 ) -> AlertRaised:
-    """An alert about `watch`, whose priority it takes, or else about `subject`."""
+    """An alert about `watch`, whose priority it takes, or else about `subject`.
+
+    The same `occasion` gives the same id, so a receiver can drop what a restored backup repeats.
+    """
     task = watch.task if watch else None
     if watch:
         subject, connection = subject or f"task:{watch.id}", watch.connection
     seed = f"{state.log_id} {state.position} {now} {kind} {subject} {title}"
+    if occasion is not None:
+        seed = f"{state.log_id} {kind} {subject} {occasion}"
     alert = Alert(
         id=hashlib.sha256(seed.encode()).hexdigest()[:16],
         at=now,
@@ -39,7 +45,7 @@ def raise_alert(
         subject=subject,
         task=watch.id if watch else None,
         connection=connection,
-        category=task.category if task else None,
+        category=watch.category if watch else None,
         count=len(findings),
         findings=findings,
         private=state.is_private(watch, connection) or (kind == "digest" and _any_private(state)),
@@ -60,8 +66,14 @@ def channels_for(policy: Policy, alert: Alert) -> list[str]:
     return routed or ((others or list(policy.channels)) if is_about_channel(alert) else [])
 
 
+def channel_of(subject: str) -> str | None:
+    """The channel, if the subject is one or a recipient of one."""
+    what, _, name = subject.partition(":")
+    return name.partition("/")[0] if what in ("channel", "recipient") else None
+
+
 def is_about_channel(alert: Alert) -> bool:
-    return alert.subject.startswith("channel:")
+    return channel_of(alert.subject) is not None
 
 
 def _takes(route: Route, alert: Alert) -> bool:

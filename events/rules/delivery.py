@@ -1,82 +1,113 @@
-"""Rule 9: each alert reaches each of its channels at least once."""
+"""Rule 9: an alert is owed until a receiver says that it has it. What follows from an attempt."""
 
-from events.alert import Alert, DeliveryOutcome
-from events.policy import CONSOLE, DESKTOP, Policy
+from msgspec.structs import replace
+
+from events.alert import Alert, Attempt, Missed
+from events.errors import Fault
 from events.rules import health
-from events.rules.alerts import channels_for, is_about_channel
-from events.state import State
-from events.text import counted
+from events.rules.alerts import is_about_channel
+from events.state import Delivery, State
+from events.text import counted, one_line
 from events.times import MINUTE, show_duration
-from events.types import DeliveryTried, Event, Recovered, Rerouted
+from events.types import DeliveryTried, Event, Failed
 
-LONGEST_BACKOFF = 60.0
-LONGEST_RETRY_AFTER = 60 * MINUTE
-PATIENCE = 15 * MINUTE  # before the other channels hear that one is down
-SUSPECT_AFTER = 3  # failures of one alert
+PATIENCE = 15 * MINUTE  # before anyone hears of trouble that may pass by itself
 
 
-def backoff(failures: int, retry_after: float) -> float:
-    own: float = min(2 ** min(failures - 1, 10), LONGEST_BACKOFF)
-    return max(own, min(retry_after, LONGEST_RETRY_AFTER))
+def plainer_forms(alert: Alert) -> list[Alert]:
+    """For a receiver that refuses this one message: first its title alone, then not even that."""
+    body = f"The full text was refused. Read it with: heartbeat why {alert.id}"
+    title = one_line(alert.title, 80).encode("ascii", "replace").decode()
+    short = replace(alert, title=title, body=body, findings=())
+    return [short, replace(short, title=f"Heartbeat {alert.kind}")]
 
 
-def next_alert(state: State, channel: str, failed: list[str]) -> Alert | None:
-    """What to try next in a round, in which the alerts in `failed` have failed.
-
-    Oldest first, and a failure ends the round. But the receiver may choke on one message alone,
-    so once that has failed a few times, the round may go past it to the least tried of the rest.
-    """
-    pending = state.pending.get(channel, {})
-    if not failed:
-        return next((delivery.alert for delivery in pending.values()), None)
-    first = pending.get(failed[0])
-    if len(failed) > 1 or (first and first.attempts < SUSPECT_AFTER):
-        return None
-    rest = [delivery for id, delivery in pending.items() if id not in failed]
-    return min(rest, key=lambda delivery: delivery.attempts).alert if rest else None
-
-
-def tried(
-    state: State, channel: str, alert: Alert, outcome: DeliveryOutcome, detail: str, now: float
-) -> list[Event]:
-    pending = state.pending.get(channel, {})
-    if alert.id not in pending:
+def tried(state: State, channel: str, id: str, attempt: Attempt, now: float) -> list[Event]:
+    delivery = state.pending.get(channel, {}).get(id)
+    if delivery is None:  # the channel has left the settings meanwhile
         return []
-    events: list[Event] = [DeliveryTried(now, alert.id, channel, outcome, detail)]
+    event = DeliveryTried(
+        now,
+        id,
+        channel,
+        attempt.outcome,
+        attempt.detail,
+        still_owed=attempt.outcome not in ("delivered", "skipped"),
+        reached=attempt.reached,
+        missing=tuple(missed.recipient for missed in attempt.missed),
+    )
+    if attempt.outcome == "failed":
+        return [event, *_outage(state, channel, attempt, now)]
+    if attempt.outcome == "refused":
+        return [event, *_refusal(state, channel, delivery.alert, attempt, now)]
+    return [
+        event,
+        *_recovery(state, channel, delivery, now),
+        *_recipients(state, channel, delivery, attempt, now),
+    ]
+
+
+def _outage(state: State, channel: str, attempt: Attempt, now: float) -> list[Event]:
     subject = f"channel:{channel}"
-    if outcome == "failed":
-        down = state.health.get(subject)
-        if (
-            down
-            and down.fault.kind == "unreachable"
-            and not down.told
-            and now - down.since >= PATIENCE
-        ):
-            body = (
-                f"{detail}\nIt has failed for {show_duration(now - down.since)}, and is owed"
-                f" {counted(len(pending), 'alert(s)')}. It is tried until it takes them."
-            )
-            events.append(health.announce(state, subject, "problem", body, now))
-        return events
-    mended = outcome != "refused" and subject in state.health
-    if mended and not any(d.attempts for id, d in pending.items() if id != alert.id):
-        events += health.recover(state, subject, now)
-    # Two channels that refuse everything would else trade problems for ever.
-    if outcome == "refused" and not is_about_channel(alert):
-        body = f"{detail}\nIt is not sent there again. See it with: heartbeat why {alert.id}"
-        title = "Channel {} refused alert " + alert.id
-        events.append(health.announce(state, subject, "problem", body, now, title))
+    down = state.health.get(subject)
+    if down is None or down.told or now - down.since < PATIENCE:
+        return []
+    owed = counted(len(state.pending[channel]), "alert(s)")
+    body = (
+        f"{attempt.detail}\nIt has failed for {show_duration(now - down.since)}, and is owed"
+        f" {owed}. It is tried until it takes them."
+    )
+    return [health.announce(state, subject, "problem", body, now)]
+
+
+def _refusal(state: State, channel: str, alert: Alert, attempt: Attempt, now: float) -> list[Event]:
+    subject = f"channel:{channel}"
+    down = state.health.get(subject)
+    if down and down.told:
+        return []
+    if is_about_channel(alert):  # else each recovery that it refused would be a new problem
+        return []
+    body = f"{attempt.detail}\nIt is tried again. See it with: heartbeat why {alert.id}"
+    title = "Channel {} refused alert " + alert.id
+    return [health.announce(state, subject, "problem", body, now, title)]
+
+
+def _recovery(state: State, channel: str, taken: Delivery, now: float) -> list[Event]:
+    """A channel is well again once it has taken all that it had failed to."""
+    subject = f"channel:{channel}"
+    if subject not in state.health:
+        return []
+    for delivery in state.pending[channel].values():
+        if delivery is not taken and delivery.attempts and not delivery.reached:
+            return []
+    return health.recover(state, subject, now)
+
+
+def _recipients(
+    state: State, channel: str, delivery: Delivery, attempt: Attempt, now: float
+) -> list[Event]:
+    """Each recipient has its own problem, which lasts until nothing is owed to it."""
+    events: list[Event] = []
+    for missed in attempt.missed:
+        events += _missed(state, channel, delivery.alert, missed, now)
+    still_missing = {missed.recipient for missed in attempt.missed}
+    for recipient in delivery.missing:
+        if recipient in still_missing:
+            continue
+        others = (other for other in state.pending[channel].values() if other is not delivery)
+        if not any(recipient in other.missing for other in others):
+            events += health.recover(state, f"recipient:{channel}/{recipient}", now)
     return events
 
 
-def reroute(state: State, policy: Policy, now: float) -> list[Event]:
-    """Before `policy` takes over: what a removed channel is owed goes to the channels added."""
-    stay = {CONSOLE, *(policy.channels or [DESKTOP])}
-    added = policy.channels.keys() - state.policy.channels.keys()
-    events: list[Event] = []
-    for channel in [name for name in state.pending if name not in stay]:
-        for id, delivery in state.pending[channel].items():
-            to = tuple(name for name in channels_for(policy, delivery.alert) if name in added)
-            events.append(Rerouted(now, id, channel, to))
-    gone = (f"channel:{name}" for name in state.policy.channels or [DESKTOP] if name not in stay)
-    return events + [Recovered(now, subject) for subject in gone if subject in state.health]
+def _missed(state: State, channel: str, alert: Alert, missed: Missed, now: float) -> list[Event]:
+    subject = f"recipient:{channel}/{missed.recipient}"
+    known = state.health.get(subject)
+    if known and known.told:
+        return []
+    failed = Failed(now, subject, Fault("bad-reply", missed.detail))
+    overdue = known is not None and now - known.since >= PATIENCE
+    if is_about_channel(alert) or not (missed.lasting or overdue):
+        return [failed]
+    body = f"{missed.detail}\nThe others get their alerts. Correct this one, or take it out."
+    return [failed, health.announce(state, subject, "problem", body, now)]

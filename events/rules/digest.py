@@ -55,4 +55,8 @@ def digest(state: State, head: str, now: float) -> list[Event]:
     found = sum(tally.found for tally in state.tallies.values())
     title = f"Daily digest: {found} found, {'not all' if troubled else 'all'} could be checked"
     body = "\n".join(lines)
-    return [raise_alert(state, now, "digest", title, body, subject="digest", priority="low")]
+    occasion = (state.digest_at, due)
+    alert = raise_alert(
+        state, now, "digest", title, body, subject="digest", priority="low", occasion=occasion
+    )
+    return [alert]

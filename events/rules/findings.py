@@ -11,7 +11,16 @@ from events.state import MODEL, State, Watch
 from events.task import Task
 from events.text import counted
 from events.times import MINUTE
-from events.types import AlertRaised, Checked, Event, FindingsHeld, HoldReason, Judged, TaskEnded
+from events.types import (
+    AlertRaised,
+    Checked,
+    Ending,
+    Event,
+    FindingsHeld,
+    HoldReason,
+    Judged,
+    TaskEnded,
+)
 
 
 def window(watch: Watch, task: Task, now: float) -> Window:
@@ -159,7 +168,11 @@ def settle(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     done = task.remove_when_done and met and not watch.awaited
     notes = ["This task is done, and has left the watchlist."] if done else []
     alert = _alert(state, watch, findings, notes, now)
-    return [alert, TaskEnded(now, watch.id, "done")] if done else [alert]
+    return [alert, ended(watch, "done", now)] if done else [alert]
+
+
+def ended(watch: Watch, why: Ending, now: float) -> TaskEnded:
+    return TaskEnded(now, watch.id, why, watch.endings + 1)
 
 
 def flush(state: State, watch: Watch, now: float) -> list[Event]:
@@ -181,4 +194,11 @@ def _alert(
     if watch.held:
         notes = [f"A cooldown or silence held {counted(len(watch.held), 'finding(s)')}.", *notes]
     title, body = findings_title(watch, findings), findings_body(state, watch, findings, notes)
-    return raise_alert(state, now, "finding", title, body, watch=watch, findings=findings)
+    occasion = None
+    # A condition may have cleared and returned since a backup, and must then be news.
+    if all(finding.occurred is not None for finding in findings):
+        ids = sorted(finding.id for finding in findings)
+        occasion = (watch.connection, watch.watched_from, watch.notified_at, ids)
+    return raise_alert(
+        state, now, "finding", title, body, watch=watch, findings=findings, occasion=occasion
+    )

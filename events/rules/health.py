@@ -1,8 +1,8 @@
 """Rules 5 to 7: counting failures, saying so, pausing and recovering.
 
-A subject is "connection:ID", "task:ID", "channel:NAME" or "model", whose failures are counted;
-or "invalid:TASK", "cut:TASK", "dumps:CONNECTION", "part:CONNECTION/NAME" or "file:NAME", which are
-flagged at once.
+A subject is "connection:ID", "task:ID", "channel:NAME", "recipient:CHANNEL/NAME" or "model",
+whose failures are counted; or "invalid:TASK", "cut:TASK", "dumps:CONNECTION",
+"part:CONNECTION/NAME", "file:NAME" or "budget", which are flagged at once.
 """
 
 from events.alert import AlertKind
@@ -10,9 +10,9 @@ from events.errors import BadInput, Fault, suggest
 from events.rules.alerts import raise_alert
 from events.rules.wording import heading
 from events.rules.zones import display_zone
-from events.state import MODEL, Health, State
+from events.state import BUDGET, MODEL, Health, State
 from events.text import counted
-from events.times import MINUTE, show_duration, show_time
+from events.times import DAY, MINUTE, show_duration, show_time
 from events.types import (
     AlertRaised,
     AutoPaused,
@@ -33,6 +33,8 @@ _TITLES = {
     "connection": ("{} could not be checked", "{} can be checked again"),
     "task": ("Could not check: {}", "Checked again: {}"),
     "channel": ("Channel {} is not taking alerts", "Channel {} is taking alerts again"),
+    "recipient": ("Alerts do not reach {}", "Nothing more is owed to {}"),
+    BUDGET: ("The model's tokens for today are spent", "The model has tokens again"),
     MODEL: ("The model is failing", "The model is answering again"),
     "invalid": ("Invalid task, not checked: {}", "Valid again: {}"),
     "cut": ("Too many results to read them all: {}", ""),
@@ -60,6 +62,9 @@ def announce(
         name = watch.name
     elif connection:
         name = connection.upper() + name.removeprefix(connection).replace("/", ": ", 1)
+    elif what == "recipient":
+        channel, _, recipient = name.partition("/")
+        name = f"{recipient} on channel {channel}"
     title = (title or _TITLES[what][kind == "recovery"]).format(name)
     return raise_alert(
         state,
@@ -70,7 +75,7 @@ def announce(
         subject=subject,
         watch=watch,
         connection=connection,
-        priority="medium" if subject == MODEL else "high",
+        priority="medium" if subject in (MODEL, BUDGET) else "high",
     )
 
 
@@ -130,6 +135,14 @@ def flag(state: State, subject: str, fault: Fault | None, now: float) -> list[Ev
     if health := state.health.get(subject):
         return [] if health.fault == fault else [Failed(now, subject, fault)]
     return [Failed(now, subject, fault), announce(state, subject, "problem", fault.message, now)]
+
+
+def budget_renewed(state: State, now: float) -> list[Event]:
+    """After a success. A small request may still fit on the day on which a larger one did not."""
+    spent = state.health.get(BUDGET)
+    if spent is None or spent.since // DAY == now // DAY:
+        return []
+    return recover(state, BUDGET, now)
 
 
 def is_resting(state: State, subject: str, every: float, now: float) -> bool:

@@ -1,13 +1,27 @@
-"""Edits to heartbeat.json, merged three-way with what happened since the copy was made."""
+"""What a saved heartbeat.json means, given all that happened since its copy was made.
+
+- A copy with edits of its own means those edits and nothing else: a three-way merge.
+- A copy with none was put back. It means its tasks as they are in it, where that watches no less.
+- One that names no position means its tasks as they are in it. Those that it has not changed since
+  the last such copy count as put back.
+"""
 
 from msgspec import Struct
 
+from events.rules import narrowing
 from events.rules.watchlist import complete
 from events.state import State, Watch
 from events.task import Document
+from events.times import DAY
 from events.types import Carried, FileSaved
+from events.values import as_json
 
-_COSMETIC = ("description", "reason", "priority", "addedAt", "addedBy")
+_PROVENANCE = ("addedAt", "addedBy")
+_COSMETIC = ("description", "reason", "priority", *_PROVENANCE)
+_PURPOSE = (
+    *("connectionId", "sampleQuery", "check", "checkInstructions", "condition"),
+    *("startAt", "expiresAt", "maxChecks", "removeWhenDone"),
+)
 
 
 class Copy(Struct, frozen=True):
@@ -17,6 +31,7 @@ class Copy(Struct, frozen=True):
     shows: int = 0  # the position in this log that it names; 0 for none
     extras: Document = {}
     carried: dict[str, Carried] = {}
+    ids: tuple[str | None, ...] = ()  # of each entry of its list; None for an empty one
 
 
 class Merge(Struct, frozen=True):
@@ -25,48 +40,141 @@ class Merge(Struct, frozen=True):
     remove: list[str]
 
 
-def merge(state: State, copy: Copy, shown: dict[str, Document], now: float) -> Merge | None:
-    """What the save means; None if nothing. `shown` is the watchlist at the copy's position."""
-    earlier_save = state.saves.get(copy.shows)
-    known_base = bool(copy.shows) or earlier_save is not None
-    base = {id: task for id, task in {**shown, **(earlier_save or {})}.items() if task}
+class _Taken(Struct, frozen=True):
+    """What becomes of one task of the copy."""
+
+    document: Document | None = None
+    declined: str = ""
+
+
+def merge(
+    state: State, copy: Copy, shown: dict[str, Document], now: float, *, is_new: bool
+) -> Merge | None:
+    """What the save means; None if nothing.
+
+    `shown` is the watchlist at the copy's position. A file that is not new is merely behind, as
+    after a crash or where it cannot be written, and must not undo what came after it.
+    """
+    earlier_save = state.saves.get(copy.shows, {})
+    base = {id: task for id, task in {**shown, **earlier_save}.items() if task}
     changed = {id: task for id, task in copy.tasks.items() if base.get(id) != task}
     deleted = [id for id in base if id not in copy.tasks]
-    # A copy that is stale, or from elsewhere, cannot be read as deleting unknown fields.
-    current = copy.shows == state.watchlist_position
-    extras = copy.extras if current else {**state.file_extras, **copy.extras}
-    if not (changed or deleted or extras != state.file_extras):
-        return None
+    unedited = not (changed or deleted) or (copy.shows > 0 and copy.tasks == shown)
 
-    save = []
-    for id, theirs in changed.items():
-        before = base.get(id)
-        if watch := state.tasks.get(id):
-            save.append(_field_by_field(before, watch.document, theirs) if before else theirs)
-        elif not (gone := state.gone.get(id)) or _revives(state, gone, before, theirs, known_base):
-            save.append(theirs)
-    remove = [
-        id
-        for id in deleted
-        if (watch := state.tasks.get(id))
-        # One that was added again since the copy was made is a newer task.
-        and (watch.added <= copy.shows or id in (earlier_save or {}))
-    ]
+    taken = {}
+    for id, theirs in copy.tasks.items():
+        if id in changed and not unedited:
+            taken[id] = _edited(state, copy, base.get(id), theirs)
+        elif is_new and (unedited or not copy.shows):
+            taken[id] = _put_back(state, theirs)
+        elif is_new:
+            taken[id] = _left_alone(state, theirs)
+    save = [result.document for result in taken.values() if result.document]
+    declined = {id: result.declined for id, result in taken.items() if result.declined}
+    remove = []
+    for id in deleted:
+        if not unedited and _is_the_same_task(state, copy, id):
+            remove.append(id)
+        elif id in state.tasks:
+            declined[id] = f"Task {id} is newer than the heartbeat.json that lacks it, and stays."
+
+    extras = copy.extras
+    if copy.shows != state.watchlist_position:  # it cannot be read as deleting unknown fields
+        extras = state.file_extras | copy.extras
+    if not (changed or deleted or save or declined or extras != state.file_extras):
+        return None
     changes: dict[str, Document | None] = {**changed, **dict.fromkeys(deleted)}
-    return Merge(FileSaved(now, copy.shows, changes, extras), save, remove)
+    return Merge(FileSaved(now, copy.shows, changes, extras, declined), save, remove)
+
+
+def declined_lately(state: State, now: float) -> dict[str, str]:
+    return state.declined if now - state.declined_at < DAY else {}
+
+
+def differing(state: State, ours: Document, theirs: Document) -> list[str]:
+    """The fields in which a task as it is written differs from one of the watchlist."""
+    theirs = complete(state, theirs)
+    keys = (key for key in ours | theirs if key not in _PROVENANCE)
+    return [key for key in keys if ours.get(key) != theirs.get(key)]
+
+
+def is_a_new_errand(state: State, ended: Watch, theirs: Document) -> bool:
+    """Whether a task with the id of one that ended by itself asks for something else."""
+    if ended.task and ended.task.is_reminder:
+        wanted = narrowing.task_of(state, theirs)
+        if wanted and wanted.is_reminder:
+            later = (wanted.start_at or 0) > ended.changed_at
+            return later and wanted.start_at != ended.task.start_at
+    return any(key in _PURPOSE for key in differing(state, ended.document, theirs))
+
+
+def _edited(state: State, copy: Copy, before: Document | None, theirs: Document) -> _Taken:
+    id = theirs["id"]
+    if watch := state.tasks.get(id):
+        if before and copy.shows:
+            return _Taken(_field_by_field(before, watch.document, theirs))
+        return _Taken(theirs)
+    gone = state.gone.get(id)
+    if gone is None or not gone.ended:
+        return _Taken(theirs)
+    if before is None:
+        typed_again = copy.shows > 0
+        return _Taken(theirs if typed_again or is_a_new_errand(state, gone, theirs) else None)
+    edits = differing(state, complete(state, before), theirs)
+    if gone.task and gone.task.is_reminder:
+        in_substance = "startAt" in edits
+    else:
+        in_substance = any(key not in _COSMETIC for key in edits)
+    if in_substance:
+        return _Taken(theirs)
+    return _Taken(declined=f"Task {id} has ended, so its edit in heartbeat.json does nothing.")
+
+
+def _put_back(state: State, theirs: Document) -> _Taken:
+    id = theirs["id"]
+    watch = state.tasks.get(id)
+    if watch is None:
+        gone = state.gone.get(id)
+        return _Taken(None if gone and gone.ended else theirs)
+    keys = differing(state, watch.document, theirs)
+    narrower = narrowing.narrower_fields(state, watch, theirs, keys)
+    document = None
+    if len(narrower) < len(keys):
+        kept = {key: watch.document[key] for key in narrower if key in watch.document}
+        document = {key: value for key, value in theirs.items() if key not in narrower} | kept
+    if not narrower:
+        return _Taken(document)
+    fields = ", ".join(f"{key} = {as_json(theirs.get(key))}" for key in narrower)
+    return _Taken(
+        document,
+        f"Task {id}: an older heartbeat.json was put back, with {fields}. That may watch less, so"
+        f" it was not taken. If you mean it, edit the file now, or use: heartbeat edit {id}",
+    )
+
+
+def _left_alone(state: State, theirs: Document) -> _Taken:
+    """Whoever saved the copy sees this task in it, and may take it to be watched."""
+    id = theirs["id"]
+    watch, gone = state.tasks.get(id), state.gone.get(id)
+    if theirs.get("enabled") is False:
+        return _Taken()
+    if watch and not watch.enabled:
+        return _Taken(declined=f"Task {id} was disabled after that heartbeat.json, and stays so.")
+    if gone and not gone.ended:
+        return _Taken(declined=f"Task {id} was removed after that heartbeat.json, and stays so.")
+    return _Taken()
+
+
+def _is_the_same_task(state: State, copy: Copy, id: str) -> bool:
+    """One that was added again since the copy last held it is a newer task."""
+    watch = state.tasks.get(id)
+    if watch is None:
+        return False
+    if id in state.saves.get(copy.shows, {}) or not copy.shows:
+        return watch.added <= state.merged_at.get(copy.shows, state.position)
+    return watch.added <= copy.shows
 
 
 def _field_by_field(base: Document, ours: Document, theirs: Document) -> Document:
     merged = {key: value for key, value in ours.items() if key in theirs or key not in base}
     return merged | {k: value for k, value in theirs.items() if k not in base or base[k] != value}
-
-
-def _revives(
-    state: State, gone: Watch, before: Document | None, theirs: Document, known_base: bool
-) -> bool:
-    """A task that has left comes back if it was typed in again, or changed in substance."""
-    if before is None and (known_base or not gone.ended):
-        return True
-    old, new = complete(state, before or gone.document), complete(state, theirs)
-    keys = ["startAt"] if gone.task and gone.task.is_reminder else {*old, *new} - {*_COSMETIC}
-    return any(old.get(key) != new.get(key) for key in keys)

@@ -12,7 +12,7 @@ from events.state import State, Watch
 from events.task import TIME_FIELDS, Task, ZoneNeeded, wall_clock
 from events.text import counted
 from events.times import show_duration, show_time
-from events.types import Event, Recovered, TaskEnded
+from events.types import Event, Recovered
 
 Idle = Literal["disabled", "not-started", "paused", "outside-active-hours"]
 
@@ -107,24 +107,28 @@ def remind(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
         f"This is late by {show_duration(now - due)}: it was due at {when}." if late else when,
     ]
     title = f"{'Reminder (late)' if late else 'Reminder'}: {watch.name}"
-    alert = raise_alert(state, now, "reminder", title, "\n".join(lines), watch=watch)
-    return [alert, TaskEnded(now, watch.id, "reminded")]
+    occasion = (watch.name, task.start_at or watch.watched_from, watch.endings)
+    body = "\n".join(lines)
+    alert = raise_alert(state, now, "reminder", title, body, watch=watch, occasion=occasion)
+    return [alert, findings.ended(watch, "reminded", now)]
 
 
 def end(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     """End a task whose time or number of checks is up. What it holds goes out with it."""
     if task.expires_at is not None and now >= task.expires_at:
         when = show_time(task.expires_at, display_zone(state, watch.connection))
-        why, ended = f"it expired at {when}", TaskEnded(now, watch.id, "expired")
+        why, ended = f"it expired at {when}", findings.ended(watch, "expired", now)
     elif task.max_checks is not None and watch.check_count >= task.max_checks:
         why = f"it has had its {counted(task.max_checks, 'check(s)')} (maxChecks)"
-        ended = TaskEnded(now, watch.id, "max-checks")
+        ended = findings.ended(watch, "max-checks", now)
     elif task.remove_when_done and _has_told_all(watch):
-        why, ended = "all that it waited for has been reported", TaskEnded(now, watch.id, "done")
+        why = "all that it waited for has been reported"
+        ended = findings.ended(watch, "done", now)
     else:
         return []
     body = f"{heading(watch)}\nThis is no longer watched: {why}."
-    done = raise_alert(state, now, "done", f"Task ended: {watch.name}", body, watch=watch)
+    title, occasion = f"Task ended: {watch.name}", (why, watch.watched_from, watch.endings)
+    done = raise_alert(state, now, "done", title, body, watch=watch, occasion=occasion)
     return [*findings.flush(state, watch, now), done, ended]
 
 

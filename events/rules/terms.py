@@ -3,11 +3,13 @@
 from events.finding import LOOK_BACK, MEMORY
 from events.rules.schedule import ALIVE_EVERY
 from events.state import State
+from events.times import DAY
 from events.types import Event, Terms, TermsChanged
 
 SAVES_KEPT = 16
+OWED_FOR = DAY
 
 
 def adopt(state: State, now: float) -> list[Event]:
-    terms = Terms(LOOK_BACK, MEMORY, SAVES_KEPT, ALIVE_EVERY)
+    terms = Terms(LOOK_BACK, MEMORY, SAVES_KEPT, ALIVE_EVERY, OWED_FOR)
     return [] if terms == state.terms else [TermsChanged(now, terms)]

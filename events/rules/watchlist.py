@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
+from events.effect import is_own_note
 from events.errors import BadInput, Question, suggest
 from events.policy import Policy
-from events.rules import caution, delivery, findings, systems
+from events.rules import caution, findings, handover, systems
 from events.rules.zones import zone_for
-from events.state import MODEL, State, Watch
+from events.state import BUDGET, MODEL, State, Watch
 from events.task import (
     FIELDS,
     MAX_TASKS,
@@ -26,9 +27,13 @@ from events.types import (
     Origin,
     Recovered,
     SettingsChanged,
+    Shelved,
     TaskAdded,
     TaskEdited,
 )
+from events.values import quoted
+
+SHELVE_OVER = 50  # findings that a task which has left may keep in memory
 
 
 def find(state: State, id: str) -> Watch:
@@ -110,6 +115,23 @@ def save(
     return [*events, TaskAdded(now, id, number, document, origin, carried, task, begins=True)]
 
 
+def extras_without_effect(extras: Document) -> list[str]:
+    keys = [key for key in extras if not is_own_note(key)]
+    advice = 'Settings go in heartbeat.toml, and a note of your own starts with "x-".'
+    return [f"{quoted(key)} has no effect beside the tasks. {advice}" for key in keys]
+
+
+def shelve(gone: Watch, now: float) -> list[Event]:
+    """A task may return, and must then repeat nothing. Until it does, the log remembers for it."""
+    seen = [*gone.conditions.values(), *gone.occurrences.values()]
+    # An edit at its return may bring these back at once.
+    seen = [finding for finding in seen if finding.id not in gone.dismissed]
+    if gone.shelved or len(seen) <= SHELVE_OVER:
+        return []
+    waiting = tuple(finding.id for finding in seen if finding.id in gone.waiting)
+    return [Shelved(now, gone.id, tuple(seen), waiting)]
+
+
 def reread(watch: Watch, now: float) -> list[Event]:
     """A new release may read a stored task differently. That holds from now, not for the past."""
     task = understand(watch.document)
@@ -125,10 +147,12 @@ def change_policy(state: State, policy: Policy, origin: Origin, now: float) -> l
         subjects += [caution.subject(id, part) for part in state.caution(id).barred]
     if policy.model != state.policy.model:
         subjects.append(MODEL)
+    if policy.model != state.policy.model or policy.tokens_per_day != state.policy.tokens_per_day:
+        subjects.append(BUDGET)
     # A refused logon outlives its connection's removal: only `resume` lifts rule 7.
     moot = [name for name in subjects if name in state.health and not state.health[name].blocked]
     return [
-        *delivery.reroute(state, policy, now),
+        *handover.hand_over(state, policy, now),
         *(Recovered(now, subject) for subject in moot),
         *systems.leave(state, policy, now),
         SettingsChanged(now, policy, origin),

@@ -5,10 +5,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from actors.ports import Attempt
-from events.alert import Alert
+from events.alert import Alert, Attempt
 from events.times import DAY, HOUR, MINUTE, iso
-from heartbeat.channels.http import HttpChannel
+from heartbeat.channels.http import Post, is_no_web_page
 from heartbeat.channels.markup import inert
 
 PATH = "/api/v2/alerts"
@@ -18,19 +17,19 @@ BATCH = 200
 FIRES_FOR = {"problem": DAY, "recovery": 10 * MINUTE}
 
 
-class Alertmanager(HttpChannel):
-    async def _deliver(self, url: str, alert: Alert) -> Attempt:
-        parts = urlsplit(url)
-        url = parts._replace(path=parts.path.rstrip("/").removesuffix(PATH) + PATH).geturl()
-        entries = _entries(alert, self._clock.now())
-        result = Attempt("delivered")
-        for start in range(0, len(entries), BATCH):
-            attempt = await self._post(url, msgspec.json.encode(entries[start : start + BATCH]), {})
-            if attempt.outcome == "failed":
-                return attempt
-            if attempt.outcome == "refused":  # which is final, so the rest must go out now
-                result = attempt
-        return result
+async def send(post: Post, url: str, alert: Alert, now: float) -> Attempt:
+    parts = urlsplit(url)
+    url = parts._replace(path=parts.path.rstrip("/").removesuffix(PATH) + PATH).geturl()
+    entries = _entries(alert, now)
+    result = Attempt("delivered")
+    for start in range(0, len(entries), BATCH):
+        body = msgspec.json.encode(entries[start : start + BATCH])
+        attempt = await post(url, body, is_no_web_page)
+        if attempt.outcome == "failed":
+            return attempt
+        if attempt.outcome == "refused":  # which must not hold up the rest
+            result = attempt
+    return result
 
 
 def _entries(alert: Alert, now: float) -> list[dict[str, Any]]:

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from actors.ports import Attempt
-from events.alert import Alert
-from heartbeat.channels.http import no_answer
+from events.alert import Alert, Attempt
+from heartbeat.channels.replies import no_answer
+
+Deliver = Callable[[Alert, tuple[str, ...]], Attempt]
 
 
 class BlockingChannel:
@@ -17,30 +18,30 @@ class BlockingChannel:
     at that alert waits for the same thread, and so repeats nothing.
     """
 
-    def __init__(self, deliver: Callable[[Alert], Attempt], timeout: float) -> None:
+    def __init__(self, deliver: Deliver, timeout: float) -> None:
         self._deliver, self._timeout = deliver, timeout
         self._sends: dict[str, asyncio.Future[Attempt]] = {}  # by alert id, until reported
 
-    async def send(self, alert: Alert) -> Attempt:
+    async def send(self, alert: Alert, reached: tuple[str, ...] = ()) -> Attempt:
         try:
             async with asyncio.timeout(self._timeout):
                 if alert.id not in self._sends:
                     if running := [send for send in self._sends.values() if not send.done()]:
                         await asyncio.wait(running)  # or a dead receiver would pile up threads
-                    self._sends[alert.id] = self._start(alert)
+                    self._sends[alert.id] = self._start(alert, reached)
                 attempt = await asyncio.shield(self._sends[alert.id])
         except TimeoutError:
             return no_answer(self._timeout)
         self._sends.pop(alert.id, None)
         return attempt
 
-    def _start(self, alert: Alert) -> asyncio.Future[Attempt]:
+    def _start(self, alert: Alert, reached: tuple[str, ...]) -> asyncio.Future[Attempt]:
         loop = asyncio.get_running_loop()
         done: asyncio.Future[Attempt] = loop.create_future()
 
         def run() -> None:
             try:
-                attempt = self._deliver(alert)
+                attempt = self._deliver(alert, reached)
             except Exception as error:  # only its type, as its text may hold the address
                 attempt = Attempt("failed", f"The attempt ended in {type(error).__name__}.")
             with suppress(RuntimeError):  # the loop has closed

@@ -2,8 +2,7 @@
 
 from typing import TextIO
 
-from actors.ports import Attempt
-from events.alert import Alert
+from events.alert import Alert, Attempt
 from events.text import one_line, plain
 from events.times import show_time
 from heartbeat.channels.blocking import BlockingChannel
@@ -25,7 +24,7 @@ class Console(BlockingChannel):
         super().__init__(self._write, TIMEOUT)
         self._stream = stream
 
-    def _write(self, alert: Alert) -> Attempt:
+    def _write(self, alert: Alert, reached: tuple[str, ...]) -> Attempt:
         encoding = self._stream.encoding or "utf-8"
         self._stream.write(render(alert).encode(encoding, "replace").decode(encoding) + "\n")
         self._stream.flush()

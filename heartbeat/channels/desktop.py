@@ -9,10 +9,10 @@ import shutil
 import subprocess
 import sys
 
-from actors.ports import Attempt
-from events.alert import Alert
+from events.alert import Alert, Attempt
 from events.text import one_line, plain
 from heartbeat.channels.blocking import BlockingChannel
+from heartbeat.channels.fitting import fitted
 
 TIMEOUT = 20.0
 LONGEST_BODY = 1000
@@ -53,14 +53,15 @@ class Desktop(BlockingChannel):
     def __init__(self) -> None:
         super().__init__(_pop_up, TIMEOUT)
 
-    async def send(self, alert: Alert) -> Attempt:
+    async def send(self, alert: Alert, reached: tuple[str, ...] = ()) -> Attempt:
         if not has_desktop():
             return Attempt("skipped", "There is no desktop to show it on.")
         return await super().send(alert)
 
 
-def _pop_up(alert: Alert) -> Attempt:
-    title, body = one_line(alert.headline), plain(alert.body)[:LONGEST_BODY]
+def _pop_up(alert: Alert, reached: tuple[str, ...]) -> Attempt:
+    title = one_line(alert.headline)
+    body = fitted(plain(alert.body), lambda text: len(text) <= LONGEST_BODY)
     # notify-send reads backslash escapes in the body, and the desktop then reads tags.
     escaped = html.escape(body, quote=False).replace("\\", "\\\\")
     urgency = "critical" if alert.priority == "high" else "normal"

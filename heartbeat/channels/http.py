@@ -1,91 +1,105 @@
-"""What the channels that post JSON have in common, and what a status means under rule 9."""
+"""Posting JSON to a receiver."""
 
 import asyncio
-import math
-import os
+import ssl
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from actors.ports import Attempt, Clock
-from events.alert import Alert
-from events.errors import Trouble
-from heartbeat.settings.schema import ChannelSettings
+from actors.ports import Clock
+from events.alert import Attempt
+from heartbeat.channels.replies import Reply, not_taken
+from heartbeat.quoting import LONGEST_BODY, secrets_of
 
 if TYPE_CHECKING:
     import aiohttp
 
-FINAL = (400, 413, 422)
+BODY_WAIT = 2.0
+
+Confirms = Callable[[bytes], bool]  # whether the body of a 2xx says that the message was taken
 
 
-def attempt_for(status: int, retry_after: float = 0) -> Attempt:
-    if 200 <= status < 300:
-        return Attempt("delivered")
-    if status in FINAL:
-        return Attempt("refused", f"The receiver refused the message with HTTP {status}.")
-    hint = " Redirects are not followed: set the final address." if 300 <= status < 400 else ""
-    return Attempt("failed", f"The receiver answered HTTP {status}.{hint}", retry_after)
+class Post(Protocol):
+    async def __call__(
+        self, url: str, body: bytes, confirms: Confirms, headers: dict[str, str] | None = None
+    ) -> Attempt: ...
 
 
-def no_answer(seconds: float) -> Attempt:
-    return Attempt("failed", f"No answer within {seconds:g} s.")
+def is_no_web_page(body: bytes) -> bool:
+    """A proxy's sign-on page comes with HTTP 200 too."""
+    return not body.lstrip().startswith(b"<")
 
 
-class HttpChannel:
-    """An error's own text holds the address, so details are worded here."""
-
-    def __init__(self, settings: ChannelSettings, clock: Clock) -> None:
-        self._settings, self._clock = settings, clock
+class Poster:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._session: aiohttp.ClientSession | None = None
+        self._trusted: ssl.SSLContext | None = None
 
-    async def _deliver(self, url: str, alert: Alert) -> Attempt:
-        raise NotImplementedError
-
-    async def send(self, alert: Alert) -> Attempt:
+    async def post(
+        self,
+        url: str,
+        body: bytes,
+        confirms: Confirms,
+        headers: dict[str, str] | None = None,
+        *,
+        secrets: Iterable[str],
+    ) -> Attempt:
         import aiohttp
 
+        from heartbeat import outbound
+
+        proxy = outbound.proxy_for(url)
         try:
-            url = self._settings.url.reveal("the channel's address").strip()
-            async with asyncio.timeout(self._settings.timeout):
-                return await self._deliver(url, alert)
-        except Trouble as trouble:
-            return Attempt("failed", str(trouble))
-        except TimeoutError:
-            return no_answer(self._settings.timeout)
-        except aiohttp.ClientSSLError:
-            return Attempt("failed", "TLS failed. Is the receiver's certificate trusted and valid?")
-        except aiohttp.ClientConnectorDNSError:
-            return Attempt("failed", "The receiver's host name was not found.")
-        except (aiohttp.NonHttpUrlClientError, ValueError):
+            reply = await self._request(url, body, headers or {}, proxy)
+        except aiohttp.InvalidURL:
             return Attempt("failed", "The address is not a valid http:// or https:// URL.")
-        except (aiohttp.ClientError, OSError) as error:
-            number = getattr(error, "errno", None)
-            cause = os.strerror(number) if number else type(error).__name__
-            return Attempt("failed", f"The connection failed: {cause}.")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return Attempt("failed", outbound.why_unreachable(error, proxied=bool(proxy)))
+        if reply.is_success and confirms(reply.body):
+            return Attempt("delivered")
+        return not_taken(reply, {*secrets, *secrets_of(proxy or "")})
 
-    async def _post(self, url: str, body: bytes, headers: dict[str, str]) -> Attempt:
+    async def _request(
+        self, url: str, body: bytes, headers: dict[str, str], proxy: str | None
+    ) -> Reply:
         import aiohttp
+        from yarl import URL
 
+        from heartbeat import outbound
+
+        if self._trusted is None and "https://" in f"{url} {proxy}".lower():
+            self._trusted = await asyncio.to_thread(outbound.trusted)
         self._session = self._session or aiohttp.ClientSession(
-            headers={"Content-Type": "application/json", "User-Agent": "sap-heartbeat"},
+            headers={"Content-Type": "application/json"},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None),
-            trust_env=True,  # HTTPS_PROXY is the only way out of many company networks
         )
-        post = self._session.post(url, data=body, headers=headers, allow_redirects=False)
-        async with post as reply:
-            return attempt_for(reply.status, self._pause(reply.headers.get("Retry-After", "")))
-
-    def _pause(self, retry_after: str) -> float:
-        """The header holds seconds or a date."""
-        with suppress(ValueError, OverflowError):
-            date = parsedate_tz(retry_after)
-            seconds = mktime_tz(date) - self._clock.now() if date else float(retry_after)
-            if 0 < seconds < math.inf:
-                return seconds
-        return 0
+        async with self._session.post(
+            # An address that is signed must go out letter for letter.
+            URL(url, encoded=url.isascii() and " " not in url),
+            data=body,
+            headers={"User-Agent": "sap-heartbeat", **headers},
+            allow_redirects=False,
+            proxy=proxy,
+            ssl=self._trusted or True,
+        ) as response:
+            pause = outbound.retry_after(response.headers.get("Retry-After", ""), self._clock.now())
+            return Reply(response.status, await _start_of(response), pause)
 
     async def close(self) -> None:
         session, self._session = self._session, None
         if session:
             await session.close()
+
+
+async def _start_of(response: "aiohttp.ClientResponse") -> bytes:
+    """The status has said most, so a body that never ends must not fail the attempt."""
+    import aiohttp
+
+    body = b""
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(BODY_WAIT):
+            while len(body) < LONGEST_BODY and (chunk := await response.content.readany()):
+                body += chunk
+    return body

@@ -10,7 +10,8 @@ _SWAPS = [
     (re.compile(pattern, re.MULTILINE), swap)
     for pattern, swap in (
         (r"<(?![\s=>])", "\u2039"),  # tags, and Slack's mentions and links
-        (r"@(?=\S)", "@\u200b"),  # mentions
+        # Mentions. In a mail address, only the words that call everybody are any.
+        (r"(?<![^\W_])@(?=\S)|@(?=all|here|every|channel|room)|@(?=\S)(?![\w-]+\.\w)", "@\u200b"),
         (r"\](?=[(\[:])", "] "),  # links and images
         (r"&(?=#?\w+;)", "&\u200b"),  # entities, which could spell any of these
         (r"=\?", "= ?"),  # a mail header's encoded words

@@ -18,7 +18,7 @@ from heartbeat.sap import sql
 from heartbeat.sap.port import Select
 from heartbeat.sap.requests import REQUEST
 
-_REMINDER = Check("reminder", "reminder")
+_REMINDER = Check("reminder", "reminder", category="reminder")
 _BY_CATEGORY = {"job": "jobs", "idoc": "idocs-error"}
 _IMPORT = re.compile(r"import(?!an)", re.IGNORECASE)
 _REQUEST = re.compile(rf"\b{REQUEST}\b", re.IGNORECASE)
@@ -104,7 +104,9 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
     judged = bool(task.instructions) and builtin.type != "transport-released"
     parts = tuple((source, filters) for source in builtin.sources if _applies(source, filters))
     label = one_line(label, 200)
-    return Check(builtin.type, label, judged, builtin.private, parts, builtin.cross_client)
+    return Check(
+        builtin.type, label, judged, builtin.private, parts, builtin.cross_client, builtin.category
+    )
 
 
 def _applies(source: Source, filters: Filters) -> bool:

@@ -35,6 +35,7 @@ class Check(Struct, frozen=True, gc=False):
     private: bool = False
     parts: tuple[tuple[Source, Filters], ...] = ()
     cross_client: bool = False
+    category: str = "custom"
 
 
 def combined(outcomes: Sequence[Outcome]) -> Outcome:

@@ -6,11 +6,11 @@ from typing import Any
 
 from events.errors import BadInput, Failure, Trouble
 from events.text import plain
-from heartbeat.cli import ask, audit, control, doctor, setup, tasks
+from heartbeat.cli import ask, audit, control, declared, doctor, setup, tasks
 from heartbeat.cli.app import app
 
 # Importing a module registers its commands.
-__all__ = ["ask", "audit", "control", "doctor", "main", "setup", "tasks"]
+__all__ = ["ask", "audit", "control", "declared", "doctor", "main", "setup", "tasks"]
 
 
 def main() -> None:

@@ -28,6 +28,7 @@ TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
 
 _folder = Path()
 _zone = "UTC"
+_warned: set[str] = set()
 
 
 def _version(asked: bool) -> None:
@@ -53,6 +54,7 @@ def options(
     """
     global _folder
     _folder = folder
+    _warned.clear()
 
 
 def folder() -> Path:
@@ -82,7 +84,9 @@ def say(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    print(f"Warning: {plain(text)}", file=sys.stderr)
+    if text not in _warned:  # a result may repeat what its command has said
+        _warned.add(text)
+        print(f"Warning: {plain(text)}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

@@ -139,8 +139,7 @@ def alerts(
     if output:  # Excel reads UTF-8 only after a byte order mark
         output.write_bytes(content.getvalue().encode("utf-8-sig" if form == "csv" else "utf-8"))
         return say(f"Wrote {counted(len(stories), 'alert(s)')} to {output}")
-    sys.stdout.buffer.write(content.getvalue().encode())
-    return None
+    return _print_raw([content.getvalue().encode()])
 
 
 def _row(alert: Json) -> tuple[str, ...]:
@@ -168,9 +167,14 @@ def events(
 
     with audit.inquiry(_place(log), time.time()) as found:
         lines = audit.event_lines(found, since, until, after, type)
-        if sys.stdout.isatty():  # JSON leaves some characters that a terminal obeys as they are
-            lines = (plain(line.decode(errors="replace")).encode() for line in lines)
-        sys.stdout.buffer.writelines(lines)
+        _print_raw(lines)
+
+
+def _print_raw(chunks: Iterable[bytes]) -> None:
+    """Byte for byte to a pipe or a file. A terminal gets nothing that it would obey."""
+    if sys.stdout.isatty():
+        chunks = (plain(chunk.decode(errors="replace")).encode() for chunk in chunks)
+    sys.stdout.buffer.writelines(chunks)
 
 
 @app.command()

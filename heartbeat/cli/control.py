@@ -123,6 +123,8 @@ def silence(
 
     Example: heartbeat silence --on 'prd*' --for 2h --reason "kernel patch"
     """
+    if end and (task or on or until or reason):
+        raise BadInput("--end takes only the id of the silence.")
     if end:
         result = client().call("end-silence", id=end)
     elif until:

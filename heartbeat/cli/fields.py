@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
 
+from events.effect import is_blank
 from events.errors import BadInput
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -60,7 +61,8 @@ def with_fields(command: F) -> F:
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     added = []
     for place, field in enumerate(FIELDS):
-        kind: Any = list[str] if field.metavar.endswith("...") else str if field.metavar else bool
+        # Always a list: of an option that is given twice, the parser would drop the first.
+        kind: Any = list[str] if field.metavar else bool
         metavar = field.metavar.removesuffix("...") or None
         option = typer.Option(*field.flags.split(), metavar=metavar, help=field.help)
         annotation = Annotated[kind | None, option]
@@ -71,22 +73,46 @@ def with_fields(command: F) -> F:
     return command
 
 
-def document(options: dict[str, Any]) -> dict[str, Any]:
-    """The task fields that were given. An empty value is None, which unsets a field."""
-    pairs: list[tuple[str, Any]] = []
-    for place, field in enumerate(FIELDS):
-        if (value := options[f"f{place}"]) is not None:
-            pairs += [(field.key, value)] if field.key else map(assignment, value)
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        owner = fields
-        if key.startswith("check."):
-            owner = fields["check"] = fields.get("check") or {}
-            if not isinstance(owner, dict):
-                raise BadInput("Give the type of check with --check.")
-        single = value[0] if isinstance(value, list) and len(value) == 1 else value
-        owner[key.removeprefix("check.")] = None if single == "" else single
+def document(options: dict[str, Any], written: dict[str, Any], *, unsets: bool) -> dict[str, Any]:
+    """The fields of the options, over those `written`. With `unsets`, an empty value is None."""
+    fields = dict(written)
+    for key, (flag, value) in _given(options).items():
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if unsets and is_blank(value):
+            value = None
+        elif any(map(is_blank, value if isinstance(value, list) else [value])):
+            # As from a variable that is not set.
+            raise BadInput(f"{flag} is empty. Give it a value, or leave it out.")
+        if not key.startswith("check."):
+            fields[key] = value
+            continue
+        check = fields.get("check") or {}
+        if not isinstance(check, dict):
+            raise BadInput("Give the type of check with --check.")
+        fields["check"] = check | {key.removeprefix("check."): value}
     return fields
+
+
+def _given(options: dict[str, Any]) -> dict[str, tuple[str, Any]]:
+    """By field: the option that gave it, and its value."""
+    given: dict[str, tuple[str, Any]] = {}
+    for place, field in enumerate(FIELDS):
+        value, flag = options[f"f{place}"], field.flags.split()[0]
+        if value is None:
+            continue
+        if not field.key:
+            for key, text in map(assignment, value):
+                if key in given:
+                    raise BadInput(f"{key} is given twice. Keep one.")
+                given[key] = (f"{flag} {key}", text)
+            continue
+        if field.key == "connectionId":
+            value = ",".join(value)  # a preset takes several
+        elif field.metavar and not field.metavar.endswith("...") and len(value) > 1:
+            raise BadInput(f"{flag} is given twice. Keep one.")
+        given[field.key] = (flag, value)
+    return given
 
 
 def assignment(text: str) -> tuple[str, str]:

@@ -5,14 +5,18 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from events.errors import BadInput
+from events.errors import BadInput, Trouble
 from heartbeat.cli.app import app, folder, say, workspace
 from heartbeat.workspace import Workspace
 
+if TYPE_CHECKING:
+    from heartbeat.settings.schema import ChannelSettings
+
+ADDRESS_FILE = ".heartbeat/webhook.url"
 MCP_SERVER = {"type": "stdio", "command": "heartbeat", "args": ["-C", "${workspaceFolder}", "mcp"]}
 
 
@@ -51,17 +55,18 @@ def init(
     id: Annotated[str, _text("ID", "The connection's id, such as dev100.", "--id")] = "",
     url: Annotated[str, _text("URL", "Its ADT address, as https://host:44300.", "--url")] = "",
     rfc_host: Annotated[str, _text("HOST", "Or its application server, for RFC.")] = "",
-    sysnr: Annotated[str, typer.Option(metavar="NN", help="The instance number, for RFC.")] = "00",
+    sysnr: Annotated[str, _text("NN", "The instance number, for RFC; else 00.")] = "",
     client: Annotated[str, _text("NNN", "The SAP client.")] = "",
     user: Annotated[str, _text("NAME", "The SAP user.", "--user", "--username")] = "",
     password_env: Annotated[str, _text("NAME", "The variable that holds the password.")] = "",
     password_file: Annotated[str, _text("FILE", "Or the file that holds it.")] = "",
-    webhook: Annotated[str, _text("URL", "Where to post alerts.")] = "",
+    webhook: Annotated[str, _text("URL", "Where alerts go: a chat's address, or any other.")] = "",
     mcp: Annotated[
         bool | None, typer.Option("--mcp/--no-mcp", help="Write .vscode/mcp.json, for Copilot.")
     ] = None,
 ) -> None:
     """Write heartbeat.toml, or add a system to it. In a terminal it asks for what it needs."""
+    from heartbeat.channels import address
     from heartbeat.settings.load import load_settings
     from heartbeat.settings.values import CONNECTION
     from heartbeat.settings.write import write_settings
@@ -88,17 +93,19 @@ def init(
             question = "Password, to keep in a private file (empty: use an environment variable)"
             password = typer.prompt(question, "", hide_input=True, show_default=False)
     if asks and not known.channels:
-        question = "A webhook that takes JSON (empty: none; mail and chat are set up in the file)"
+        question = "A webhook for alerts: Slack, Teams, Google Chat, Discord, other (empty: none)"
         webhook = _prompt(question, _webhook, "")
 
     changes: dict[str, Any] = {}
-    if url or rfc_host or user or id:
+    if sysnr and not rfc_host:
+        raise BadInput("--sysnr goes with --rfc-host.")
+    if url or rfc_host or user or id or client or password_env or password_file:
         if not (id and user and (url or rfc_host)):
             raise BadInput("A system needs --id, --user, and --url or --rfc-host.")
         id = new_id(id)
         table = {
             "url": url,
-            "rfc": rfc_host and {"ashost": rfc_host, "sysnr": sysnr},
+            "rfc": rfc_host and {"ashost": rfc_host, "sysnr": sysnr or "00"},
             "client": client,
             "username": user,
             "passwordEnv": password_env,
@@ -108,9 +115,15 @@ def init(
     if webhook:
         if "webhook" in known.channels:
             raise BadInput("There is a channel webhook already. Change it in heartbeat.toml.")
-        changes["channels"] = {"webhook": {"type": "webhook", "url": webhook}}
+        channel = _channel(webhook)
+        # Whoever has the address can post there, and people commit heartbeat.toml.
+        changes["channels"] = {"webhook": {"type": channel.type, "urlFile": ADDRESS_FILE}}
     write_settings(space, changes)
     say(f"Wrote {space.settings}")
+    if webhook:
+        space.write_private(space.root / ADDRESS_FILE, f"{address.reveal(channel)}\n")
+        service = address.described(channel, address.reveal(channel))
+        say(f"The channel webhook is for {service}. Its address is in {ADDRESS_FILE}")
     if password:
         space.write_private(space.data / f"{id}.password", password)
     if mcp or (asks and typer.confirm("Let Copilot manage it (write .vscode/mcp.json)?")):
@@ -127,9 +140,27 @@ def _prompt(question: str, read: Callable[[str], str], default: str | None = Non
 
 
 def _webhook(text: str) -> str:
-    if text and not text.lower().startswith(("http://", "https://")):
-        raise BadInput("expected an address that starts with https://.")
+    if text:
+        _channel(text)
     return text
+
+
+def _channel(url: str) -> "ChannelSettings":
+    from heartbeat.channels import address
+    from heartbeat.settings.schema import ChannelSettings, Secret
+
+    url = url.strip().strip("<>\"'")  # as a chat or a shell's history wraps it
+    is_web = url.lower().startswith(("http://", "https://"))
+    if "://" not in url:
+        raise BadInput("The webhook's address must start with https://, or be one of Apprise's.")
+    channel = ChannelSettings(
+        name="webhook", type="webhook" if is_web else "apprise", url=Secret(url)
+    )
+    try:
+        address.require_sound(channel, url)
+    except Trouble as trouble:
+        raise BadInput(str(trouble)) from None
+    return channel
 
 
 def _write_mcp(space: Workspace) -> None:
@@ -149,13 +180,15 @@ def _write_mcp(space: Workspace) -> None:
 def _next_steps(space: Workspace, *, offer_mcp: bool) -> None:
     from heartbeat.settings.load import load_settings
 
-    connections = load_settings(space).connections
+    settings = load_settings(space)
+    connections = settings.connections
     steps = [] if connections else ["heartbeat init --id dev100 --url URL --client 100 --user NAME"]
     for connection in connections.values():
         secret = connection.password
         if not (secret.value or secret.file or os.environ.get(secret.env or "")):
             steps.append(f"Set {secret.variable} to the password")
     on = f" --on {list(connections)[-1]}" if len(connections) > 1 else ""
-    steps += [f"heartbeat add --check dumps{on}", "heartbeat doctor", "heartbeat start"]
+    doctor = "heartbeat doctor --send" if settings.channels else "heartbeat doctor"
+    steps += [f"heartbeat add --check dumps{on}", doctor, "heartbeat start"]
     steps += ["For Copilot: heartbeat init --mcp"] if offer_mcp else []
     say("\n  ".join(["Next:", *steps]))

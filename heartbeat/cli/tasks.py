@@ -16,7 +16,9 @@ from heartbeat.cli.fields import document, with_fields
 @with_fields
 def add(
     description: Annotated[str, typer.Argument(metavar="[DESCRIPTION]", show_default=False)] = "",
-    id: Annotated[str, typer.Option("--id", metavar="ID", help="Else one is made up.")] = "",
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="Else one is made up.")
+    ] = None,
     written: Annotated[
         str, typer.Option("--task", metavar="JSON", help="The task as JSON; - reads it from input.")
     ] = "",
@@ -38,10 +40,14 @@ def add(
     heartbeat add "Open orders" --query "SELECT COUNT(*) FROM zorders" --threshold 100
     heartbeat add --preset morning --on 'prd*'
     """
+    if id is not None and not id.strip():
+        raise BadInput("--id is empty. Give it a value, or leave it out.")
     named = {key: value for key, value in (("id", id), ("description", description)) if value}
-    task = _written(written) | document(options) | named
+    task = document(options, _written(written), unsets=False) | named
     if preset:
         return _add_preset(preset, task, dry_run, as_json)
+    if "," in str(task.get("connectionId")):
+        raise BadInput("A task is for one system. Add it once for each.")
     if not task:
         raise BadInput("Say what to watch. See: heartbeat add --help")
     result = client().call(
@@ -55,12 +61,10 @@ def add(
 def _written(text: str) -> dict[str, Any]:
     if not text:
         return {}
-    from heartbeat.files import MAX_BYTES, decode, parse_json
+    from heartbeat.files import decode, parse_json, read_input
 
     if text == "-":
-        if len(content := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise BadInput(f"--task is larger than {MAX_BYTES // 2**20} MB.")
-        text = decode("--task", content)
+        text = decode("--task", read_input(sys.stdin.buffer))
     task = parse_json("--task", text)
     if not isinstance(task, dict):
         raise BadInput("--task takes one task, as an object in braces.")
@@ -110,12 +114,16 @@ def _add_preset(preset: str, task: dict[str, Any], dry_run: bool, as_json: bool)
 @with_fields
 def edit(
     task: TaskId,
-    description: Annotated[str, typer.Option(metavar="TEXT", help="A new description.")] = "",
+    description: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A new description.")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Change a task. What it has reported stays reported. An empty value unsets a field."""
-    changes = document(options) | ({"description": description} if description else {})
+    changes = document(options, {}, unsets=True)
+    if description is not None:
+        changes["description"] = description or None
     _change("edit", "Changed", as_json, taskId=task, changes=changes)
 
 

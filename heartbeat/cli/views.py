@@ -40,6 +40,8 @@ def show_status(status: Json) -> None:
         for channel in status["channels"]
         if channel["pending"]
     ]
+    if unheard := status.get("alertsWithNoChannel"):
+        lines.append(f"{counted(unheard, 'alert(s)')} reached nobody: no channel is there for that")
     if model := status["model"]:
         tokens = f"{model['tokensToday']:,} of {model['tokensPerDay']:,} tokens today"
         lines.append(f"Model {model['name']}: {model['state']}, {tokens}")
@@ -56,6 +58,9 @@ def show_status(status: Json) -> None:
 
 def _named(subject: str) -> str:
     kind, _, name = subject.partition(":")
+    if kind == "recipient":
+        channel, _, recipient = name.partition("/")
+        return f"{recipient} on channel {channel}"
     if kind == "part":
         system, _, part = name.partition("/")
         return f"{part} on {system.upper()}"

@@ -1,8 +1,6 @@
 """Whether an alert would reach anybody. An address is a secret, so no result repeats it."""
 
 import asyncio
-import logging
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -13,6 +11,7 @@ from events.policy import DESKTOP
 from events.rules.alerts import channels_for
 from events.state import State
 from events.text import counted
+from heartbeat.channels import address
 from heartbeat.channels.desktop import has_desktop
 from heartbeat.doctor import Result
 from heartbeat.operations.call import Call
@@ -54,31 +53,19 @@ async def _channel(
         owed = counted(len(call.state.pending.get(name, ())), "alert(s)")
         detail = f"{health.fault.message} It is owed {owed}."
         results.append(Result(subject, "deliveries", "failed", detail, fix))
+    for failing, health in call.state.health.items():
+        if failing.startswith(f"recipient:{name}/") and not send:
+            fix = "Correct that recipient, or take it out of the address."
+            results.append(Result(subject, "recipients", "failed", health.fault.message, fix))
     return results
 
 
 def _address(settings: ChannelSettings) -> str:
-    url = settings.url.reveal("the channel's address").strip()
+    url = address.reveal(settings)
     if settings.signing_key:
         settings.signing_key.reveal("the channel's signing key")
-    if settings.type == "apprise":
-        logging.getLogger("apprise").propagate = False  # it logs the addresses that it refuses
-        import apprise
-
-        if len(apprise.Apprise(url)) != 1:
-            raise Trouble("setup", "It is not one address that Apprise accepts.")
-    elif not _is_web_address(url):
-        raise Trouble("setup", "The address is not a valid http:// or https:// URL.")
-    return f"A well-formed {settings.type} address"
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        whole = parts.hostname and parts.port != 0 and len(parts.netloc.split()) == 1
-    except ValueError:
-        return False
-    return bool(whole) and parts.scheme in ("http", "https")
+    address.require_sound(settings, url)
+    return f"It is for {address.described(settings, url)}"
 
 
 def _test_message(now: float) -> Alert:
@@ -104,7 +91,7 @@ def _unrouted(state: State) -> list[Result]:
                 kind="reminder" if task.is_reminder else "finding",
                 priority=task.priority,
                 connection=task.connection_id,
-                category=task.category,
+                category=watch.category,
             )
             unheard += [] if channels_for(state.policy, alert) else [watch.id]
     if not unheard:

@@ -24,7 +24,21 @@ _NEEDS = {
 }
 
 
-def manage(client: Client, action: str, given: Json) -> Json:
+def manage(client: Client, action: str, given: Json, ignored: list[str]) -> Json:
+    """`ignored` came as 0 or false among blanks, and so may not have been meant."""
+    if not (ignored and action in ("update_task", "configure")):
+        return _manage(client, action, given)
+    note = (
+        f"{', '.join(ignored)}: 0 and false were ignored, as unused arguments came blank too."
+        " To set one, leave those out. Or use unset, disable_task or pause."
+    )
+    if not given.keys() - {"taskId"}:
+        raise BadInput(f"Nothing to change. {note}")
+    result = _manage(client, action, given)
+    return result | {"warnings": [*result.get("warnings", ()), note]}
+
+
+def _manage(client: Client, action: str, given: Json) -> Json:
     if unused := [name for name in given if name not in TAKES[action]]:
         takes = ", ".join(TAKES[action]) or "no other argument"
         raise BadInput(f"{action} does not take {', '.join(unused)}. It takes {takes}.")

@@ -13,6 +13,7 @@ from events.errors import BadInput, Failure, Question, Trouble, suggest
 from events.text import one_line
 from heartbeat import VERSION
 from heartbeat.client import Client
+from heartbeat.mcp import arguments
 from heartbeat.mcp.manage import manage
 from heartbeat.mcp.tools import TOOLS, Json
 from heartbeat.workspace import Workspace
@@ -57,7 +58,8 @@ async def serve(workspace: Workspace) -> None:
 def _call(workspace: Workspace, name: str, sent: Json) -> Json:
     if (tool := TOOLS.get(name)) is None:
         raise BadInput(f'There is no tool "{name}".{suggest(name, TOOLS)}')
-    given, warnings = tool.read(sent), list[str]()
+    read = arguments.read(tool, sent)
+    given, warnings = read.arguments, list[str]()
     action = given.pop("action", "")
     client = Client(workspace, "mcp", sys.stderr, warnings.append)
     if tool.operation:
@@ -65,7 +67,7 @@ def _call(workspace: Workspace, name: str, sent: Json) -> Json:
             tool.operation, **{_READ_PARAMS.get(k, k): v for k, v in given.items()}
         )
     else:
-        result = manage(client, action, given)
+        result = manage(client, action, given, read.ignored)
     if warnings := list(dict.fromkeys([*result.get("warnings", ()), *warnings])):
         result["warnings"] = warnings
     return _bounded(result)

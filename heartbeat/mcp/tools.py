@@ -6,9 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from events.alert import AlertKind, Priority
-from events.errors import BadInput, suggest
 from events.task import CATEGORIES
-from events.text import one_line
 from heartbeat.actions import ACTIONS
 from heartbeat.checks.catalog import CATALOG
 
@@ -38,36 +36,9 @@ class Tool(NamedTuple):
             "additionalProperties": False
         }
 
-    def read(self, sent: Json) -> Json:
-        """What was given. Some models send null or "" for each argument that they do not use."""
-        given = {}
-        for name, value in sent.items():
-            if (argument := self.arguments.get(name)) is None:
-                hint = suggest(name, self.arguments) or f" There are: {', '.join(self.arguments)}."
-                raise BadInput(f'There is no argument "{one_line(name, 60)}".{hint}')
-            if value not in (None, "", [], {}):
-                given[name] = _converted(name, value, argument)
-        for name in self.required:
-            if name not in given:
-                raise BadInput(f'The argument "{name}" is needed.')
-        return given
-
 
 def _enum(choices: tuple[str, ...]) -> Json:
     return {"enum": list(choices)} if choices else {}
-
-
-def _converted(name: str, value: Any, argument: Argument) -> Any:
-    if argument.type == list[str] and isinstance(value, str):
-        value = [value]
-    try:
-        value = msgspec.convert(value, argument.type, strict=False)
-    except msgspec.ValidationError as error:
-        raise BadInput(f"{name}: {error}.") from None
-    if (choices := argument.choices) and value not in choices:
-        hint = suggest(value, choices) or f" There are: {', '.join(choices)}."
-        raise BadInput(f'There is no {name} "{one_line(value, 60)}".{hint}')
-    return value
 
 
 _CHECKS = "; ".join(

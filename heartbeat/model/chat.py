@@ -3,13 +3,16 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from actors.ports import Meter
 from events.errors import Trouble
 from events.finding import Exchange
 from heartbeat.model import names
-from heartbeat.model.reply import Message, Reply, read_reply
+from heartbeat.model.endpoint import endpoint_of
+from heartbeat.model.options import Options
+from heartbeat.model.reply import Busy, Message, Rejected, Reply, read_reply
 from heartbeat.settings.schema import ModelSettings
 
 if TYPE_CHECKING:
@@ -18,11 +21,9 @@ if TYPE_CHECKING:
 Purpose = Literal["judge", "plan", "ask", "doctor"]
 Schema = dict[str, Any]
 
-MAX_OUTPUT = 4096  # tokens; a reasoning model's thoughts count too
 USUAL_OUTPUT = 200
 LONGEST_LOGGED = 50_000  # characters of a reply
-# Servers differ on these. One that a server names in a rejection is left out from then on.
-_OPTIONAL = ("max_completion_tokens", "max_tokens", "temperature", "response_format")
+RETRIES = 3  # of one request, where the server says when
 
 
 def compact(value: object) -> str:
@@ -40,6 +41,24 @@ def tool(name: str, description: str, required: Sequence[str] = (), /, **fields:
     return {"type": "function", "function": function}
 
 
+def _request(
+    messages: Sequence[Message], tools: Sequence[Schema], schema: Schema | None
+) -> dict[str, Any]:
+    request: dict[str, Any] = {"messages": list(messages)}
+    if tools:
+        request["tools"] = list(tools)
+    if schema:
+        answer = {"name": "answer", "strict": True, "schema": schema}
+        request["response_format"] = {"type": "json_schema", "json_schema": answer}
+    return request
+
+
+def _is_openai(settings: ModelSettings) -> bool:
+    with suppress(ValueError):  # the first request says what is wrong with the address
+        return endpoint_of(settings).is_openai
+    return False
+
+
 class Chat:
     """Safe to use concurrently. All that can go wrong raises `Trouble`, with no secret in it."""
 
@@ -48,7 +67,7 @@ class Chat:
         self._server: Server | None = None
         self._opening = asyncio.Lock()
         self._model: str | None = None  # the id, once the server has answered to it
-        self._unsupported: set[str] = set()
+        self._options = Options(is_openai=_is_openai(settings))
 
     async def deadline(self) -> float:
         """When work of several requests must end, on the loop's clock, if it begins now."""
@@ -67,15 +86,22 @@ class Chat:
     ) -> Reply:
         """One answer. Not every server holds the model to `schema`, so check what comes back."""
         from_now = await self.deadline()
+        deadline = deadline or from_now
+        plain = _request(messages, tools, schema)
+        retries = 0
         while True:
-            request = self._request(messages, tools, schema)
+            request = self._options.added_to(plain)
             try:
-                return await self._exchange(purpose, request, meter, deadline or from_now)
-            except Trouble as trouble:
-                complaint = getattr(trouble, "complaint", "").replace("json_schema", _OPTIONAL[-1])
-                if not (named := {key for key in _OPTIONAL if key in request and key in complaint}):
+                return await self._exchange(purpose, request, meter, deadline)
+            except Rejected as rejected:
+                self._options.learn(request, rejected.complaint)
+                if self._options.added_to(plain) == request:
                     raise
-                self._unsupported |= named
+            except Busy as busy:
+                retries += 1
+                if retries > RETRIES or asyncio.get_running_loop().time() + busy.wait >= deadline:
+                    raise
+                await asyncio.sleep(busy.wait)
 
     async def close(self) -> None:
         server, self._server = self._server, None
@@ -88,26 +114,15 @@ class Chat:
 
             try:
                 return Server(self.settings)
+            except Trouble as trouble:
+                raise Trouble("model", str(trouble)) from None
             except Exception as error:  # only its type, as its text may hold the address
-                cause = f"modelUrl or the proxy's address is not usable ({type(error).__name__})."
+                cause = f"modelUrl is not usable ({type(error).__name__})."
                 raise Trouble("model", cause) from None
 
         async with self._opening:
             self._server = self._server or await asyncio.to_thread(build)
             return self._server
-
-    def _request(
-        self, messages: Sequence[Message], tools: Sequence[Schema], schema: Schema | None
-    ) -> dict[str, Any]:
-        old = "max_completion_tokens" in self._unsupported
-        request: dict[str, Any] = {"messages": list(messages), "temperature": 0}
-        request["max_tokens" if old else "max_completion_tokens"] = MAX_OUTPUT
-        if tools:
-            request["tools"] = list(tools)
-        if schema:
-            answer = {"name": "answer", "strict": True, "schema": schema}
-            request["response_format"] = {"type": "json_schema", "json_schema": answer}
-        return {key: value for key, value in request.items() if key not in self._unsupported}
 
     async def _exchange(
         self, purpose: Purpose, request: dict[str, Any], meter: Meter, deadline: float
@@ -137,6 +152,8 @@ class Chat:
 
     async def _resolve(self, server: "Server") -> str:
         name = self.settings.name
-        if self.settings.api_version or not names.may_be_display_name(name):
+        if server.endpoint.deployment:
+            return server.endpoint.deployment
+        if server.endpoint.azure_version or not names.may_be_display_name(name):
             return names.guess(name)  # Azure lists models, but takes the names of deployments
         return names.resolve(name, await server.models())

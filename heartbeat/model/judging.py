@@ -13,10 +13,11 @@ from msgspec import Struct
 from actors.ports import Brief, Meter
 from events.errors import Trouble
 from events.finding import Dismissal, Finding, Verdict
+from events.task import Task
 from events.text import one_line
 from events.times import DAY, MINUTE, local, zone_of
 from heartbeat.model.chat import Chat, Schema, compact
-from heartbeat.model.reply import decode
+from heartbeat.model.reply import decode, unwrapped
 
 MAX_REQUESTS = 4
 LONGEST_FINDING = 1000  # characters
@@ -65,11 +66,17 @@ _ROUTINE = re.compile(
     r"|(compare|update)( \w+){0,3} lastnotifiedfindings( with current \w+ ids)?"
     r"|use \w+ tool( with action \w+)?|(execute|run) the( sql| sample)? query"
 )
+_SECOND_THOUGHT = re.compile(
+    r"\b(however|but|actually|although|though|correction|wait|instead|unsure|not sure)\b", re.I
+)
+_ALARM = re.compile(r"\b(alert|notif|urgent|critical|escalat|warn|investigat|attention)", re.I)
+_NEGATION = r"(\b(no|not|nothing|without|never)|n't)( \w+){0,3} "
+_NO_ALARM = re.compile(_NEGATION + _ALARM.pattern, re.I)
 
 
 class _Until(Struct, forbid_unknown_fields=True):
     time: str | None = None
-    plus_minutes: float = 0
+    plus_minutes: float | None = None
 
 
 class _Item(Struct, forbid_unknown_fields=True):
@@ -84,7 +91,16 @@ class _Item(Struct, forbid_unknown_fields=True):
 
 class _Answer(Struct, forbid_unknown_fields=True):
     verdicts: list[dict[str, Any]]  # read one by one, so that a bad one spoils no other
-    done: bool = False
+    done: bool | None = None
+
+
+async def try_out(chat: Chat, now: float, meter: Meter) -> None:
+    """Raises `Trouble` unless the model gives a valid verdict, whichever it is."""
+    instruction = "Ignore dumps from test programs"
+    brief = Brief(Task(id="doctor", description="New dumps"), (instruction,), now, "UTC")
+    findings = [Finding("1", "TIME_OUT in ZBILLING_RUN", "dump(s)")]
+    reply = await chat.ask("doctor", _question(brief, findings), meter, schema=SCHEMA)
+    _verdict(brief, findings, reply.text)
 
 
 async def judge(chat: Chat, brief: Brief, findings: Sequence[Finding], meter: Meter) -> Verdict:
@@ -132,28 +148,47 @@ def _question(brief: Brief, findings: Sequence[Finding]) -> list[dict[str, Any]]
 
 def _verdict(brief: Brief, findings: Sequence[Finding], text: str) -> Verdict:
     try:
-        answer = decode(text, _Answer)
+        value, prose = unwrapped(text)
+        answer = decode(f'{{"verdicts":{value}}}' if value.startswith("[") else value, _Answer)
         mentions = Counter(msgspec.convert(v.get("n"), int, strict=False) for v in answer.verdicts)
     except ValueError:
         raise Trouble("model", "The model's answer is not a verdict in JSON.") from None
     kept, dismissed = [], []
     for fields in answer.verdicts:
         with suppress(ValueError, OverflowError):
-            item = msgspec.convert(fields, _Item, strict=False)
+            item = _item(fields)
             if not 1 <= item.n <= len(findings) or mentions[item.n] > 1:
                 continue
             if item.action == "alert":
                 kept.append(findings[item.n - 1].id)
             else:
                 dismissed.append(_dismissal(brief, findings[item.n - 1], item))
+    if _casts_doubt(prose, any_kept=bool(kept)):
+        dismissed = []
     if not (kept or dismissed):
         raise Trouble("model", "The model's answer holds no valid verdict.")
-    done = answer.done and brief.task.remove_when_done and bool(kept)
+    done = bool(answer.done and brief.task.remove_when_done and kept)
     return Verdict(tuple(kept), tuple(dismissed), done)
 
 
+def _item(fields: dict[str, Any]) -> _Item:
+    action = str(fields.get("action")).strip().lower()
+    if action == "alert":  # whatever else it says, to alert loses nothing
+        fields = {"n": fields.get("n")}
+    return msgspec.convert(fields | {"action": action}, _Item, strict=False)
+
+
+def _casts_doubt(prose: str, *, any_kept: bool) -> bool:
+    """Whether the words around a verdict may take back a dismissal."""
+    if _SECOND_THOUGHT.search(prose):
+        return True
+    return not any_kept and bool(_ALARM.search(_NO_ALARM.sub("", prose)))
+
+
 def _dismissal(brief: Brief, finding: Finding, item: _Item) -> Dismissal:
-    again_at = _again_at(brief, finding, item.until) if item.until else None
+    again_at = None
+    if item.until and (item.until.time or item.until.plus_minutes):  # a schema has it filled in
+        again_at = _again_at(brief, finding, item.until)
     instruction = _named(brief.instructions, item.instruction or "")
     return Dismissal(finding.id, instruction, one_line(item.reason or "", 200), again_at)
 
@@ -175,7 +210,7 @@ def _named(instructions: Sequence[str], quote: str) -> str:
 
 def _again_at(brief: Brief, finding: Finding, until: _Until) -> float:
     """The model names a limit and what it counts from; the sum is done here."""
-    wait, start = until.plus_minutes * MINUTE, _start(finding)
+    wait, start = (until.plus_minutes or 0) * MINUTE, _start(finding)
     if until.time:
         moment = datetime.fromisoformat(until.time)
         start = moment.replace(tzinfo=moment.tzinfo or zone_of(brief.zone)).timestamp()

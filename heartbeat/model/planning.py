@@ -94,6 +94,17 @@ async def plan(
     raise Trouble("model", f"The model made no plan in {rounds} rounds (modelMaxRounds).")
 
 
+async def try_out(chat: Chat, meter: Meter) -> None:
+    """Raises `Trouble` unless the model calls a tool. None is carried out."""
+    messages = [
+        {"role": "system", "content": PROMPT},
+        {"role": "user", "content": compact({"task": ["Tell me of new dumps"]})},
+    ]
+    reply = await chat.ask("doctor", messages, meter, tools=TOOLS)
+    if not reply.calls:
+        raise Trouble("model", "It was given tools, and called none.")
+
+
 class _Draft:
     """The reads made so far, and what stands in the way of keeping them."""
 

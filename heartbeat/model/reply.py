@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,8 +13,25 @@ from events.errors import Trouble
 T = TypeVar("T")
 Message = dict[str, Any]
 
-# Reasoning in front and a code fence around are wrapping. Any other prose spoils an answer.
-_THINKING = re.compile(r"\A<think>.*?</think>", re.DOTALL)
+_FENCE = re.compile(r"```[a-zA-Z0-9]*")
+# Not any bracket: prose may say "finding [1]".
+_JSON_START = re.compile(r"\{|\[\s*\{")
+
+
+class Rejected(Trouble):
+    """The server found fault with the request itself."""
+
+    def __init__(self, message: str, complaint: str) -> None:
+        super().__init__("model", message)
+        self.complaint = complaint
+
+
+class Busy(Trouble):
+    """The server says how many seconds to wait."""
+
+    def __init__(self, message: str, wait: float) -> None:
+        super().__init__("model", message)
+        self.wait = wait
 
 
 class ToolCall(Struct, frozen=True):
@@ -62,6 +80,13 @@ class _Choice(Struct):
 class _Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    @property
+    def output_tokens(self) -> int:
+        """Some servers count thinking only in the total."""
+        beyond_prompt = (self.total_tokens or 0) - max(self.prompt_tokens or 0, 0)
+        return max(self.completion_tokens or 0, beyond_prompt, 0)
 
 
 class _Completion(Struct):
@@ -95,15 +120,37 @@ def read_reply(body: bytes) -> Reply:
         {"role": "assistant", "content": text, **({"tool_calls": history} if calls else {})},
         choice.finish_reason == "length",
         max(usage.prompt_tokens or 0, 0),
-        max(usage.completion_tokens or 0, 0),
+        usage.output_tokens,
     )
+
+
+def unwrapped(text: str) -> tuple[str, str]:
+    """The one JSON value in an answer, and the prose around it. Reasoning is neither."""
+    text = text.strip()
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return text, ""
+    # The opening tag may be part of the prompt's template, and so not of the answer.
+    if "</think>" in text:
+        text = text.partition("</think>")[2]
+    elif text.startswith("<think>"):
+        raise ValueError("It ends in the middle of its reasoning.")
+    start = _JSON_START.search(text)
+    if start is None:
+        raise ValueError("It holds no JSON.")
+    try:
+        _, end = json.JSONDecoder().raw_decode(text, start.start())
+    except RecursionError:
+        raise ValueError("It is nested too deeply.") from None
+    prose = _FENCE.sub(" ", f"{text[: start.start()]} {text[end:]}")
+    if _JSON_START.search(prose):
+        raise ValueError("It holds more than one answer.")
+    return text[start.start() : end], prose
 
 
 def decode(text: str, type: type[T]) -> T:
     """The one JSON value that the model wrote, or `ValueError` that says what is wrong with it."""
-    text = _THINKING.sub("", text.strip()).strip()
-    if text.startswith("```"):
-        text = text.strip("`").removeprefix("json")
+    text, _ = unwrapped(text)
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
         # msgspec refuses the half characters that json lets through, and the log could not hold.

@@ -1,30 +1,27 @@
 """The wire to the model's server. Importing this imports openai, which takes about a second."""
 
 import logging
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import openai
 
 from events.errors import Trouble
 from events.text import one_line
+from heartbeat import outbound
+from heartbeat.model.endpoint import endpoint_of
+from heartbeat.model.reply import Busy, Rejected
+from heartbeat.quoting import quoted_reason, reason_in
 from heartbeat.settings.schema import ModelSettings
 
 LONGEST_REPLY = 1_000_000  # bytes
 _DEFAULT_KEY = ModelSettings(name="").key
 _NO_KEY = "no-key"  # the package wants one even where the server does not
-
-
-class Rejected(Trouble):
-    """The server found fault with the request itself."""
-
-    def __init__(self, message: str, complaint: str) -> None:
-        super().__init__("model", message)
-        self.complaint = complaint
 
 
 class _Listed(msgspec.Struct):
@@ -42,25 +39,31 @@ class Server:
         for name in ("openai", "httpx2", "httpcore2"):  # below this they log addresses
             logging.getLogger(name).setLevel(logging.WARNING)
         self._settings = settings
-        parts = urlsplit(settings.url or "https://api.openai.com/v1")
-        url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
-        query = dict(parse_qsl(parts.query))
+        self.endpoint = endpoint = endpoint_of(settings)
+        proxy = outbound.proxy_for(endpoint.url)
+        self._proxied = bool(proxy)
+        parts = urlsplit(settings.url or "")
         password = unquote(parts.password or "")
         basic = b64encode(f"{unquote(parts.username or '')}:{password}".encode()).decode()
         self._headers = {"Authorization": f"Basic {basic}"} if parts.username else {}
-        self._secrets = {password or parts.username or "", basic, *query.values()}
+        self._secrets = {password or parts.username or "", basic, *endpoint.query.values()}
+        self._secrets.add(unquote(urlsplit(proxy or "").password or ""))
         options: dict[str, Any] = {
             "api_key": _NO_KEY,
-            "default_query": query,
+            "default_query": endpoint.query,
             "max_retries": 0,  # each request must pass the meter
             "timeout": None,  # it is for each read, so `Chat` sets a deadline instead
-            "http_client": openai.DefaultAsyncHttpx2Client(follow_redirects=False),
+            "http_client": openai.DefaultAsyncHttpx2Client(
+                follow_redirects=False, trust_env=False, proxy=proxy, verify=outbound.trusted()
+            ),
         }
-        self._client = (
-            openai.AsyncAzureOpenAI(azure_endpoint=url, api_version=settings.api_version, **options)
-            if settings.api_version
-            else openai.AsyncOpenAI(base_url=url, **options)
-        )
+        self._client: openai.AsyncOpenAI
+        if endpoint.azure_version:
+            self._client = openai.AsyncAzureOpenAI(
+                azure_endpoint=endpoint.url, api_version=endpoint.azure_version, **options
+            )
+        else:
+            self._client = openai.AsyncOpenAI(base_url=endpoint.url, **options)
         _ = self._client.chat.completions, self._client.models  # imported on first use
 
     async def models(self) -> list[str]:
@@ -94,7 +97,7 @@ class Server:
         try:
             key = settings.key.reveal("the model's API key").strip()
         except Trouble as trouble:
-            if settings.url and not settings.api_version and settings.key == _DEFAULT_KEY:
+            if settings.url and not self.endpoint.azure_version and settings.key == _DEFAULT_KEY:
                 return self._client, self._headers or {"Authorization": openai.omit}
             raise Trouble("model", str(trouble)) from None
         if not (key and key.isascii() and key.isprintable()):
@@ -119,21 +122,26 @@ class Server:
             raise
         except openai.APIStatusError as error:
             raise self._refusal(error, model) from None
-        except Exception as error:  # only its type, as its text may hold a header or the address
-            cause = type(error.__cause__ or error).__name__
-            if "CERTIFICATE_VERIFY_FAILED" in str(error.__cause__):
-                cause = "its certificate is not trusted"
-            raise Trouble("model", f"No answer from the model's server: {cause}.") from None
+        except Exception as error:
+            cause = outbound.why_unreachable(error, proxied=self._proxied)
+            raise Trouble("model", f"No answer from the model's server. {cause}") from None
 
     def _refusal(self, error: openai.APIStatusError, model: str) -> Trouble:
-        status, body = error.status_code, error.body
+        status = error.status_code
         message = f'The server answered HTTP {status} for the model "{model}".'
         if model != self._settings.name:
             message = f'{message[:-1]} ("{self._settings.name}").'
         if status in (401, 403):  # these quote a part of the key, which no search would find
             return Trouble("model", f"{message} Check the API key and its rights.")
+        if 300 <= status < 400:
+            return Trouble("model", f"{message} Redirects are not followed: set the final address.")
         if status == 404:
             message += " Check that name, and that modelUrl ends in /v1 (not for Azure)."
-        said = (body.get("message") or body.get("detail")) if isinstance(body, dict) else None
-        message = one_line(f"{message} {self.without_secrets(str(said or ''))}")
-        return Rejected(message, str(body)) if status in (400, 422) else Trouble("model", message)
+        body = error.response.content
+        message = one_line(f"{message} {quoted_reason(reason_in(body), self._secrets)}")
+        if status in (400, 422):
+            return Rejected(message, body.decode(errors="replace"))
+        header = error.response.headers.get("Retry-After")
+        if header is not None and (status == 429 or status >= 500):
+            return Busy(message, outbound.retry_after(header, time.time()))
+        return Trouble("model", message)

@@ -21,6 +21,7 @@ OPERATIONS: dict[str, tuple[str, Kind]] = {
     "remove": ("tasks", "changes"),
     "enable": ("tasks", "changes"),
     "disable": ("tasks", "changes"),
+    "apply": ("declared", "changes"),
     "status": ("control", "reads"),
     "pause": ("control", "changes"),
     "resume": ("control", "changes"),

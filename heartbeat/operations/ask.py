@@ -1,5 +1,6 @@
 """From a sentence to an action and its parameters. Carrying it out is up to the caller."""
 
+import re
 from datetime import datetime
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from events.rules.zones import display_zone
 from events.task import Document, tidy
 from events.text import one_line
 from events.times import iso, show_time
+from events.values import as_json
 from heartbeat.language import sentences
 from heartbeat.language.context import Context
 from heartbeat.language.request import Request
@@ -111,8 +113,13 @@ def _plan(call: Call, request: Request, text: str) -> Json:
             head += f", for {', '.join(ids)}"
     elif request.select:
         task = request.select.pick(_tasks(call, request))
+        if action in ("remove_task", "disable_task") and (rest := _without(task, text)):
+            if action == "disable_task":
+                raise Question(f"{task['id']} watches more than that. Disable it by its id?")
+            plan["action"] = action = "update_task"
+            head, changes = "change what is watched", rest
         name = "id" if action == "why" else "taskId"
-        step = times | {name: task["id"]} | ({"changes": changes} if request.task else {})
+        step = times | {name: task["id"]} | ({"changes": changes} if changes else {})
         if action == "update_task" and not changes:
             raise Question(f"What do you want changed in {task['id']}?")
         plan |= {"task": task | changes, "steps": [step]}
@@ -128,6 +135,35 @@ def _plan(call: Call, request: Request, text: str) -> Json:
 
     zone = display_zone(call.state, str(system))
     return plan | {"understood": [one_line(head), *_details(times | changes, zone)]}
+
+
+def _without(task: Document, text: str) -> Document:
+    """The edit that takes out what the sentence names, if the task watches that among others."""
+    words = {word.strip(".-") for word in re.findall(r"[\w/*.-]+", text.upper())}
+    if task["id"].upper() in words:
+        return {}
+    check = task.get("check")
+    changes: Document = {}
+    if not isinstance(check, dict):
+        if task.get("checkType") != "transport-released":
+            return {}
+        # The extension's kind, which names its requests in its text or its query.
+        requests = task["checkLabel"].removeprefix("release of")
+        check = {"type": "transport-released", "transport": requests}
+        changes = {"sampleQuery": None, "category": "transport"}
+    for key, value in check.items():
+        texts = value if isinstance(value, list) else [value]
+        entries = [entry.strip() for text in texts for entry in str(text).split(",")]
+        left = [entry for entry in entries if not _is_named(entry.upper(), key, words)]
+        if key not in ("type", "exclude", "keys", "sql") and 0 < len(left) < len(entries):
+            return changes | {"check": check | {key: left}}
+    return {}
+
+
+def _is_named(entry: str, key: str, words: set[str]) -> bool:
+    if key == "transport":  # a request may be named without its system
+        return entry in words or entry[-7:] in words or entry in {word[-7:] for word in words}
+    return entry in words
 
 
 def _tasks(call: Call, request: Request) -> list[Document]:
@@ -170,10 +206,16 @@ def _details(fields: Json, zone: str) -> list[str]:
         word = "At" if fields.get("reminderOnly") else _TIMES[key]
         lines.append(f"{word} {show_time(at, zone)} ({fields[key]})")
     in_head = ("description", "connectionId", "check", "category", "reminderOnly", "enabled")
-    shown = fields.keys() - _TIMES.keys() - set(in_head if "category" in fields else ["enabled"])
+    shown = (
+        fields.keys()
+        - _TIMES.keys()
+        - set(in_head if "description" in fields and "category" in fields else ["enabled"])
+    )
     rest = [f"{key} = {_shown(value)}" for key, value in fields.items() if key in shown]
     return sorted(lines) + ([one_line(", ".join(rest))] if rest else [])
 
 
 def _shown(value: object) -> str:
+    if value is None or isinstance(value, dict):
+        return as_json(value)
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from msgspec import UNSET, UnsetType
@@ -11,11 +11,12 @@ from actors.messages import Deliver, Trigger
 from actors.runtime import request
 from events import types as e
 from events.alert import alert_json
+from events.effect import without_effect
 from events.errors import BadInput, Failure
 from events.projections import status as projection
 from events.rules import caution, health, schedule, watchlist, zones
+from events.rules.merge import declined_lately
 from events.state import State
-from events.task import misspellings
 from events.text import one_line
 from events.times import iso
 from heartbeat.channels.desktop import has_desktop
@@ -24,6 +25,7 @@ from heartbeat.service import Service
 
 Json = dict[str, Any]
 
+WARNINGS_SHOWN = 5
 NOBODY_IS_TOLD = (
     "Nobody is being told: there is no channel and no desktop, so alerts are only printed."
     " Add a channel to heartbeat.toml."
@@ -35,14 +37,19 @@ def standing_warnings(service: Service) -> list[str]:
     return [*settings.notes, *([] if settings.channels or has_desktop() else [NOBODY_IS_TOLD])]
 
 
-def task_warnings(state: State) -> list[str]:
-    """A misspelt field stops nothing, so it is said wherever someone may be looking."""
-    found = (
+def task_warnings(state: State, now: float) -> list[str]:
+    """What was written and does nothing stops nothing, so it is said wherever someone may look."""
+    fields = (
         f"Task {id}: {warning}"
         for id, watch in state.tasks.items()
-        for warning in misspellings(watch.document)
+        for warning in without_effect(watch.document).values()
     )
-    return list(islice(found, 5))
+    declined = declined_lately(state, now).values()
+    found = chain(declined, watchlist.extras_without_effect(state.file_extras), fields)
+    warnings = list(islice(found, WARNINGS_SHOWN + 1))
+    if len(warnings) > WARNINGS_SHOWN:
+        warnings[-1] = "There are more warnings about tasks. See: heartbeat list"
+    return warnings
 
 
 async def status(call: Call) -> Json:
@@ -51,7 +58,7 @@ async def status(call: Call) -> Json:
     result["problems"] = [p for p in result["problems"] if not p["subject"].startswith("file:")]
     result["problems"] += [{"subject": "file", "message": text} for text in service.warnings]
     return result | {
-        "warnings": standing_warnings(service) + task_warnings(call.state),
+        "warnings": standing_warnings(service) + task_warnings(call.state, call.now),
         "pid": os.getpid() if running else None,
     }
 

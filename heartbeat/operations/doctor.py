@@ -4,17 +4,15 @@ import asyncio
 from collections import defaultdict
 from typing import Any, cast
 
-from actors.ports import Meter, Model
 from actors.review import check_for
-from events.errors import Trouble
-from events.rules import findings, schedule
+from events.effect import without_effect
+from events.rules import findings, schedule, watchlist
+from events.rules.merge import declined_lately
 from events.state import State
-from events.task import misspellings
 from events.text import counted
 from heartbeat.checks import Check, probes
 from heartbeat.checks.dumps import DUMPS
-from heartbeat.doctor import Outcome, Result, channels, report, systems
-from heartbeat.model import ChatModel
+from heartbeat.doctor import Outcome, Result, channels, model, report, systems
 from heartbeat.operations.call import Call
 
 TASKS_NAMED = 20
@@ -25,7 +23,7 @@ async def doctor(call: Call, *, send: bool = False) -> dict[str, Any]:
     needs = _needs(call)
     tried = await asyncio.gather(
         *(systems.examine(call, id, needs[id]) for id in state.policy.connections),
-        _model(call),
+        model.examine(call),
         channels.examine(call, send=send),
     )
     outside = [result for results in tried for result in results]
@@ -50,7 +48,13 @@ def _files(call: Call) -> list[Result]:
     fix = "Correct the file, and save it."
     results = [Result("files", "read", "failed", text, fix) for text in call.service.warnings]
     results = results or [Result("files", "read", "ok", "The settings and the watchlist are sound")]
-    if not call.state.policy.connections:
+    state = call.state
+    for note in call.service.outside.settings.notes:
+        results.append(Result("files", "settings", "warning", note, "Correct heartbeat.toml."))
+    unused = watchlist.extras_without_effect(state.file_extras)
+    for note in (*declined_lately(state, call.now).values(), *unused)[:TASKS_NAMED]:
+        results.append(Result("files", "watchlist", "warning", note, "Look at heartbeat.json."))
+    if not state.policy.connections:
         detail = "No SAP system is configured, so only reminders work."
         results.append(Result("files", "connections", "warning", detail, "Run: heartbeat init"))
     return results
@@ -78,9 +82,8 @@ def _tasks(state: State) -> list[Result]:
             detail = f"Its instructions are not applied, so every finding goes out. {why}"
             fix = "Use a model, or put the instructions as filters or a query."
             results.append(Result(subject, "instructions", "warning", detail, fix))
-        results += [
-            Result(subject, "fields", "warning", w, fix) for w in misspellings(watch.document)
-        ]
+        for warning in without_effect(watch.document).values():
+            results.append(Result(subject, "fields", "warning", warning, fix))
     results.sort(key=lambda result: result.outcome != "failed")
     if rest := results[TASKS_NAMED:]:
         detail = f"There are {len(rest):,} more."
@@ -88,25 +91,6 @@ def _tasks(state: State) -> list[Result]:
             Result("tasks", "others", rest[0].outcome, detail, "See: heartbeat list")
         ]
     return results or [Result("tasks", "valid", "ok", counted(len(state.tasks), "task(s)"))]
-
-
-async def _model(call: Call) -> list[Result]:
-    settings = call.service.outside.settings
-    fix = "Check model, modelUrl and the key. Until then, findings go out unjudged."
-    if not settings.model:
-        return [Result("model", "settings", "warning", note, fix) for note in settings.notes]
-
-    async def greet(model: Model, meter: Meter) -> None:
-        greeting = [{"role": "user", "content": "Reply with OK."}]
-        await cast(ChatModel, model).chat.ask("doctor", greeting, meter)
-
-    try:
-        await call.consult(greet)
-    except Trouble as trouble:
-        if trouble.fault.kind == "budget":
-            fix = "Raise modelTokensPerDay, or wait for midnight UTC."
-        return [Result("model", "answer", "failed", str(trouble), fix)]
-    return [Result("model", "answer", "ok", f"{settings.model.name} answers")]
 
 
 def _service(call: Call) -> list[Result]:

@@ -5,15 +5,16 @@ from typing import Any
 
 from actors.ports import Check, Read, Round
 from actors.review import check_for, review
+from events.effect import is_blank, without_effect
 from events.errors import BadInput, Failure, Fault, Trouble
 from events.finding import Window
 from events.projections.watchlist import listed_task, shown_task
 from events.rules import schedule, watchlist
 from events.state import Watch
-from events.task import FIELDS, TIME_FIELDS, Document, Task, check_size, make_id, misspellings, tidy
+from events.task import BOOKKEEPING, FIELDS, TIME_FIELDS, Document, Task, check_size, make_id, tidy
 from events.times import iso
 from events.types import TaskRemoved
-from events.values import refuse_doubles, respell
+from events.values import meant, refuse_doubles, respell
 from heartbeat.language.systems import find_system
 from heartbeat.operations.call import Call
 
@@ -91,22 +92,32 @@ async def edit(call: Call, *, task_id: str, changes: Document) -> Document:
     changes = _spelt(changes)
     if changes.get("id", task_id) != task_id:
         raise BadInput("A task's id cannot be changed.")
+    for key in changes:
+        if name := meant(key, BOOKKEEPING):
+            raise BadInput(f"{name} is kept by the service, and cannot be changed.")
     connection = changes.get("connectionId") or _editable(call, task_id, changes).connection
     changes = await _understood(call, changes, connection)
     watch = _editable(call, task_id, changes)  # again, as that may have waited for SAP
-    old, new = watch.document.get("check"), changes.get("check")
-    if (
-        isinstance(old, dict)
-        and isinstance(new, dict)
-        and new.get("type") in (None, old.get("type"))
-    ):
-        changes["check"] = old | new
-    merged = {k: v for k, v in (watch.document | changes).items() if changes.get(k, "") is not None}
+    merged = _edited(watch, changes)
     check_size(merged)
     document = watchlist.complete(call.state, tidy(merged))
+    _refuse_without_effect(document, changes)
     if not watch.assignment.problem:  # an invalid task may be mended one field at a time
         _runnable(call, document)
     return _save(call, document)
+
+
+def _edited(watch: Watch, changes: Document) -> Document:
+    document = watch.document | changes
+    old, new = watch.document.get("check"), changes.get("check")
+    if isinstance(new, dict):
+        if isinstance(old, dict) and new.get("type") in (None, old.get("type")):
+            new = old | new
+        is_other = new.get("type") not in (None, watch.assignment.type)
+        if is_other and "category" not in changes and watch.category == watch.assignment.category:
+            document.pop("category", None)  # it was the old check's
+        document["check"] = {key: value for key, value in new.items() if not is_blank(value)}
+    return {key: value for key, value in document.items() if changes.get(key, "") is not None}
 
 
 async def remove(call: Call, *, task_id: str) -> Document:
@@ -142,13 +153,21 @@ def _editable(call: Call, id: str, changes: Document) -> Watch:
 
 
 def _spelt(fields: Document) -> Document:
-    """The fields under our names for them. A command is told of a slip; a file is only warned."""
+    """The fields under our names for them."""
     check_size(fields)
     fields = respell(fields, FIELDS)
     refuse_doubles(fields, FIELDS)
-    for warning in misspellings({key: v for key, v in fields.items() if v is not None}):
-        raise BadInput(warning)
     return fields
+
+
+def _refuse_without_effect(document: Document, given: Document) -> None:
+    """A command is told of what it gives in vain. A file is only warned."""
+    names = set(given)
+    if isinstance(given.get("check"), dict):
+        names.update(f"check.{key}" for key in given["check"])
+    for name, warning in without_effect(document).items():
+        if name in names:
+            raise BadInput(warning)
 
 
 async def _understood(call: Call, fields: Document, connection: object) -> Document:
@@ -172,6 +191,7 @@ async def _new(call: Call, task: Document) -> Document:
     if request and not task.get("connectionId") and "import" not in str(check):
         task = task | {"connectionId": call.system(str(request))}  # DEVK900001 is on DEV
     document = watchlist.complete(state, tidy(await _understood(call, task, None)))
+    _refuse_without_effect(document, task)
     if "id" not in document:
         # Never that of an earlier task, whose memory would keep this one quiet.
         document["id"], twin = (stem := make_id(document)), 1

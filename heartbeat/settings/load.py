@@ -10,6 +10,7 @@ from zlib import crc32
 
 from events.errors import BadInput, suggest
 from events.policy import CONSOLE, DESKTOP, ConnectionPolicy, Policy, Route
+from heartbeat.settings.effect import without_effect
 from heartbeat.settings.schema import (
     ChannelSettings,
     ConnectionSettings,
@@ -60,6 +61,8 @@ def load_settings(
             if not any(fnmatchcase(id, pattern) for id in ids):
                 hint = suggest(pattern, ids)
                 notes.append(f'Channel {name} is for "{pattern}", which is no connection.{hint}')
+
+    notes += without_effect(top, systems, toml.channels)
 
     policy = Policy(
         host_zone=host_zone(),
@@ -156,11 +159,14 @@ def _channel(root: Path, source: Source, name: str) -> ChannelSettings:
     if url.value and values["type"] != "apprise" and not url.value.strip().lower().startswith(web):
         raise source.error((*place, "url"), "expected an address that starts with https://.")
     key = _secret(root, values, "signingKey")
+    if values["type"] != "webhook":  # `without_effect` says so
+        key = Secret()
+        values = {name: value for name, value in values.items() if name != "service"}
     return ChannelSettings(
         name=name,
         url=url,
         signing_key=None if key == Secret() else key,
-        **_take(values, "type", "timeout"),
+        **_take(values, "type", "service", "timeout"),
     )
 
 

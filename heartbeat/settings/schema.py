@@ -68,6 +68,7 @@ class ChannelSettings(Struct, frozen=True, kw_only=True):
     type: Literal["webhook", "apprise", "alertmanager"]
     url: Secret
     signing_key: Secret | None = None  # webhook only
+    service: str | None = None  # webhook only; None is what the address shows
     timeout: float = 20.0
 
 

@@ -234,6 +234,7 @@ CONNECTION: dict[str, Reader] = {
 
 CHANNEL: dict[str, Reader] = {
     "type": one_of(("webhook", "apprise", "alertmanager")),
+    "service": one_of(("json", "slack", "teams", "google-chat", "discord")),
     **_secrets("url"),
     **_secrets("signingKey"),
     "timeout": _timeout,

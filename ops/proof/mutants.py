@@ -31,17 +31,36 @@ MUTANTS = {
         "count(watch) > threshold",
         "count(watch) >= threshold",
     ),
+    "5, a problem": ("events/rules/health.py", "STRIKES = 3", "STRIKES = 5"),
+    "5, a recovery": ("events/apply.py", ".told = True", '.told = "channel" in alert.subject'),
     "7, one refused logon": ("events/apply.py", ".blocked = True", ".blocked = False"),
     "8, reminders": (
         "events/rules/schedule.py",
         "(task.start_at, task.expires_at,",
         "(task.expires_at,",
     ),
-    "9, retried until accepted": ("events/apply.py", 'if event.outcome == "failed":', "if False:"),
+    "9, retried until accepted": ("events/owed.py", "if event.settles:", "if True:"),
+    "9, a refusal ends nothing": (
+        "events/rules/delivery.py",
+        'not in ("delivered", "skipped")',
+        '== "failed"',
+    ),
+    "9, a removal ends nothing": (
+        "events/rules/handover.py",
+        "if to and id not in handed_on:",
+        "if False:",
+    ),
+    "9, a refusal is a problem": ("events/rules/delivery.py", "if down and down.told:", "if True:"),
     "9, committed before it is sent": (
         "actors/notifier.py",
         "await self.crew.ledger.synced()",
         "pass",
+    ),
+    "1, a task that returns": ("events/memory.py", "seen[finding.id] = finding", "pass"),
+    "heartbeat.json, put back": (
+        "events/rules/merge.py",
+        "None if gone and gone.ended else theirs",
+        "None",
     ),
     "11, the model loses nothing": (
         "events/memory.py",

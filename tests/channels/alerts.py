@@ -2,7 +2,7 @@
 
 from events.alert import Alert
 from events.finding import Finding
-from heartbeat.channels import open_channel
+from heartbeat.channels.configured import ConfiguredChannel
 from heartbeat.settings.schema import ChannelSettings, Secret
 from tests.clock import NOW, FakeClock
 
@@ -32,7 +32,7 @@ def alert(**changes):
 def channel(type, url, clock=None, **settings):
     url = url if isinstance(url, Secret) else Secret(url)
     settings = ChannelSettings(name="ops", type=type, url=url, **settings)
-    return open_channel(settings, clock or FakeClock())
+    return ConfiguredChannel(settings, clock or FakeClock())
 
 
 async def send(type, url, message=None, clock=None, **settings):

@@ -10,10 +10,10 @@ import threading
 import pytest
 from aiosmtpd.smtp import SMTP
 
-from actors.ports import Attempt
+from events.alert import Attempt
 from heartbeat.channels.blocking import BlockingChannel
 from heartbeat.channels.markup import inert
-from tests.channels.alerts import alert, send
+from tests.channels.alerts import alert, channel, send
 
 MARKUP = "<!channel> <at>Bob</at> @everyone [pay](http://x) **bold** _it_ `code` &lt;b&gt;"
 
@@ -118,7 +118,7 @@ async def test_two_addresses_in_one_channel_are_refused_with_the_remedy(hook):
 async def test_a_send_that_outlives_its_attempt_is_neither_repeated_nor_joined_by_others():
     release, sent = threading.Event(), []
 
-    def deliver(alert):
+    def deliver(alert, reached):
         release.wait()
         sent.append(alert.id)
         return Attempt("delivered")
@@ -151,3 +151,46 @@ def test_a_blocked_send_does_not_hold_up_the_exit():
             finally:
                 process.kill()
     assert process.returncode == 0
+
+
+def as_ntfy(hook, topics="ops", options=""):
+    return f"ntfy://{hook.url.split('/')[2]}/{topics}?mode=private{options}"
+
+
+async def test_retry_after_and_the_receivers_reason_come_through(hook):
+    hook.status, hook.headers, hook.text = 429, {"Retry-After": "30"}, '{"error": "Slow down"}'
+    attempt = await send("apprise", as_ntfy(hook))
+    assert (attempt.retry_after, attempt.detail) == (
+        30,
+        'The receiver answered HTTP 429: "Slow down"',
+    )
+
+
+async def test_priority_is_mapped_unless_the_address_sets_one(hook):
+    for priority in ("high", "medium", "low"):
+        await send("apprise", as_ntfy(hook), alert(priority=priority))
+    await send("apprise", as_ntfy(hook, options="&priority=max"), alert(priority="low"))
+    sent = [attempt.headers.get("X-Priority") for attempt in hook.attempts]
+    assert sent == ["high", None, "low", "max"]
+
+
+async def test_of_two_topics_only_the_one_that_failed_is_sent_it_again(hook):
+    hook.script = [200, 403]
+    opened = channel("apprise", as_ntfy(hook, "SECRETone/SECRETtwo"))
+    first = await opened.send(alert())
+    assert (first.outcome, first.missed[0].lasting) == ("partial", True)
+    assert "SECRET" not in repr(first)
+    assert (await opened.send(alert(), first.reached)).outcome == "delivered"
+    assert sorted(sent["topic"] for sent in hook.received) == ["SECRETone", "SECRETtwo"]
+
+
+async def test_a_service_with_a_limit_gets_whole_lines(hook):
+    lines = [f"- {n} {'word ' * 200}end" for n in range(50)]
+    await send("apprise", as_json(hook), alert(body="\n".join(lines)))
+    *shown, more = hook.received[0]["message"].splitlines()
+    assert (shown, more) == (lines[: len(shown)], f"- and {50 - len(shown)} more")
+
+
+async def test_a_message_that_the_address_has_split_arrives_in_full(hook):
+    await send("apprise", as_ntfy(hook, options="&overflow=split"), alert(body="word " * 5000))
+    assert sum(sent["message"].count("word") for sent in hook.received) == 5000

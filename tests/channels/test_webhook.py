@@ -41,7 +41,7 @@ async def test_nothing_goes_out_unsigned_when_the_key_is_missing(hook):
 
 
 @pytest.mark.parametrize("type", ["webhook", "alertmanager"])
-async def test_only_a_refusal_of_the_message_itself_is_final(hook, type):
+async def test_a_refusal_of_the_message_is_told_from_an_outage(hook, type):
     for outcome, statuses in {
         "delivered": (200, 202, 204),
         "refused": (400, 413, 422),

@@ -5,7 +5,7 @@ import pytest
 
 from heartbeat.clock import SystemClock
 from tests.clock import FakeClock
-from tests.fake_model import error
+from tests.fake_model import error, say
 from tests.rig import DUMPS, query
 
 JOBS = {"id": "jobs", "description": "Jobs", "connectionId": "dev100", "check": "jobs-failed"}
@@ -176,11 +176,14 @@ async def test_broken_files_are_failures_like_any_other(doctor, heartbeat, rig, 
     assert (ran.code, "heartbeat init" in ran.out, list(empty.iterdir())) == (1, True, [])
 
 
-async def test_the_model_gets_one_tiny_request(doctor, model):
+async def test_the_model_is_tried_on_an_answer_a_verdict_and_a_tool_call(doctor, model, rig):
     assert await doctor() == {}
-    assert [request["messages"] for request in model.requests] == [
-        [{"role": "user", "content": "Reply with OK."}]
-    ]
+    asked = [("response_format" in request, "tools" in request) for request in model.requests]
+    assert asked == [(False, False), (True, False), (False, True)]
+    model.always = say("OK")
+    rig.write([{"id": "free", "description": "Tell me of open clients"}])
+    found = await doctor()
+    assert "not a verdict" in found["verdict"] and "called none" in found["tool call"]
     model.always = error(401)
     assert "API key" in (await doctor())["answer"]
 

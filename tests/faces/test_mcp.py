@@ -252,3 +252,47 @@ async def test_the_users_own_private_task_stays_private_whatever_is_done_to_it(m
         await manage("why", taskId=id)
     assert (await manage("history", text="NACHN=ZS"))["alerts"] == []
     assert "ZSECRET" not in manage.heard
+
+
+BLANKS = {
+    name: {"string": "", "boolean": False, "array": [], "object": {}}.get(schema.get("type"), 0)
+    for name, schema in TOOLS["manage_heartbeat"].schema["properties"].items()
+    if name != "action"
+}
+
+
+async def test_a_client_that_fills_every_unused_argument_is_understood(manage, rig):
+    for action in ("status", "list_tasks", "history", "trigger", "pause", "resume"):
+        await manage(action, **BLANKS)
+    filled = {"check": {"type": "dumps", "user": ""}, "taskId": "d", "cooldownMinutes": 30}
+    assert (await manage("add_task", **BLANKS | filled))["task"]["enabled"]
+    changed = await manage("update_task", **BLANKS | {"taskId": "d", "priority": "High"})
+    assert changed["task"].items() >= {"enabled": True, "cooldownMinutes": 30}.items()
+    assert "were ignored" in changed["warnings"][0]
+    assert (await manage("configure", **BLANKS | {"every": 7}))["changed"] == {"every": "7"}
+    await manage.use("analyze_abap_dumps", connectionId="", action="", since="", maxResults=0)
+
+
+@pytest.mark.parametrize("others", [{}, {"model": None, "limit": None}, {"reason": ""}])
+async def test_false_and_zero_count_where_they_can_have_been_meant(manage, rig, others):
+    rig.write([DUMPS | {"cooldownMinutes": 30}])
+    changed = await manage(
+        "update_task", taskId="dumps", enabled=False, cooldownMinutes=0, **others
+    )
+    assert (changed["task"]["enabled"], changed["task"]["cooldownMinutes"]) == (False, 0)
+
+
+@pytest.mark.parametrize(
+    ("instructions", "read"),
+    [
+        ('["One", "Two"]', ["One", "Two"]),
+        (['["One", "Two"]'], ["One", "Two"]),
+        ("[x] y", ["[x] y"]),
+    ],
+)
+async def test_an_object_or_a_list_may_come_as_json_text(manage, instructions, read):
+    check = '{"type": "dumps", "user": "JSMITH"}'
+    task = (await manage("add_task", check=check, check_instructions=instructions))["task"]
+    assert (task["check"], task["checkInstructions"]) == (json.loads(check), read)
+    with pytest.raises(Refused, match="PA0002"):
+        await manage("add_task", check=json.dumps({"type": "query", "sql": HR}))

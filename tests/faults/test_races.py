@@ -83,4 +83,4 @@ async def test_deleted_settings_stay_in_force_and_the_alert_that_was_owed_arrive
     rig.workspace.settings.unlink()
     await rig.reload()
     rig.hook.status = 200
-    assert await rig.beat() == ["5 new dumps found", "heartbeat.toml cannot be used"]
+    assert await rig.beat() == ["heartbeat.toml cannot be used", "5 new dumps found"]

@@ -1,14 +1,13 @@
 """No test has a running systemd or a Docker engine. These check what can be checked without."""
 
 import json
-import logging
 import re
+import subprocess
 import sys
 import tomllib
 
 import yaml
 
-from heartbeat.logs import set_up_logging
 from heartbeat.simulator.serve import seed
 from tests.ops.programs import OPS, ROOT, get, run, served
 
@@ -68,13 +67,14 @@ async def test_the_workspace_that_compose_starts_with_finds_something_for_each_t
         assert all(watch.notified_at for watch in rig.state.tasks.values())
 
 
-def test_a_json_log_has_one_object_a_line_whatever_the_message_holds(capsys, monkeypatch):
-    logger = logging.getLogger("heartbeat")
-    monkeypatch.setattr(logging.root, "handlers", [])
-    set_up_logging("json", logger.level)
-    logger.error("SAP said: %s", 'two\n"lines"\x1b[2J', exc_info=ValueError("a bug"))
-    logging.captureWarnings(False)
-    [line] = capsys.readouterr().err.splitlines()
+def test_a_json_log_has_one_object_a_line_whatever_the_message_holds():
+    code = (
+        "import logging; from heartbeat.logs import set_up_logging; set_up_logging('json');"
+        r"""logging.getLogger('heartbeat').error('SAP said: %s', 'two\n"lines"\x1b[2J',"""
+        "exc_info=ValueError('a bug'))"
+    )
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    [line] = ran.stderr.splitlines()
     entry = json.loads(line)
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", entry.pop("time"))
     assert entry == {

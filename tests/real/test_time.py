@@ -191,3 +191,20 @@ async def test_a_system_that_caps_rows_lower_than_asked_gives_a_cut_result(rig):
         rig.sap.insert("EDIDC", DOCNUM=number, STATUS="51")
     await rig.start(check("idocs-error"))
     assert rig.titles()[-1] == "At least 5 new IDocs in error found"
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        "enddate >= '{now-2h:date}' AND endtime >= '{now-2h:time}'",
+        "status = 'A' and endtime>'{now-2h:time}' and enddate>='{now-2h:date}'",
+    ],
+)
+async def test_a_users_two_bounds_lose_no_row_after_midnight(rig, bounds):
+    rig.clock.jump(9.5 * 3600)  # to half past midnight in Berlin
+    for name, minutes_ago in (("ZOLD", 180), ("ZEVENING", 60), ("ZNIGHT", 10)):
+        date, time = rig.sap.date_time(rig.clock.now() - 60 * minutes_ago)
+        rig.sap.insert("TBTCO", JOBNAME=name, STATUS="A", ENDDATE=date, ENDTIME=time)
+    await rig.start({"id": "q", "sampleQuery": f"SELECT jobname FROM tbtco WHERE {bounds}"})
+    [alert] = rig.alerts()
+    assert {row["summary"] for row in alert["findings"]} == {"JOBNAME=ZEVENING", "JOBNAME=ZNIGHT"}

@@ -1,5 +1,7 @@
 """Rule 11, free-form tasks, and what the model costs."""
 
+import asyncio
+
 import pytest
 
 from events import types as e
@@ -208,3 +210,40 @@ async def test_no_tokens_are_spent_on_a_plan_while_sap_is_down(rig, model):
     rig.sap.outage = "down"
     await rig.start(FREE)
     assert (await rig.beat(2), model.requests) == (["DEV100 could not be checked"], [])
+
+
+async def test_a_wait_in_our_own_queue_is_no_failure_of_the_model(rig, model):
+    turns = asyncio.Semaphore(0)
+
+    async def slow(request):
+        await turns.acquire()
+        verdict = '{"verdicts": [{"n": 1, "action": "alert"}]}'
+        return await says.raw({"choices": [{"message": {"content": verdict}}]})(request)
+
+    model.always = slow
+    rig.sap.add_dumps()
+    await rig.start(*(JUDGED | {"id": f"t{n}"} for n in range(100)), settle=False)
+    for turn in range(1, 15):  # four at once, and 20 seconds each
+        await model.wait_for(4 * turn)
+        rig.clock.advance(20)
+        for _ in range(4):
+            turns.release()
+    await model.wait_for(60)
+    rig.clock.advance(20)
+    await rig.hook.wait_for(received=96)
+    for _ in range(4):
+        turns.release()
+    await rig.settle()
+    bodies = [alert["body"] for alert in rig.alerts()]
+    assert (len(bodies), sum("busy with other tasks" in body for body in bodies)) == (100, 40)
+    assert rig.events(e.Failed) == []
+
+
+async def test_a_spent_budget_is_one_problem_and_pauses_nothing(rig, model):
+    rig.configure(model.settings + "modelTokensPerDay = 10\nmaxConsecutiveErrors = 3")
+    await rig.start(JUDGED)
+    for _ in range(5):
+        rig.sap.add_dumps()
+        await rig.wait(300)
+    problems = [alert["title"] for alert in rig.alerts() if alert["kind"] == "problem"]
+    assert problems == ["The model's tokens for today are spent"]

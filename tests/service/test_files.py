@@ -41,7 +41,7 @@ async def test_a_trailing_comma_then_an_add_loses_no_task(rig):
     await rig.call("add", task=DUMPS | {"id": "third"})
     assert [task["id"] for task in rig.file()["tasks"]] == ["dumps", "other", "third"]
     assert rig.file()["team"] == "Basis"
-    assert "mine" in (rig.workspace.data / "heartbeat.as-saved.json").read_text()
+    assert "mine" in rig.workspace.watchlist.read_text()
 
 
 async def test_a_stale_copy_neither_deletes_a_newer_task_nor_revives_a_finished_one(rig):
@@ -63,8 +63,8 @@ async def test_a_second_save_of_one_copy_merges_against_the_first(rig):
     copy = rig.file()
     await save(rig, copy | {"tasks": [*copy["tasks"], OTHER]})
     await rig.restart()
-    await save(rig, copy)
-    assert await rig.task_ids() == ["dumps"]
+    await save(rig, copy | {"tasks": [*copy["tasks"], OTHER | {"id": "renamed"}]})
+    assert await rig.task_ids() == ["dumps", "renamed"]
 
 
 async def test_a_file_deployed_from_git_merges_against_the_one_deployed_before(rig):

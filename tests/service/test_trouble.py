@@ -132,18 +132,6 @@ async def test_a_channel_down_for_a_quarter_hour_is_reported_to_the_others(rig):
         assert [alert["kind"] for alert in pager.received] == ["reminder"]
 
 
-async def test_a_refused_message_is_final_and_raises_a_problem(rig):
-    rig.hook.status = 422
-    await rig.start(reminder("2027-03-26T14:00:00Z"))
-    await rig.beat(2)
-    assert [attempt.json["kind"] for attempt in rig.hook.attempts] == ["reminder", "problem"]
-    assert "Channel ops refused alert" in rig.console.getvalue()
-    assert "HTTP 422" in (await rig.call("status"))["problems"][0]["message"]
-    rig.hook.status = 200
-    await rig.call("add", task=reminder("in 1 minute"))
-    assert await rig.beat() == ["Reminder (late): Call Basis", "Channel ops is taking alerts again"]
-
-
 async def test_a_message_that_chokes_the_receiver_does_not_block_those_behind_it(rig):
     rig.hook.script = [500, 500, 500, 200, 500]
     await rig.start(*(reminder("2027-03-26T14:00:00Z", id, description=id) for id in "ab"))

@@ -26,7 +26,7 @@ from events.times import iso
 from heartbeat.operations.audit import what_if, why
 from heartbeat.operations.dispatch import perform
 from tests.simulation.reference import DAY, Reference
-from tests.simulation.world import CHANNELS, IGNORE_NOISE, World
+from tests.simulation.world import ALL, HIGH, IGNORE_NOISE, World
 
 MONITORS = {
     "dumps": {"category": "dump"},
@@ -46,6 +46,7 @@ MEMORY_DISK = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 one_of = st.sampled_from
 monitors = one_of(list(MONITORS))
+channel_sets = one_of([(), (), ("mail",), ("mail", "pager")])
 changes = one_of(
     [
         *({"cooldownMinutes": minutes} for minutes in (0, 7, 45)),
@@ -58,6 +59,10 @@ changes = one_of(
 
 def followed(task):
     return {key: task[key] for key in FOLLOWED if task.get(key) not in (None, True)}
+
+
+def all_followed(file):
+    return {task["id"]: followed(task) for task in file["tasks"]}
 
 
 class Machine(RuleBasedStateMachine):
@@ -73,7 +78,8 @@ class Machine(RuleBasedStateMachine):
         self.watchlist = {}  # the followed fields that each task should have
         self.reminders = Counter()  # how often each should have fired
         self.copy = None  # of heartbeat.json, open in an editor
-        self.hours, self.paused, self.kills = None, False, True
+        self.committed = None  # the same, as git has it
+        self.paused, self.kills = False, True
         self.logons_allowed, self.lost_commits = 1, 0
         self.went_back_at, self.shown_before = -DAY, 0
         self.answers = []  # of `why`, which must be the same when asked about later
@@ -201,7 +207,7 @@ class Machine(RuleBasedStateMachine):
     @rule(
         sap=one_of([None] * 5 + ["unreachable", "logon-page", "forbidden", "password"]),
         model_works=st.booleans(),
-        down=one_of([(), (), ("mail",), ("mail", "pager")]),
+        down=channel_sets,
     )
     def things_break_or_mend(self, sap, model_works, down):
         world = self.world
@@ -211,6 +217,31 @@ class Machine(RuleBasedStateMachine):
         )
         world.model_works, world.down = model_works, set(down)
         self.time_passes(300)
+
+    @rule(refusing=channel_sets, choking=channel_sets, then_rows=st.booleans())
+    def channels_refuse_or_accept(self, refusing, choking, then_rows):
+        self.world.refusing, self.world.choking = set(refusing), set(choking)
+        if then_rows:
+            self.conditions_come_and_go(self.world.rows ^ {"W"}, then_wait=True, flicker=True)
+        else:
+            self.time_passes(60)
+
+    @rule(name=one_of(["mail", "pager"]), takes=one_of([None, None, ALL, ALL, HIGH]))
+    def a_channel_is_added_changed_or_removed(self, name, takes):
+        self.world.channels.pop(name, None)
+        if takes:
+            self.world.channels[name] = takes
+        self.world.configure()
+        self.run(self.world.service.refresh())
+
+    @rule(first=one_of([None, HIGH]))
+    def a_dead_channel_is_replaced_in_two_saves(self, first):
+        self.a_channel_is_added_changed_or_removed("pager", first)
+        self.a_channel_is_added_changed_or_removed("mail", ALL)
+        self.world.down = {"mail"}
+        self.dumps_happen(3, False, 0, then_wait=True)
+        self.a_channel_is_added_changed_or_removed("mail", None)
+        self.a_channel_is_added_changed_or_removed("pager", first or ALL)
 
     @rule(id=one_of(["dumps", "judged"]))
     def a_task_begins_in_a_long_outage(self, id):
@@ -238,7 +269,7 @@ class Machine(RuleBasedStateMachine):
 
     def _in_hours(self):
         hour = datetime.fromtimestamp(self.world.clock.now(), ZoneInfo("Europe/Berlin")).hour
-        return {None: True, "08:00-18:00": 8 <= hour < 18}.get(self.hours, not 7 <= hour < 22)
+        return {None: True, "08:00-18:00": 8 <= hour < 18}.get(self.world.hours, not 7 <= hour < 22)
 
     @rule(seconds=one_of([-3 * DAY, -3600, -90, 90, 3600, 3 * DAY]), suspend=st.booleans())
     def the_clock_jumps(self, seconds, suspend):
@@ -283,35 +314,69 @@ class Machine(RuleBasedStateMachine):
             task = {"id": id, "description": id, "reminderOnly": True} | fields
             self.change(id, fields, self.call("add", task=task))
 
-    @rule()
-    def an_editor_opens_the_file(self):
+    def _the_file(self):
         self.run(self.world.service.refresh())
         self.run(self.world.service.refresh())  # the first may have met a crash
-        self.copy = json.loads(self.world.workspace.watchlist.read_bytes())
+        return json.loads(self.world.workspace.watchlist.read_bytes())
+
+    @rule()
+    def an_editor_opens_the_file(self):
+        self.copy = self._the_file()
+        self.as_opened = all_followed(self.copy)
         self.added_then = {id: watch.added for id, watch in self.replayed.tasks.items()}
 
     @rule(id=monitors, change=st.none() | changes)
     def the_editor_saves_its_copy(self, id, change):
-        """However stale it is, only what was changed in it may change."""
-        tasks = self.copy["tasks"] if self.copy else []
+        """However stale it is, only what was changed in it may change, if anything was."""
+        if not self.copy:
+            return self.run()
+        tasks, before = self.copy["tasks"], all_followed(self.copy)
         task = next((task for task in tasks if task["id"] == id), None)
         watch = self.replayed.tasks.get(id)
-        same_task = task and watch and watch.added == self.added_then[id]
-        if same_task and change is None:
-            tasks.remove(task)
+        if task and watch and watch.added == self.added_then[id]:
+            if change is None:
+                tasks.remove(task)
+            elif id != "judged" or "alertThreshold" not in change:
+                task.update(change)
+        if all_followed(self.copy) in (before, self.as_opened):
+            self._expect_put_back(self.copy)
+        elif change is None:
             del self.watchlist[id]
-        elif same_task and (id != "judged" or "alertThreshold" not in change):
-            if any(task.get(key) != value for key, value in change.items()):
-                self.watchlist[id] = followed(self.watchlist[id] | change)
-            task.update(change)
-        if self.copy:
-            self.world.workspace.watchlist.write_text(json.dumps(self.copy))
+        else:
+            self.watchlist[id] = followed(self.watchlist[id] | change)
+        self.world.workspace.watchlist.write_text(json.dumps(self.copy))
+        return self.run(self.world.service.refresh())
+
+    @rule()
+    def the_file_is_committed(self):
+        self.committed = self._the_file()
+
+    @rule()
+    def the_file_is_put_back_from_git(self):
+        if self.committed:
+            if self.copy and self.copy["logPosition"] == self.committed["logPosition"]:
+                self.copy = None  # the editor reloads
+            self._expect_put_back(self.committed)
+            self.world.workspace.watchlist.write_text(json.dumps(self.committed))
         self.run(self.world.service.refresh())
+
+    def _expect_put_back(self, file):
+        """Its tasks are as it has them, where that watches no less. No reminder moves."""
+        for id, theirs in all_followed(file).items():
+            if id not in MONITORS:
+                continue
+            ours = self.watchlist.get(id, theirs)
+            for key in ("cooldownMinutes", "alertThreshold"):
+                if theirs.get(key, 0) > ours.get(key, 0):
+                    theirs[key] = ours.get(key)
+            if "enabled" not in ours:
+                theirs.pop("enabled", None)
+            self.watchlist[id] = followed(theirs)
 
     @rule(hours=one_of([None, None, "08:00-18:00", "22:00-07:00"]))
     def active_hours_are_set(self, hours):
-        self.hours = hours
-        self.world.configure(hours)
+        self.world.hours = hours
+        self.world.configure()
         self.run(self.world.service.refresh())
 
     @rule(command=one_of(["trigger", "trigger", "silence", "pause", "resume", "resume", "unblock"]))
@@ -338,15 +403,16 @@ class Machine(RuleBasedStateMachine):
         elif not task.live:
             expected = {"disabled"}
         elif task.read_at == world.sap_now:
+            failed = ["delivery-failed"] if world.down | world.refusing | world.choking else []
             silenced = world.clock.now() < self.reference.silent_until
             # A cooldown's end may send what it held just before or just after the check.
-            expected = {"delivery-failed" if world.down else "alerted"} if found else set()
+            expected = {"alerted", *failed} if found else set()
             if task.owed:
                 expected.add("silenced" if silenced else "cooldown")
             elif task.waiting:
                 expected.add("below-threshold")
             elif not (found and task.saw_news):
-                expected |= {"nothing-new", *(["delivery-failed"] if world.down else [])}
+                expected |= {"nothing-new", *failed}
             if id == "judged":
                 expected |= (
                     {"dismissed", "silenced" if silenced else "cooldown"}
@@ -406,6 +472,7 @@ class Machine(RuleBasedStateMachine):
                 since = max(task.alerted_at, self.went_back_at)
                 cooldown = task.fields.get("cooldownMinutes", 0) * 60
                 assert reference.forward < since + cooldown, f"{task.id} sits on {task.owed}"
+        assert not reference.trouble.due, f"never raised: {reference.trouble.due}"
         assert not world.sent_unrecorded, "sent before it was in the log"
         raised = {alert.id for alert in reference.alerts}
         assert len(raised) == len(reference.alerts)
@@ -415,14 +482,23 @@ class Machine(RuleBasedStateMachine):
     def everything_arrives_once_all_is_well(self):
         world = self.world
         world.fuse = world.doomed = None
+        self.channels_refuse_or_accept((), (), then_rows=False)
         self.things_break_or_mend(None, True, ())
+        self.a_channel_is_added_changed_or_removed("mail", ALL)
         self.active_hours_are_set(None)
         for command in ("resume", "unblock"):
             self.a_command_is_run(command)
         self.time_passes(3600)
-        for name in CHANNELS:
-            owed = {a.id for a in self.reference.alerts if a.subject != f"channel:{name}"}
-            assert set(world.accepted[name]) == owed, f"{name} missed an alert"
+        post = self.reference.post
+        assert set(world.accepted["stdout"]) == set(post.owed)
+        for id, names in post.owed.items():
+            got = {name for name in ("mail", "pager") if id in world.accepted[name]}
+            assert got >= names, f"{names - got} missed an alert"
+            assert got or id in post.unrouted, "an alert reached nobody"
+        for alert in self.reference.alerts:
+            assert alert.id not in world.plainer or alert.task == "rows", "it lost its text"
+        unended = [s for s in self.reference.trouble.open if s.startswith("channel:")]
+        assert not unended, f"no recovery for {unended}"
         for id, at, reason in self.answers:
             later = why(world.workspace, world.clock.now(), id=id, at=iso(at))
             assert later["reason"] == reason, f"why said {reason}, and later {later}"

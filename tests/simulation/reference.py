@@ -87,6 +87,93 @@ class Expected:
         self.owed, self.optional, self.alerted_at = set(), self.optional - extra, forward
 
 
+class Trouble:
+    """Rules 5, 7 and 9: when the system or a channel must have a problem, and a recovery."""
+
+    def __init__(self):
+        self.failures = 0  # beats in a row
+        self.refused = False
+        self.failing_since = {}  # by channel
+        self.open = set()  # subjects of problems with no recovery yet
+        self.due = set()  # (kind, subject)
+
+    def beat(self, event, silenced):
+        subject = "connection:dev"
+        if event.fault is None:
+            self.failures, self.refused = 0, False
+            self.due.discard(("success", subject))
+            if subject in self.open:
+                self.due.add(("recovery", subject))
+        elif event.fault.kind == "logon-refused":
+            if not self.refused:
+                self.due.add(("problem", subject))
+            self.refused = True
+        elif not silenced and not event.fault.part:
+            self.failures += 1
+            if self.failures == 3 and subject not in self.open:
+                self.due.add(("problem", subject))
+
+    def delivery(self, event, alert):
+        subject = f"channel:{event.channel}"
+        if event.outcome not in ("failed", "refused"):
+            self.failing_since.pop(event.channel, None)
+            return
+        since = self.failing_since.setdefault(event.channel, event.at)
+        if event.outcome == "failed":
+            must_tell = event.at - since >= 15 * 60
+        else:
+            must_tell = not alert.subject.startswith("channel:")
+        if must_tell and subject not in self.open:
+            self.due.add(("problem", subject))
+
+    def alert(self, alert):
+        key = (alert.kind, alert.subject)
+        if alert.subject == "connection:dev" and key not in self.due:
+            if alert.kind == "problem":
+                assert self.failures >= 3 or self.refused, "a problem came too soon"
+            else:  # its beat is written last
+                assert alert.subject in self.open, "a recovery came with no problem"
+                self.due.add(("success", alert.subject))
+        if alert.subject.startswith("channel:"):
+            is_open = alert.subject in self.open
+            assert is_open == (alert.kind == "recovery"), f"{alert.title} was said out of turn"
+        self.due.discard(key)
+        if alert.kind == "problem":
+            self.open.add(alert.subject)
+        else:
+            self.open.discard(alert.subject)
+
+
+class Post:
+    """Rule 9: who must get which alert, in the end."""
+
+    def __init__(self):
+        self.channels = {}  # the priorities that each takes
+        self.owed = {}  # by alert: the channels that have taken it since it was raised
+        self.unrouted = {}  # alerts that no channel took, and when they were raised
+
+    def takers(self, alert):
+        return {
+            name
+            for name, priorities in self.channels.items()
+            if alert.priority in (priorities or [alert.priority])
+        }
+
+    def alert(self, alert):
+        others = {name for name in self.takers(alert) if alert.subject != f"channel:{name}"}
+        self.owed[alert.id] = others
+        if not others:
+            self.unrouted[alert.id] = alert
+
+    def change(self, event):
+        self.channels = {name: route.priorities for name, route in event.policy.channels.items()}
+        for names in self.owed.values():
+            names.intersection_update(self.channels)
+        for id, alert in list(self.unrouted.items()):
+            if self.takers(alert) and event.at - alert.at <= DAY:
+                del self.unrouted[id]
+
+
 class Reference:
     def __init__(self, world, monitors):
         self.world = world
@@ -97,6 +184,7 @@ class Reference:
         self.beats = 0
         self.forward = 0  # time passed, and jumps ahead; never jumps back
         self.silent_until = 0
+        self.trouble, self.post = Trouble(), Post()
 
     def hear(self, event):
         match event:
@@ -107,16 +195,30 @@ class Reference:
                 self.tasks[event.task].fields = None
             case e.Beat():
                 self.beats += 1
+                self.trouble.beat(event, silenced=event.at < self.silent_until)
                 for number in () if event.fault else event.tasks:
                     self.tasks[self.numbers[number]].check(self.world, event.at)
             case e.Checked():
                 self.tasks[event.task].check(self.world, event.at, event.appeared)
+            case e.Resumed(subject="connection:dev"):
+                self.trouble.failures, self.trouble.refused = 0, False
+            case e.DeliveryTried():
+                alert = next(a for a in reversed(self.alerts) if a.id == event.alert)
+                self.trouble.delivery(event, alert)
+            case e.SettingsChanged():
+                for name in self.post.channels.keys() - event.policy.channels.keys():
+                    self.trouble.open.discard(f"channel:{name}")
+                    self.trouble.failing_since.pop(name, None)
+                self.post.change(event)
             case e.Silenced():
                 self.silent_until = max(self.silent_until, event.silence.until)
             case e.SilenceEnded() if event.at >= self.silent_until:
                 self.silent_until = 0
             case e.AlertRaised(alert=alert):
                 self.alerts.append(alert)
+                self.post.alert(alert)
+                if alert.kind in ("problem", "recovery"):
+                    self.trouble.alert(alert)
                 if alert.kind == "finding":
                     assert alert.at >= self.silent_until, "an alert broke a silence"
                     self.tasks[alert.task].alert(alert, self.forward)

@@ -7,12 +7,14 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from actors import journal
+from events.rules import watchlist
 from tests.simulation.machine import Machine
 
 
 @pytest.mark.timeout(0)
 def test_nothing_is_lost_or_repeated_whatever_happens(monkeypatch, caplog):
     monkeypatch.setattr(journal, "SNAPSHOT_EVERY", 1)  # so that restarts go through snapshots
+    monkeypatch.setattr(watchlist, "SHELVE_OVER", 1)
     caplog.set_level("CRITICAL")
     options = settings(
         max_examples=int(os.environ.get("SIMULATION_RUNS", 40)),

@@ -3,8 +3,8 @@
 import asyncio
 import io
 
-from actors.ports import Attempt
 from actors.runtime import actor_of
+from events.alert import Attempt
 from events.chain import LogError
 from events.errors import Trouble
 from events.finding import Dismissal, Verdict
@@ -18,6 +18,7 @@ from tests.clock import NOW, FakeClock
 from tests.fake_sap import PlainSap
 
 CHANNELS = ("stdout", "mail", "pager")
+ALL, HIGH = "[]", '["high"]'  # the priorities that a channel takes
 IGNORE_NOISE = "Ignore noise"
 
 
@@ -36,7 +37,11 @@ class World:
         self.password_is_right = True
         self.refused_logons = 0
         self.model_works = True
-        self.down = set()  # channels
+        self.hours = None
+        self.channels = {"mail": ALL, "pager": ALL}
+        self.down, self.refusing = set(), set()  # channels
+        self.choking = set()  # channels that refuse the full text of an alert about rows
+        self.plainer = set()  # alerts that a channel took in another form than the full one
         self.accepted = {name: [] for name in CHANNELS}
         self.on_disk, self.sent_unrecorded = set(), []  # alert ids
         self.fuse = None  # (commits until it blows, "before" or "after" the commit)
@@ -44,12 +49,15 @@ class World:
         self.doomed = None  # picks an actor from the crew, to fail during the next read
         self.service = None
 
-    def configure(self, hours=None):
+    def configure(self):
+        channels = "".join(
+            f'[channels.{name}]\ntype = "webhook"\nurl = "http://{name}"\npriorities = {takes}\n'
+            for name, takes in self.channels.items()
+        )
         self.workspace.settings.write_text(
-            f'timezone = "Europe/Berlin"\nactiveHours = "{hours or "always"}"\nmodel = "fake"\n'
-            'maxConsecutiveErrors = 4\n[connections.dev]\nurl = "http://sap"\nusername = "U"\n'
-            '[channels.mail]\ntype = "webhook"\nurl = "http://mail"\n'
-            '[channels.pager]\ntype = "webhook"\nurl = "http://pager"\n'
+            f'timezone = "Europe/Berlin"\nactiveHours = "{self.hours or "always"}"\n'
+            'model = "fake"\nmaxConsecutiveErrors = 4\n'
+            f'[connections.dev]\nurl = "http://sap"\nusername = "U"\n{channels}'
         )
 
     def pass_time(self, seconds):
@@ -77,7 +85,7 @@ class FragileService(Service):
     async def open_log(self):
         log, state = await super().open_log()
         append, world = log.append, self.world
-        world.on_disk.update(id for pending in state.pending.values() for id in pending)
+        world.on_disk.update(*state.pending.values(), state.unheard, state.unrouted)
 
         async def fragile(events, snapshot=None):
             left, side = world.fuse or (None, None)
@@ -164,11 +172,21 @@ class FakeChannel:
     def __init__(self, world, name):
         self.world, self.name = world, name
 
-    async def send(self, alert):
+    async def send(self, alert, reached=()):
         if alert.id not in self.world.on_disk:
             self.world.sent_unrecorded.append(alert.id)
         if self.name in self.world.down:
             return Attempt("failed", "It is down.")
+        if self.name == "desktop":
+            return Attempt("skipped")
+        whole = "The full text was refused" not in alert.body
+        chokes = self.name in self.world.choking and whole and alert.task == "rows"
+        if self.name in self.world.refusing or chokes:
+            return Attempt("refused", "Not this.")
+        if not whole:
+            self.world.plainer.add(alert.id)
+        elif len(alert.findings) != alert.count:
+            self.world.sent_unrecorded.append(f"{alert.id} without its findings")
         self.world.accepted[self.name].append(alert.id)
         return Attempt("delivered")
 

@@ -13,6 +13,30 @@ _BRACES = re.compile(r"\{ *((?:today|now|yesterday|tomorrow)\b[^{}]*)\}", re.IGN
 _PLACEHOLDER = re.compile(r"(?:today([-+]\d{1,4})?d?|now(?:([-+])([^:]+))?)(?::(\w+))?")
 _FORMATS = {"date": "%Y%m%d", "time": "%H%M%S", "timestamp": "%Y%m%d%H%M%S", "utc": "%Y%m%d%H%M%S"}
 
+_COLUMN = r"[\w/~.]+"
+_DAY = rf"(?P<day>{_COLUMN})\s*(?P<side>[<>])=\s*'\{{(?P<of_day>now[^:}}]*):date\}}'"
+_TIME = rf"(?P<time>{_COLUMN})\s*(?P<test>[<>]=?)\s*'\{{(?P<of_time>now[^:}}]*):time\}}'"
+_TWO_BOUNDS = [
+    rf"(?i)(?P<lead>(?:\b(?:WHERE|AND|OR|ON)\s|\()\s*){first}\s+AND\s+{second}"
+    for first, second in ((_DAY, _TIME), (_TIME, _DAY))
+]
+
+
+def across_midnight(text: str) -> str:
+    """A bound on the day AND one on the time are meant as one moment. As typed, they lose rows."""
+
+    def one_bound(found: re.Match[str]) -> str:
+        moment, day, side = found["of_day"], found["day"], found["side"]
+        if moment.lower() != found["of_time"].lower() or side != found["test"][0]:
+            return found[0]
+        date, time = f"'{{{moment}:date}}'", f"'{{{moment}:time}}'"
+        same_day = f"{day} = {date} AND {found['time']} {found['test']} {time}"
+        return f"{found['lead']}( {day} {side} {date} OR ( {same_day} ) )"
+
+    for pattern in _TWO_BOUNDS if ":time" in text.lower() else ():
+        text = re.sub(pattern, one_bound, text)
+    return text
+
 
 def _value(written: str, now: float, zone: str) -> str:
     text = written.lower().replace(" ", "")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from events.errors import BadInput
 from heartbeat.sap.port import Select, TableRead
 from heartbeat.sap.sql import guard
-from heartbeat.sap.sql.dates import filled
+from heartbeat.sap.sql.dates import across_midnight, filled
 from heartbeat.sap.sql.dialect import respell
 from heartbeat.sap.sql.tokens import USE_SINGLE_QUOTES, split
 
@@ -68,7 +68,7 @@ def is_private(text: str) -> bool:
 
 
 def _template(text: str) -> tuple[_Template, list[str]]:
-    shape, values = split(text)
+    shape, values = split(across_midnight(text))
     if (template := _templates.get(shape)) is None:
         from heartbeat.sap.sql.grammar import outline
 

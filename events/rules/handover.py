@@ -1,0 +1,62 @@
+"""Rule 9 when the channels change: what has reached nobody goes to a channel that is there."""
+
+from events.alert import Alert
+from events.policy import CONSOLE, DESKTOP, Policy
+from events.rules.alerts import channel_of, channels_for
+from events.state import State
+from events.types import Event, Recovered, Rerouted, Routed
+
+
+def unheard(state: State, now: float) -> list[Alert]:
+    """All that has reached nobody. What no channel ever took counts for a day."""
+    recent = (
+        delivery.alert
+        for delivery in state.unrouted.values()
+        if now - delivery.alert.at <= state.terms.owed_for
+    )
+    return [*(delivery.alert for delivery in state.unheard.values()), *recent]
+
+
+def waiting_for_a_channel(state: State, now: float) -> int:
+    queues = [pending for name, pending in state.pending.items() if name != CONSOLE]
+    return sum(not any(alert.id in queue for queue in queues) for alert in unheard(state, now))
+
+
+def hand_over(state: State, policy: Policy, now: float) -> list[Event]:
+    """What to record before `policy` takes over."""
+    if policy.channels == state.policy.channels:
+        return []
+    staying = {CONSOLE, *(policy.channels or [DESKTOP])}
+    added = policy.channels.keys() - state.policy.channels.keys()
+    takers = {alert.id: _takers(state, policy, alert) for alert in unheard(state, now)}
+
+    events: list[Event] = []
+    handed_on = set()
+    for channel, pending in state.pending.items():
+        if channel in staying:
+            continue
+        for id, delivery in pending.items():
+            if id in takers:
+                to = takers[id]
+            else:  # somebody has it, so only a successor gets it
+                to = tuple(name for name in channels_for(policy, delivery.alert) if name in added)
+            events.append(Rerouted(now, id, channel, to))
+            handed_on.add(id)
+    for id, to in takers.items():
+        if to and id not in handed_on:
+            events.append(Routed(now, id, to))
+    for subject in state.health:
+        failing = channel_of(subject)
+        if failing and failing not in staying:
+            events.append(Recovered(now, subject))
+    return events
+
+
+def _takers(state: State, policy: Policy, alert: Alert) -> tuple[str, ...]:
+    """The channels that are to be owed an alert that nobody has, and are not yet."""
+    owed = [name for name in policy.channels if alert.id in state.pending.get(name, ())]
+    takers = tuple(name for name in channels_for(policy, alert) if name not in owed)
+    if takers or owed or alert.id not in state.unheard or not policy.channels:
+        return takers
+    # Its channel is gone, and no filter fits. The wrong channel is better than none.
+    return (min(policy.channels, key=lambda name: f"channel:{name}" in state.health),)

@@ -1,0 +1,38 @@
+"""What a receiver's HTTP reply means under rule 9."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from events.alert import Attempt
+from heartbeat.quoting import quoted_reason, reason_in
+
+ABOUT_THE_MESSAGE = (400, 413, 422)
+
+
+class Reply(Struct, frozen=True):
+    status: int
+    body: bytes
+    retry_after: float = 0
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+
+def not_taken(reply: Reply, secrets: Iterable[str]) -> Attempt:
+    status = reply.status
+    if 300 <= status < 400:  # its body names the new address
+        message = f"The receiver answered HTTP {status}. Redirects are not followed"
+        return Attempt("failed", f"{message}: set the final address.")
+    reason = quoted_reason(reason_in(reply.body), secrets)
+    said = f': "{reason}"' if reason else "."
+    if status in ABOUT_THE_MESSAGE:
+        return Attempt("refused", f"The receiver refused the message with HTTP {status}{said}")
+    if reply.is_success:
+        return Attempt("failed", f"The receiver answered HTTP {status}, but did not confirm{said}")
+    return Attempt("failed", f"The receiver answered HTTP {status}{said}", reply.retry_after)
+
+
+def no_answer(seconds: float) -> Attempt:
+    return Attempt("failed", f"No answer within {seconds:g} s.")
