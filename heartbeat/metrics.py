@@ -200,10 +200,10 @@ def _work(state: State, now: float) -> Iterator[Metric]:
     )
     yield _gauges(
         "delivery_wait_seconds",
-        "The age of the oldest of those.",
+        "The age of the oldest of those that none of its recipients has.",
         "channel",
         owed,
-        lambda name: now - min([now, *(delivery.alert.at for delivery in owed[name].values())]),
+        lambda name: now - min([now, *(d.alert.at for d in owed[name].values() if not d.reached)]),
     )
     yield _gauge("held", "1 while paused by hand or by `enabled`.", schedule.is_held(state))
     yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)

@@ -94,7 +94,7 @@ def declined_lately(state: State, now: float) -> dict[str, str]:
 def differing(state: State, ours: Document, theirs: Document) -> list[str]:
     """The fields in which a task as it is written differs from one of the watchlist."""
     theirs = complete(state, theirs)
-    keys = (key for key in ours | theirs if key not in _PROVENANCE)
+    keys = sorted(key for key in ours | theirs if key not in _PROVENANCE)
     return [key for key in keys if ours.get(key) != theirs.get(key)]
 
 

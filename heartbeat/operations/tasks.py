@@ -103,8 +103,15 @@ async def edit(call: Call, *, task_id: str, changes: Document) -> Document:
     document = watchlist.complete(call.state, tidy(merged))
     _refuse_without_effect(document, changes)
     if not watch.assignment.problem:  # an invalid task may be mended one field at a time
-        _runnable(call, document)
+        _, check = _runnable(call, document)
+        if "description" not in changes and watch.name == _description(watch.assignment.label):
+            document["description"] = _description(check.label)
     return _save(call, document)
+
+
+def _description(label: str) -> str:
+    """For a task that was given none. It follows the check, until someone words it."""
+    return label[:1].upper() + label[1:]
 
 
 def _edited(watch: Watch, changes: Document) -> Document:
@@ -204,7 +211,7 @@ async def _new(call: Call, task: Document) -> Document:
         task_read, made = _runnable(call, document)
         if task_read.is_reminder:
             raise BadInput("A reminder needs a description.")
-        document["description"] = made.label[0].upper() + made.label[1:]
+        document["description"] = _description(made.label)
     return {"id": document["id"]} | document
 
 

@@ -123,6 +123,12 @@ def while_running(stage, note):
         note(f"/{path}", timed(fetch, f"{stage.workspace.address.read_text()}/{path}"))
     for name, params in OPERATIONS:
         note(f"/api/{name}", timed(stage.api, name, **params))
+    declared = stage.workspace.root / "tasks.json"
+    tasks = stage.api("list")
+    declared.write_text(json.dumps([task | {"reason": "From git"} for task in tasks]))
+    note("apply, changing all", timed(run, [*stage.command, "apply", declared]))
+    note("apply --check", timed(run, [*stage.command, "apply", declared, "--check"]))
+    note("/api/apply, changing none", timed(stage.api, "apply", watchlist=stage.api("list")))
     asyncio.run(over_mcp(stage, note))
     note("an edit to the file", edit_the_file(stage))
 

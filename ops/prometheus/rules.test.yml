@@ -183,3 +183,18 @@ tests:
       - {series: 'heartbeat_last_success_timestamp_seconds{connection="prd"}', values: 0x128 7740+60x71}
     promql_expr_test:
       - {eval_time: 200m, expr: *ever_fired}
+
+  - name: A pause that was forgotten fires after four hours, and ends with it
+    interval: 1m
+    input_series:
+      - {series: heartbeat_held, values: 1x249 0x10}
+    alert_rule_test:
+      - {eval_time: 239m, alertname: HeartbeatHeld}
+      - eval_time: 245m
+        alertname: HeartbeatHeld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: All checks have been paused for four hours
+              runbook_url: docs/runbook.md#heartbeatheld
+      - {eval_time: 251m, alertname: HeartbeatHeld}

@@ -8,7 +8,7 @@
 # To make the links clickable, put the address of your copy of the docs before docs/runbook.md.
 groups:
   - name: heartbeat-service
-    # Reminders and held findings go out at any hour, so these two ignore active hours.
+    # Reminders and held findings go out at any hour, so these ignore active hours.
     rules:
       - alert: HeartbeatDown
         expr: |
@@ -28,6 +28,14 @@ groups:
         annotations:
           summary: Channel {{ $labels.channel }} is not taking alerts
           runbook_url: docs/runbook.md#heartbeatdeliveriesstuck
+
+      - alert: HeartbeatHeld
+        expr: min_over_time(heartbeat_held[3m]) == 1
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: All checks have been paused for four hours
+          runbook_url: docs/runbook.md#heartbeatheld
 
   - name: heartbeat-systems
     rules:

@@ -131,3 +131,9 @@ async def test_init_takes_a_chats_address_and_keeps_it_out_of_the_settings(
     assert said.count(f"is for {service}") == 2 and examined.code == 0
     assert "Test message from Heartbeat" in chats.shown[0]
     assert "SECRET" not in said + (folder / "heartbeat.toml").read_text()
+
+
+async def test_a_description_that_was_made_up_follows_the_check(heartbeat):
+    await heartbeat("add", "--id", "t", "--transport", "DEVK900001", "--transport", "DEVK900002")
+    edited = await heartbeat("edit", "t", "--transport", "DEVK900002", "--json")
+    assert edited.json["description"] == "Release of DEVK900002"

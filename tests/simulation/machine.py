@@ -465,7 +465,8 @@ class Machine(RuleBasedStateMachine):
                 del self.watchlist[id]
                 self.reminders[id] += 1
         assert reference.reminded == self.reminders, "a reminder did not fire exactly once"
-        assert {id: followed(w.document) for id, w in state.tasks.items()} == self.watchlist
+        tasks = {id: followed(watch.document) for id, watch in state.tasks.items()}
+        assert tasks == self.watchlist, f"the watchlist is {tasks}, not {self.watchlist}"
 
         for task in reference.tasks.values():
             if task.live and task.owed and now >= reference.silent_until:
