@@ -21,4 +21,4 @@ def test_each_rule_links_to_its_runbook_entry():
 def test_each_configuration_is_valid_beside_the_rules(folder, tmp_path):
     for path in (OPS / folder / "prometheus.yml", OPS / "prometheus/rules.yml"):
         (tmp_path / path.name).write_bytes(path.read_bytes())
-    assert "7 rules found" in run("promtool", "check", "config", tmp_path / "prometheus.yml")
+    assert "8 rules found" in run("promtool", "check", "config", tmp_path / "prometheus.yml")
