@@ -9,11 +9,11 @@ from actors.crew import Crew, Member
 from actors.ports import Brief, Meter, Model, Read, Round
 from actors.review import check_for
 from actors.runtime import deadline, reject, request, resolve, tell
-from events.errors import BadInput, Failure, Fault, Trouble
-from events.finding import Exchange, PlannedRead, Reading, Verdict, Window
+from events.model.errors import BadInput, Failure, Fault, Trouble
+from events.model.finding import Exchange, PlannedRead, Reading, Verdict, Window
+from events.model.state import BUDGET, MODEL
+from events.model.types import Failed, ModelAsked
 from events.rules import findings, health
-from events.state import BUDGET, MODEL
-from events.types import Failed, ModelAsked
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from actors.crew import Crew, Member
 from actors.messages import Message, Outcome, Request, Visit
 from actors.ports import Round, System
 from actors.runtime import deadline, reject, resolve, tell
-from events.caution import Caution
-from events.errors import BadInput, Failure, Fault, Trouble
-from events.finding import Reading
+from events.model.caution import Caution
+from events.model.errors import BadInput, Failure, Fault, Trouble
+from events.model.finding import Reading
+from events.model.state import Watch
+from events.model.types import Beat, Checked, ZoneLearnt
 from events.rules import caution, findings, health, systems
-from events.state import Watch
-from events.types import Beat, Checked, ZoneLearnt
 
 # Each request has its own timeout. This is for a beat that hangs in spite of them.
 LONGEST_BEAT = 1800.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from actors.ledger import Ledger
 from actors.ports import Clock, Observer, Outside
 from actors.runtime import LoopActor, Ref, Runtime
-from events.log import Log
+from events.store.log import Log
 
 
 @dataclass

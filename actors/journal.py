@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from actors.crew import Crew, Member
 from actors.messages import Message
 from actors.runtime import tell
-from events.chain import pack
-from events.types import Beat, Event
+from events.model.types import Beat, Event
+from events.store.chain import pack
 
 # A snapshot is due after this many events and checks, or 50 for each task if that is more. It
 # bounds a replay to a fraction of a second, and keeps snapshots a small share of the disk.

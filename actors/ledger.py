@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 from actors.runtime import reject, resolve
 from events.apply import apply
-from events.errors import Failure
-from events.state import State
-from events.types import Event
+from events.model.errors import Failure
+from events.model.state import State
+from events.model.types import Event
 
 
 class Ledger:

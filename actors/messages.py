@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from actors.ports import Brief, Meter, Model, Read, System
-from events.errors import Fault
-from events.finding import Finding, PlannedRead, Verdict
-from events.types import Checked, Event
+from events.model.errors import Fault
+from events.model.finding import Finding, PlannedRead, Verdict
+from events.model.types import Checked, Event
 
 Rhythm = tuple[str, float]  # a connection and an interval: tasks that share one beat together
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from actors.crew import Crew, Member
 from actors.messages import Deliver, Finish, Message, RetryAt
 from actors.runtime import deadline, resolve, tell
-from events.alert import Alert, Attempt
+from events.model.alert import Alert, Attempt
+from events.model.state import Delivery
+from events.model.types import AlertRaised
 from events.rules import delivery as rules
 from events.rules.rounds import Round
-from events.state import Delivery
-from events.types import AlertRaised
 
 # Each channel has its own timeout. This is for one that hangs in spite of it.
 LONGEST_ATTEMPT = 600.0

@@ -1,17 +1,17 @@
-"""What the actors need from outside. `heartbeat.wiring` supplies the real ones."""
+"""What the actors need from outside. `heartbeat.service.wiring` supplies the real ones."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
-from events.alert import Alert, Attempt
-from events.caution import Caution
-from events.errors import Fault
-from events.finding import Exchange, Finding, PlannedRead, Reading, Verdict, Window
-from events.policy import Policy
-from events.task import Task
-from events.types import SystemId
+from events.model.alert import Alert, Attempt
+from events.model.caution import Caution
+from events.model.errors import Fault
+from events.model.finding import Exchange, Finding, PlannedRead, Reading, Verdict, Window
+from events.model.policy import Policy
+from events.model.task import Task
+from events.model.types import SystemId
 
 
 class Timer(Protocol):

@@ -2,12 +2,12 @@
 
 from actors.crew import Crew
 from actors.ports import Assign, Check
-from events.errors import BadInput
-from events.finding import PlannedRead
+from events.model.errors import BadInput
+from events.model.finding import PlannedRead
+from events.model.state import State, Watch
+from events.model.task import Task
+from events.model.types import SERVICE, Assignment, CheckAssigned, Planned
 from events.rules import watchlist
-from events.state import State, Watch
-from events.task import Task
-from events.types import SERVICE, Assignment, CheckAssigned, Planned
 
 
 def check_for(crew: Crew, task: Task, plan: tuple[PlannedRead, ...] = ()) -> Check:

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar, cast
 import pykka
 
 from actors.ports import Clock
-from events.errors import Failure
+from events.model.errors import Failure
 
 T = TypeVar("T")
 Ref = pykka.ActorRef[Any]

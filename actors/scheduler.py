@@ -8,7 +8,7 @@ from actors.crew import Crew, Member
 from actors.messages import Committed, Deliver, Due, Enrol, Message, Probe, RetryAt, Review, Rhythm
 from actors.ports import Timer
 from actors.runtime import tell
-from events import types as e
+from events.model import types as e
 from events.rules import digest, health, schedule
 
 # Timers count elapsed time, so only by looking can we notice a suspend or a change of the clock.

@@ -19,11 +19,11 @@ from actors.ports import Clock, Observer, Outside, Timer
 from actors.runtime import LoopActor, Ref, Runtime, halt, reject, request, resolve, tell
 from actors.scheduler import Scheduler
 from actors.watcher import Watcher
-from events import types as e
-from events.errors import BadInput, Failure, Fault
-from events.log import Log
+from events.model import types as e
+from events.model.errors import BadInput, Failure, Fault
+from events.model.state import State
 from events.rules import health, watchlist
-from events.state import State
+from events.store.log import Log
 
 # "commands" changes and reads the state; "checks" also checks and delivers when triggered;
 # "service" also does so by the clock.

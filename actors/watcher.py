@@ -10,12 +10,12 @@ from actors.crew import Crew, Member
 from actors.ports import Brief, Check, Read
 from actors.review import review
 from actors.runtime import resolve, tell
-from events.errors import Fault
-from events.finding import Verdict
+from events.model.errors import Fault
+from events.model.finding import Verdict
+from events.model.state import Watch
+from events.model.task import Task
+from events.model.types import Checked, CheckFailed, Planned, Recalled, Shelved
 from events.rules import findings, health, schedule, watchlist, zones
-from events.state import Watch
-from events.task import Task
-from events.types import Checked, CheckFailed, Planned, Recalled, Shelved
 
 _LOST = Fault("internal", "A part of the service failed during this check, and is restarted.")
 

@@ -1,3 +1,3 @@
-from heartbeat.cli import main
+from heartbeat.faces.cli import main
 
 main()

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.fake_chats import HOSTS, FakeChats
-from tests.fake_internet import Authority, FakeInternet, on_loopback_only
+from tests.fakes.chats import HOSTS, FakeChats
+from tests.fakes.internet import Authority, FakeInternet, on_loopback_only
 from tests.rig import Rig
 
 

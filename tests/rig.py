@@ -8,15 +8,15 @@ import pyjson5
 import pytest
 
 from actors.runtime import actor_of
-from events import types as e
-from events.reader import read_log
-from events.upgrade import decode
+from events.model import types as e
+from events.store.reader import read_log
+from events.store.upgrade import decode
 from heartbeat.operations.dispatch import perform
-from heartbeat.service import Service
+from heartbeat.service.host import Service
 from heartbeat.simulator import Simulator
-from heartbeat.workspace import Workspace
+from heartbeat.workspace.folder import Workspace
 from tests.clock import FakeClock
-from tests.fake_webhook import FakeWebhook
+from tests.fakes.webhook import FakeWebhook
 
 DUMPS = {"id": "dumps", "description": "New dumps", "connectionId": "dev100", "category": "dump"}
 

@@ -3,13 +3,13 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from events import types as e
-from events.alert import Alert, alert_json
 from events.audit import history
 from events.audit.history import History, Json, Period
-from events.policy import CONSOLE, DESKTOP
+from events.model import types as e
+from events.model.alert import Alert, alert_json
+from events.model.policy import CONSOLE, DESKTOP
+from events.model.times import iso
 from events.rules.terms import OWED_FOR
-from events.times import iso
 
 _TYPES = history.tagged("alert-raised", "delivery-tried", "rerouted", "routed")
 DeliveryEvent = e.DeliveryTried | e.Rerouted | e.Routed

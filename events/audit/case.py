@@ -3,15 +3,14 @@
 from collections import deque
 from itertools import islice
 
-from events import memory
-from events import types as e
-from events.apply import apply
+from events.apply import apply, memory
 from events.audit.alerts import Story, story_of
 from events.audit.history import History, field, tagged
+from events.model import types as e
+from events.model.state import Watch
+from events.model.times import show_time
 from events.rules import findings
 from events.rules.zones import display_zone
-from events.state import Watch
-from events.times import show_time
 
 CHANGES_SHOWN = 5
 _STEP = 2_000  # events that are searched at a time, going back

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
 
-from events import types as e
 from events.audit.history import SLACK, History, Period, was_down
 from events.audit.words import who
+from events.model import types as e
+from events.model.state import State
 from events.rules import schedule
-from events.state import State
 
 Kind = Literal["checked", "partly", "blind", "down", "silenced", "paused", "resting"]
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from events import types as e
 from events.apply import apply
-from events.chain import BrokenChain, Row, encode, verified
-from events.reader import END, NEWS, Reader
-from events.state import State
-from events.upgrade import decode
+from events.model import types as e
+from events.model.state import State
+from events.store.chain import BrokenChain, Row, encode, verified
+from events.store.reader import END, NEWS, Reader
+from events.store.upgrade import decode
 
 Json = dict[str, Any]
 

@@ -7,18 +7,18 @@ then why none ran.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from events import types as e
 from events.audit.alerts import Delivery, Story
 from events.audit.case import Case
 from events.audit.history import SLACK
 from events.audit.words import ENDINGS, sentence, who
-from events.errors import suggest
-from events.policy import CONSOLE
+from events.model import types as e
+from events.model.errors import suggest
+from events.model.policy import CONSOLE
+from events.model.state import State, Watch
+from events.model.task import Task
+from events.model.text import counted
+from events.model.times import show_duration
 from events.rules import findings, schedule
-from events.state import State, Watch
-from events.task import Task
-from events.text import counted
-from events.times import show_duration
 
 RULES = {
     "alerted": "New findings raise one alert, which is owed to each channel until it accepts.",

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from events import types as e
 from events.audit import words
 from events.audit.history import History, Json, Period, was_down
-from events.policy import CONSOLE
+from events.model import types as e
+from events.model.policy import CONSOLE
+from events.model.state import State
+from events.model.text import counted, one_line
+from events.model.times import iso, show_duration
 from events.rules.health import connection_of
-from events.state import State
-from events.text import counted, one_line
-from events.times import iso, show_duration
 
 
 def timeline(

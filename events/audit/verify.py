@@ -2,11 +2,11 @@
 
 from events.apply import apply
 from events.audit.history import Json
-from events.chain import GENESIS, BrokenChain, unpack, verified
-from events.reader import Reader
-from events.state import State
-from events.times import iso
-from events.upgrade import SNAPSHOT_VERSIONS
+from events.model.state import State
+from events.model.times import iso
+from events.store.chain import GENESIS, BrokenChain, unpack, verified
+from events.store.reader import Reader
+from events.store.upgrade import SNAPSHOT_VERSIONS
 
 
 def verify(reader: Reader, kept: str | None = None) -> Json:

@@ -8,15 +8,14 @@ one tells when the Watcher woke, which the rules leave to the clock.
 import msgspec
 from msgspec.structs import replace
 
-from events import memory
-from events import types as e
-from events.alert import Alert
-from events.apply import apply
+from events.apply import apply, memory
 from events.audit.history import History, Period, was_down
-from events.finding import Reading, Verdict
+from events.model import types as e
+from events.model.alert import Alert
+from events.model.finding import Reading, Verdict
+from events.model.state import State
+from events.model.task import Document, Task, read_task
 from events.rules import findings
-from events.state import State
-from events.task import Document, Task, read_task
 
 FIELDS = {"cooldownMinutes": "cooldown_minutes", "alertThreshold": "alert_threshold"}
 

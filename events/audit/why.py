@@ -3,22 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from events import types as e
-from events.alert import FINDINGS_SHOWN
 from events.audit import words
 from events.audit.alerts import Delivery, Filter, Story, find_alerts
 from events.audit.case import Case
 from events.audit.coverage import MEANINGS, Coverage
 from events.audit.history import History, Json, Period, field
 from events.audit.reasons import Reason, delivered, reasons, rule_for
-from events.finding import Finding
-from events.policy import CONSOLE
+from events.model import types as e
+from events.model.alert import FINDINGS_SHOWN
+from events.model.finding import Finding
+from events.model.policy import CONSOLE
+from events.model.state import Watch
+from events.model.text import counted, one_line, plain
+from events.model.times import iso, show_duration
 from events.projections.watchlist import last_result, listed_task
 from events.rules import findings
 from events.rules.zones import display_zone
-from events.state import Watch
-from events.text import counted, one_line, plain
-from events.times import iso, show_duration
 
 LINES = 10  # of a list, in the text
 Section = tuple[str, list[str]]

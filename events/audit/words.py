@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from events import types as e
-from events.finding import Finding
-from events.policy import ConnectionPolicy, Policy
-from events.task import Document
-from events.text import counted, one_line
-from events.times import show_duration
+from events.model import types as e
+from events.model.finding import Finding
+from events.model.policy import ConnectionPolicy, Policy
+from events.model.task import Document
+from events.model.text import counted, one_line
+from events.model.times import show_duration
 
 ENDINGS = {
     "reminded": "it gave its reminder",

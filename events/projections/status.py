@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any
 
-from events.policy import DESKTOP
+from events.model.policy import DESKTOP
+from events.model.state import MODEL, State
+from events.model.times import iso, show_duration, show_time
+from events.model.types import Silence
 from events.rules import handover, schedule
 from events.rules.zones import display_zone, system_zone
-from events.state import MODEL, State
-from events.times import iso, show_duration, show_time
-from events.types import Silence
 
 Json = dict[str, Any]
 

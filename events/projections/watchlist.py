@@ -6,16 +6,16 @@ from typing import Any
 
 from msgspec import Raw, json
 
-from events.effect import without_effect
-from events.errors import BadInput
+from events.model.effect import without_effect
+from events.model.errors import BadInput
+from events.model.state import State, Watch
+from events.model.task import MAX_TASKS, NOT_A_TASK, Document, check_size, make_id, tidy
+from events.model.text import counted
+from events.model.times import iso
+from events.model.types import Carried
+from events.model.values import meant, quoted, refuse_doubles, respell
 from events.rules import findings, health, schedule
 from events.rules.merge import Copy, declined_lately
-from events.state import State, Watch
-from events.task import MAX_TASKS, NOT_A_TASK, Document, check_size, make_id, tidy
-from events.text import counted
-from events.times import iso
-from events.types import Carried
-from events.values import meant, quoted, refuse_doubles, respell
 
 _OWN_FIELDS = ("version", "lastModified", "lastModifiedBy", "logId", "logPosition", "tasks")
 _TASK_MARKS = ("id", "description", "category", "sampleQuery", "check", "reminderOnly")

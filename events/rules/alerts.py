@@ -3,12 +3,12 @@
 import hashlib
 from fnmatch import fnmatchcase
 
-from events.alert import Alert, AlertKind, Priority
-from events.finding import Finding
-from events.policy import CONSOLE, DESKTOP, Policy, Route
-from events.state import State, Watch
-from events.text import one_line, plain
-from events.types import AlertRaised
+from events.model.alert import Alert, AlertKind, Priority
+from events.model.finding import Finding
+from events.model.policy import CONSOLE, DESKTOP, Policy, Route
+from events.model.state import State, Watch
+from events.model.text import one_line, plain
+from events.model.types import AlertRaised
 
 
 def raise_alert(

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from events.caution import Caution
+from events.model.caution import Caution
+from events.model.state import State
+from events.model.times import DAY
+from events.model.types import CautionChanged, Event, Origin, Recovered, Resumed
 from events.rules import health
-from events.state import State
-from events.times import DAY
-from events.types import CautionChanged, Event, Origin, Recovered, Resumed
 
 
 def subject(connection: str, part: str) -> str:

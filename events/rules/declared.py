@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
+from events.model.state import State
+from events.model.task import Document
 from events.rules.merge import differing, is_a_new_errand
-from events.state import State
-from events.task import Document
 
 
 class Difference(Struct):

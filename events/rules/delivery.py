@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from events.alert import Alert, Attempt, Missed
-from events.errors import Fault
+from events.model.alert import Alert, Attempt, Missed
+from events.model.errors import Fault
+from events.model.state import Delivery, State
+from events.model.text import counted, one_line
+from events.model.times import MINUTE, show_duration
+from events.model.types import DeliveryTried, Event, Failed
 from events.rules import health
 from events.rules.alerts import is_about_channel
-from events.state import Delivery, State
-from events.text import counted, one_line
-from events.times import MINUTE, show_duration
-from events.types import DeliveryTried, Event, Failed
 
 PATIENCE = 15 * MINUTE  # before anyone hears of trouble that may pass by itself
 

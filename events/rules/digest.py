@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from events.policy import ActiveHours
+from events.model.policy import ActiveHours
+from events.model.state import State, Tally
+from events.model.text import counted, one_line
+from events.model.times import show_time
+from events.model.types import Event
 from events.rules.alerts import raise_alert
 from events.rules.zones import display_zone
-from events.state import State, Tally
-from events.text import counted, one_line
-from events.times import show_time
-from events.types import Event
 
 
 def next_digest(state: State) -> float | None:

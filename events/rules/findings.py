@@ -2,16 +2,13 @@
 
 from msgspec.structs import replace
 
-from events.errors import Fault
-from events.finding import LOOK_BACK, Finding, Reading, Verdict, Window
-from events.rules import health, identity
-from events.rules.alerts import raise_alert
-from events.rules.wording import findings_body, findings_title
-from events.state import MODEL, State, Watch
-from events.task import Task
-from events.text import counted
-from events.times import MINUTE
-from events.types import (
+from events.model.errors import Fault
+from events.model.finding import LOOK_BACK, Finding, Reading, Verdict, Window
+from events.model.state import MODEL, State, Watch
+from events.model.task import Task
+from events.model.text import counted
+from events.model.times import MINUTE
+from events.model.types import (
     AlertRaised,
     Checked,
     Ending,
@@ -21,6 +18,9 @@ from events.types import (
     Judged,
     TaskEnded,
 )
+from events.rules import health, identity
+from events.rules.alerts import raise_alert
+from events.rules.wording import findings_body, findings_title
 
 
 def window(watch: Watch, task: Task, now: float) -> Window:

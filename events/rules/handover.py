@@ -1,10 +1,10 @@
 """Rule 9 when the channels change: what has reached nobody goes to a channel that is there."""
 
-from events.alert import Alert
-from events.policy import CONSOLE, DESKTOP, Policy
+from events.model.alert import Alert
+from events.model.policy import CONSOLE, DESKTOP, Policy
+from events.model.state import State
+from events.model.types import Event, Recovered, Rerouted, Routed
 from events.rules.alerts import channel_of, channels_for
-from events.state import State
-from events.types import Event, Recovered, Rerouted, Routed
 
 
 def unheard(state: State, now: float) -> list[Alert]:

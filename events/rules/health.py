@@ -5,15 +5,12 @@ whose failures are counted; or "invalid:TASK", "cut:TASK", "dumps:CONNECTION",
 "part:CONNECTION/NAME", "file:NAME" or "budget", which are flagged at once.
 """
 
-from events.alert import AlertKind
-from events.errors import BadInput, Fault, suggest
-from events.rules.alerts import raise_alert
-from events.rules.wording import heading
-from events.rules.zones import display_zone
-from events.state import BUDGET, MODEL, Health, State
-from events.text import counted
-from events.times import DAY, MINUTE, show_duration, show_time
-from events.types import (
+from events.model.alert import AlertKind
+from events.model.errors import BadInput, Fault, suggest
+from events.model.state import BUDGET, MODEL, Health, State
+from events.model.text import counted
+from events.model.times import DAY, MINUTE, show_duration, show_time
+from events.model.types import (
     AlertRaised,
     AutoPaused,
     Event,
@@ -24,6 +21,9 @@ from events.types import (
     Recovered,
     Resumed,
 )
+from events.rules.alerts import raise_alert
+from events.rules.wording import heading
+from events.rules.zones import display_zone
 
 STRIKES = 3
 SLOWEST_PROBE = 15 * MINUTE

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from events.finding import LATENESS, Finding, Reading
-from events.state import State, Watch
-from events.types import SystemId
+from events.model.finding import LATENESS, Finding, Reading
+from events.model.state import State, Watch
+from events.model.types import SystemId
 
 # From the surest sign that two findings of one kin are the same, to the weakest.
 _LIKENESS: tuple[Callable[[Finding], object], ...] = (

@@ -8,13 +8,13 @@
 
 from msgspec import Struct
 
+from events.model.state import State, Watch
+from events.model.task import Document
+from events.model.times import DAY
+from events.model.types import Carried, FileSaved
+from events.model.values import as_json
 from events.rules import narrowing
 from events.rules.watchlist import complete
-from events.state import State, Watch
-from events.task import Document
-from events.times import DAY
-from events.types import Carried, FileSaved
-from events.values import as_json
 
 _PROVENANCE = ("addedAt", "addedBy")
 _COSMETIC = ("description", "reason", "priority", *_PROVENANCE)

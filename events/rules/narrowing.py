@@ -3,11 +3,11 @@
 from math import inf
 from typing import Any
 
-from events.policy import Route
+from events.model.policy import Route
+from events.model.state import State, Watch
+from events.model.task import Document, Task, understand
 from events.rules.schedule import every
 from events.rules.watchlist import complete
-from events.state import State, Watch
-from events.task import Document, Task, understand
 
 _WHAT_IT_READS = ("connectionId", "category", "reminderOnly", "sampleQuery", "check")
 # Without one of these a check has a default, which may be narrower.

@@ -2,10 +2,10 @@
 
 from collections import deque
 
-from events.alert import Attempt
-from events.policy import CONSOLE
-from events.state import Delivery
-from events.times import MINUTE
+from events.model.alert import Attempt
+from events.model.policy import CONSOLE
+from events.model.state import Delivery
+from events.model.times import MINUTE
 
 LONGEST_BACKOFF = 60.0
 LONGEST_BACKOFF_FOR_RECIPIENTS = 15 * MINUTE  # mail servers block who keeps trying a bad address

@@ -3,16 +3,16 @@
 from contextlib import suppress
 from typing import Literal
 
-from events.errors import Fault, Question
+from events.model.errors import Fault, Question
+from events.model.state import State, Watch
+from events.model.task import TIME_FIELDS, Task, ZoneNeeded, wall_clock
+from events.model.text import counted
+from events.model.times import show_duration, show_time
+from events.model.types import Event, Recovered
 from events.rules import findings, health
 from events.rules.alerts import raise_alert
 from events.rules.wording import heading
 from events.rules.zones import display_zone, system_zone, zone_for
-from events.state import State, Watch
-from events.task import TIME_FIELDS, Task, ZoneNeeded, wall_clock
-from events.text import counted
-from events.times import show_duration, show_time
-from events.types import Event, Recovered
 
 Idle = Literal["disabled", "not-started", "paused", "outside-active-hours"]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from events.finding import Reading
-from events.policy import Policy
+from events.model.finding import Reading
+from events.model.policy import Policy
+from events.model.state import State, Watch
+from events.model.types import Event, SystemId, SystemLearnt
 from events.rules import findings, identity
 from events.rules.alerts import raise_alert
-from events.state import State, Watch
-from events.types import Event, SystemId, SystemLearnt
 
 
 def learn(

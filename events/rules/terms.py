@@ -1,10 +1,10 @@
 """The figures that replay depends on. A log states them, so a change here alters no old one."""
 
-from events.finding import LOOK_BACK, MEMORY
+from events.model.finding import LOOK_BACK, MEMORY
+from events.model.state import State
+from events.model.times import DAY
+from events.model.types import Event, Terms, TermsChanged
 from events.rules.schedule import ALIVE_EVERY
-from events.state import State
-from events.times import DAY
-from events.types import Event, Terms, TermsChanged
 
 SAVES_KEPT = 16
 OWED_FOR = DAY

@@ -2,13 +2,11 @@
 
 from contextlib import suppress
 
-from events.effect import is_own_note
-from events.errors import BadInput, Question, suggest
-from events.policy import Policy
-from events.rules import caution, findings, handover, systems
-from events.rules.zones import zone_for
-from events.state import BUDGET, MODEL, State, Watch
-from events.task import (
+from events.model.effect import is_own_note
+from events.model.errors import BadInput, Question, suggest
+from events.model.policy import Policy
+from events.model.state import BUDGET, MODEL, State, Watch
+from events.model.task import (
     FIELDS,
     MAX_TASKS,
     TIME_FIELDS,
@@ -19,8 +17,8 @@ from events.task import (
     understand,
     wall_clock,
 )
-from events.times import from_wall_clock, iso
-from events.types import (
+from events.model.times import from_wall_clock, iso
+from events.model.types import (
     SERVICE,
     Carried,
     Event,
@@ -31,7 +29,9 @@ from events.types import (
     TaskAdded,
     TaskEdited,
 )
-from events.values import quoted
+from events.model.values import quoted
+from events.rules import caution, findings, handover, systems
+from events.rules.zones import zone_for
 
 SHELVE_OVER = 50  # findings that a task which has left may keep in memory
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from events.finding import Finding
+from events.model.finding import Finding
+from events.model.state import State, Watch
+from events.model.text import counted, one_line
+from events.model.times import show_time
 from events.rules.zones import display_zone
-from events.state import State, Watch
-from events.text import counted, one_line
-from events.times import show_time
 
 LINES = 10
 

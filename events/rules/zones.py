@@ -1,9 +1,9 @@
 """Rule 12: which zone a wall-clock time is in."""
 
-from events.errors import Question
-from events.state import State
-from events.task import ZoneNeeded
-from events.times import DAY, local
+from events.model.errors import Question
+from events.model.state import State
+from events.model.task import ZoneNeeded
+from events.model.times import DAY, local
 
 _ASK = "Name the zone with the time, or set timezone in heartbeat.toml."
 

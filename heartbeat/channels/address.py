@@ -7,9 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
-from events.errors import Trouble
-from events.policy import Policy
-from heartbeat.settings.schema import ChannelSettings, Settings
+from events.model.errors import Trouble
+from events.model.policy import Policy
+from heartbeat.workspace.settings.schema import ChannelSettings, Settings
 
 NAMES = {
     "json": "a JSON webhook",

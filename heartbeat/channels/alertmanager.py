@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from events.alert import Alert, Attempt
-from events.times import DAY, HOUR, MINUTE, iso
+from events.model.alert import Alert, Attempt
+from events.model.times import DAY, HOUR, MINUTE, iso
 from heartbeat.channels.http import Post, is_no_web_page
 from heartbeat.channels.markup import inert
 

@@ -12,9 +12,9 @@ from apprise.plugins.email import NotifyEmail
 from apprise.plugins.workflows import NotifyWorkflows
 
 from actors.ports import Clock
-from events.alert import Alert, Attempt, Missed
-from events.errors import Trouble
-from events.text import one_line
+from events.model.alert import Alert, Attempt, Missed
+from events.model.errors import Trouble
+from events.model.text import one_line
 from heartbeat.channels import mail
 from heartbeat.channels.apprise_http import Traffic, watching
 from heartbeat.channels.chat import CHATS

@@ -13,11 +13,11 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from actors.ports import Clock
-from events.alert import Attempt
-from events.errors import Trouble
-from heartbeat import outbound
+from events.model.alert import Attempt
+from events.model.errors import Trouble
 from heartbeat.channels.replies import Reply, not_taken
-from heartbeat.quoting import secrets_of
+from heartbeat.net import outbound
+from heartbeat.net.quoting import secrets_of
 
 _here = threading.local()
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from events.alert import Alert, Attempt
+from events.model.alert import Alert, Attempt
 from heartbeat.channels.replies import no_answer
 
 Deliver = Callable[[Alert, tuple[str, ...]], Attempt]

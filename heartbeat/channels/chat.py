@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from events.alert import Alert, Attempt
-from events.text import one_line
+from events.model.alert import Alert, Attempt
+from events.model.text import one_line
 from heartbeat.channels.fitting import fitted
 from heartbeat.channels.http import Confirms, Post, is_no_web_page
 from heartbeat.channels.markup import inert

@@ -5,14 +5,14 @@ import re
 from functools import partial
 
 from actors.ports import Clock
-from events.alert import Alert, Attempt
-from events.errors import Trouble
+from events.model.alert import Alert, Attempt
+from events.model.errors import Trouble
 from heartbeat.channels import address, alertmanager, chat, webhook
 from heartbeat.channels.blocking import BlockingChannel
 from heartbeat.channels.http import Poster
 from heartbeat.channels.replies import no_answer
-from heartbeat.quoting import secrets_of
-from heartbeat.settings.schema import ChannelSettings
+from heartbeat.net.quoting import secrets_of
+from heartbeat.workspace.settings.schema import ChannelSettings
 
 
 class ConfiguredChannel:

@@ -2,9 +2,9 @@
 
 from typing import TextIO
 
-from events.alert import Alert, Attempt
-from events.text import one_line, plain
-from events.times import show_time
+from events.model.alert import Alert, Attempt
+from events.model.text import one_line, plain
+from events.model.times import show_time
 from heartbeat.channels.blocking import BlockingChannel
 
 TIMEOUT = 20.0

@@ -9,8 +9,8 @@ import shutil
 import subprocess
 import sys
 
-from events.alert import Alert, Attempt
-from events.text import one_line, plain
+from events.model.alert import Alert, Attempt
+from events.model.text import one_line, plain
 from heartbeat.channels.blocking import BlockingChannel
 from heartbeat.channels.fitting import fitted
 

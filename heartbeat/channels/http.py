@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
 from actors.ports import Clock
-from events.alert import Attempt
+from events.model.alert import Attempt
 from heartbeat.channels.replies import Reply, not_taken
-from heartbeat.quoting import LONGEST_BODY, secrets_of
+from heartbeat.net.quoting import LONGEST_BODY, secrets_of
 
 if TYPE_CHECKING:
     import aiohttp
@@ -47,7 +47,7 @@ class Poster:
     ) -> Attempt:
         import aiohttp
 
-        from heartbeat import outbound
+        from heartbeat.net import outbound
 
         proxy = outbound.proxy_for(url)
         try:
@@ -66,7 +66,7 @@ class Poster:
         import aiohttp
         from yarl import URL
 
-        from heartbeat import outbound
+        from heartbeat.net import outbound
 
         if self._trusted is None and "https://" in f"{url} {proxy}".lower():
             self._trusted = await asyncio.to_thread(outbound.trusted)

@@ -14,12 +14,12 @@ import apprise
 from apprise.conversion import convert_between
 from apprise.plugins.email import NotifyEmail
 
-from events.alert import Alert, Attempt, Missed
-from events.errors import Trouble
-from events.text import one_line, plain
-from heartbeat import outbound
+from events.model.alert import Alert, Attempt, Missed
+from events.model.errors import Trouble
+from events.model.text import one_line, plain
 from heartbeat.channels.markup import inert
-from heartbeat.quoting import quoted_reason
+from heartbeat.net import outbound
+from heartbeat.net.quoting import quoted_reason
 
 _IMPORTANCE = {"high": "high", "medium": "normal", "low": "low"}
 

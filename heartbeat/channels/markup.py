@@ -2,7 +2,7 @@
 
 import re
 
-from events.text import plain
+from events.model.text import plain
 
 # No escape works everywhere, so the signs that act are swapped for ones that only look alike.
 # Each pattern is narrow, so that TIME_OUT, /BIC/X and "a < b" can still be searched for.

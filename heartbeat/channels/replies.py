@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from events.alert import Attempt
-from heartbeat.quoting import quoted_reason, reason_in
+from events.model.alert import Attempt
+from heartbeat.net.quoting import quoted_reason, reason_in
 
 ABOUT_THE_MESSAGE = (400, 413, 422)
 

@@ -4,7 +4,7 @@ import hmac
 
 import msgspec
 
-from events.alert import Alert, Attempt, alert_json
+from events.model.alert import Alert, Attempt, alert_json
 from heartbeat.channels.http import Post
 
 

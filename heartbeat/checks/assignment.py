@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from events.errors import BadInput, suggest
-from events.finding import PlannedRead
-from events.policy import ConnectionPolicy, Policy
-from events.task import Task
-from events.text import one_line
+from events.model.errors import BadInput, suggest
+from events.model.finding import PlannedRead
+from events.model.policy import ConnectionPolicy, Policy
+from events.model.task import Task
+from events.model.text import one_line
 from heartbeat.checks.catalog import CATALOG
 from heartbeat.checks.check import Check, Source
 from heartbeat.checks.dumps import DUMPS

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from actors.ports import Clock
-from events.errors import BadInput, Fault, Trouble
-from events.times import DAY
+from events.model.errors import BadInput, Fault, Trouble
+from events.model.times import DAY
 from heartbeat.checks.check import Source
 from heartbeat.checks.trail import Trail
 from heartbeat.sap.faults import NO_ANSWER, NO_LOGON, Refusal

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import groupby
 
-from events.errors import Trouble
+from events.model.errors import Trouble
 from heartbeat.checks.beat import Beat
 from heartbeat.checks.rows import Stamp
 from heartbeat.checks.trail import Counts, Look, Trail

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from events.task import Document
+from events.model.task import Document
 from heartbeat.checks import scans
 from heartbeat.checks.check import Source
 from heartbeat.checks.dumps import DUMPS

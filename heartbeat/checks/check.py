@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from events.errors import Fault
-from events.finding import Reading, Window
+from events.model.errors import Fault
+from events.model.finding import Reading, Window
 from heartbeat.checks.filters import Filters
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from events.errors import Fault
-from events.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
-from events.text import one_line
-from events.times import HOUR, show_time
+from events.model.errors import Fault
+from events.model.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
+from events.model.text import one_line
+from events.model.times import HOUR, show_time
 from heartbeat.checks.beat import Beat, attempt
 from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import Filters, matcher

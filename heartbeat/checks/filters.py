@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from events.errors import BadInput, suggest
-from events.text import one_line
-from events.times import duration, show_duration
-from events.values import quoted, refuse_doubles, respell
+from events.model.errors import BadInput, suggest
+from events.model.text import one_line
+from events.model.times import duration, show_duration
+from events.model.values import quoted, refuse_doubles, respell
 from heartbeat.sap.sql import literal
 
 MAX_ITEMS = 50

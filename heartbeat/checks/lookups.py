@@ -1,6 +1,6 @@
 """Reads for the scans whose rows cannot be judged by themselves. Each is a `Scan.fetch`."""
 
-from events.times import local
+from events.model.times import local
 from heartbeat.checks.beat import Beat, batches, together
 from heartbeat.checks.rows import rows_of
 from heartbeat.sap.port import Table

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from events.finding import Finding, Reading
-from events.times import moments, show_duration
+from events.model.finding import Finding, Reading
+from events.model.times import moments, show_duration
 from heartbeat.checks.beat import Beat, batches, together
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import like, matcher

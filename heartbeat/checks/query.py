@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from events.errors import Fault, Trouble, suggest
-from events.finding import Finding, Reading
-from events.text import one_line
+from events.model.errors import Fault, Trouble, suggest
+from events.model.finding import Finding, Reading
+from events.model.text import one_line
 from heartbeat.checks.beat import Beat
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import Filters

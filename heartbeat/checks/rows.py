@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from events.errors import Trouble
-from events.times import local, moments, show_time
+from events.model.errors import Trouble
+from events.model.times import local, moments, show_time
 from heartbeat.sap.dumps import earliest_wall_clock
 from heartbeat.sap.port import Table
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from events.errors import Fault
-from events.finding import OVERLAP, Finding, Reading
-from events.text import one_line
-from events.times import HOUR, moments, show_duration
+from events.model.errors import Fault
+from events.model.finding import OVERLAP, Finding, Reading
+from events.model.text import one_line
+from events.model.times import HOUR, moments, show_duration
 from heartbeat.checks import buckets
 from heartbeat.checks.beat import Beat, attempt, together
 from heartbeat.checks.check import QUIET, Ask, Outcome

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import cast
 
 from actors.ports import Clock, Keeper, Read, Round
-from events.errors import Fault
-from events.times import DAY, HOUR, MINUTE
+from events.model.errors import Fault
+from events.model.times import DAY, HOUR, MINUTE
 from heartbeat.checks.beat import Beat, BeatFailed, attempt, together
 from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
 from heartbeat.checks.dumps import DUMPS

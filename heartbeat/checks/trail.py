@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from events.finding import LATENESS, Reading, Window
-from events.times import HOUR
+from events.model.finding import LATENESS, Reading, Window
+from events.model.times import HOUR
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import Filters
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from events.errors import Fault
-from events.finding import Finding, Reading
-from events.text import one_line
-from events.times import moments
+from events.model.errors import Fault
+from events.model.finding import Finding, Reading
+from events.model.text import one_line
+from events.model.times import moments
 from heartbeat.checks.beat import Beat, attempt, batches, together
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.rows import Row, row_id, rows_of, shown, wall_clock

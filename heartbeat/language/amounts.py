@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from events.times import DAY, HOUR, MINUTE
+from events.model.times import DAY, HOUR, MINUTE
 
 _SMALL = "zero|one|two|three|four|five|six|seven|eight|nine"
 _TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from events.errors import BadInput, Question
-from events.times import DAY, LONGEST, show_duration
+from events.model.errors import BadInput, Question
+from events.model.times import DAY, LONGEST, show_duration
 from heartbeat.language.amounts import length
 from heartbeat.language.when import future_time, past_time
 

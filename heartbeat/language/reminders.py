@@ -2,9 +2,9 @@
 
 import re
 
-from events.errors import Question
-from events.task import Document
-from events.times import iso
+from events.model.errors import Question
+from events.model.task import Document
+from events.model.times import iso
 from heartbeat.language.amounts import NUMBER, UNIT
 from heartbeat.language.context import Context, NotUnderstood
 from heartbeat.language.systems import matching

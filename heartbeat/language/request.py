@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from events.errors import Question, suggest
-from events.task import Document
-from events.text import one_line
+from events.model.errors import Question, suggest
+from events.model.task import Document
+from events.model.text import one_line
 
 Action = Literal[
     "status",

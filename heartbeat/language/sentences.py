@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection
 from typing import cast
 
-from events.errors import Question
-from events.task import Document
-from events.text import plain
+from events.model.errors import Question
+from events.model.task import Document
+from events.model.text import plain
 from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.context import Context, NotUnderstood
 from heartbeat.language.grammar import Slots, parse

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from events.errors import Question, suggest
+from events.model.errors import Question, suggest
 from heartbeat.sap.requests import REQUEST
 
 ROLES = {

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from events.errors import Question
-from events.task import Document
-from events.times import iso
+from events.model.errors import Question
+from events.model.task import Document
+from events.model.times import iso
 from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.context import Context, NotUnderstood, duration_text, seconds
 from heartbeat.language.grammar import Slots

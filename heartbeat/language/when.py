@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
-from events.errors import BadInput, Question
-from events.text import one_line
-from events.times import DAY, HOUR, from_wall_clock, local, show_time, zone_of
+from events.model.errors import BadInput, Question
+from events.model.text import one_line
+from events.model.times import DAY, HOUR, from_wall_clock, local, show_time, zone_of
 from heartbeat.language.amounts import LENGTH, Length, length, number
 from heartbeat.language.timewords import MONTHS, WEEKDAYS, Said, read_time
 from heartbeat.language.zones import check_season, named_zone, offset_zone

@@ -4,8 +4,8 @@ import re
 from functools import cache
 from zoneinfo import available_timezones
 
-from events.errors import BadInput, Question
-from events.times import local
+from events.model.errors import BadInput, Question
+from events.model.times import local
 
 _ONE_MEANING = {
     **dict.fromkeys(("utc", "gmt", "z", "zulu"), "UTC"),

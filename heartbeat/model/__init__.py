@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from actors.ports import Brief, Meter
-from events.finding import Finding, PlannedRead, Reading, Verdict
+from events.model.finding import Finding, PlannedRead, Reading, Verdict
 from heartbeat.model import judging, planning
 from heartbeat.model.chat import Chat
-from heartbeat.settings.schema import ModelSettings
+from heartbeat.workspace.settings.schema import ModelSettings
 
 __all__ = ["ChatModel", "open_model"]
 

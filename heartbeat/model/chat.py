@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from actors.ports import Meter
-from events.errors import Trouble
-from events.finding import Exchange
+from events.model.errors import Trouble
+from events.model.finding import Exchange
 from heartbeat.model import names
 from heartbeat.model.endpoint import endpoint_of
 from heartbeat.model.options import Options
 from heartbeat.model.reply import Busy, Message, Rejected, Reply, read_reply
-from heartbeat.settings.schema import ModelSettings
+from heartbeat.workspace.settings.schema import ModelSettings
 
 if TYPE_CHECKING:
     from heartbeat.model.server import Server

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec import Struct
 
-from heartbeat.settings.schema import ModelSettings
+from heartbeat.workspace.settings.schema import ModelSettings
 
 _OPERATION = re.compile(r"/(chat/completions|completions|responses)$")
 _AZURE = re.compile(r"/openai(?:/deployments(?:/([^/]+))?)?$")

@@ -11,11 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from actors.ports import Brief, Meter
-from events.errors import Trouble
-from events.finding import Dismissal, Finding, Verdict
-from events.task import Task
-from events.text import one_line
-from events.times import DAY, MINUTE, local, zone_of
+from events.model.errors import Trouble
+from events.model.finding import Dismissal, Finding, Verdict
+from events.model.task import Task
+from events.model.text import one_line
+from events.model.times import DAY, MINUTE, local, zone_of
 from heartbeat.model.chat import Chat, Schema, compact
 from heartbeat.model.reply import decode, unwrapped
 

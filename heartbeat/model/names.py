@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from events.errors import Trouble, suggest
-from events.text import one_line
+from events.model.errors import Trouble, suggest
+from events.model.text import one_line
 
 
 def may_be_display_name(name: str) -> bool:

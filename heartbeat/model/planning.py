@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from actors.ports import Brief, Meter
-from events.errors import Trouble
-from events.finding import PlannedRead, Reading
-from events.text import one_line
-from events.times import local
+from events.model.errors import Trouble
+from events.model.finding import PlannedRead, Reading
+from events.model.text import one_line
+from events.model.times import local
 from heartbeat.model.chat import Chat, compact, tool
 from heartbeat.model.dates import with_placeholders
 from heartbeat.model.reply import Message, ToolCall, decode

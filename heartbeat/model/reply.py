@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from events.errors import Trouble
+from events.model.errors import Trouble
 
 T = TypeVar("T")
 Message = dict[str, Any]

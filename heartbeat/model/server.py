@@ -11,13 +11,13 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 import openai
 
-from events.errors import Trouble
-from events.text import one_line
-from heartbeat import outbound
+from events.model.errors import Trouble
+from events.model.text import one_line
 from heartbeat.model.endpoint import endpoint_of
 from heartbeat.model.reply import Busy, Rejected
-from heartbeat.quoting import quoted_reason, reason_in
-from heartbeat.settings.schema import ModelSettings
+from heartbeat.net import outbound
+from heartbeat.net.quoting import quoted_reason, reason_in
+from heartbeat.workspace.settings.schema import ModelSettings
 
 LONGEST_REPLY = 1_000_000  # bytes
 _DEFAULT_KEY = ModelSettings(name="").key

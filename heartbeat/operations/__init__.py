@@ -34,7 +34,7 @@ OPERATIONS: dict[str, tuple[str, Kind]] = {
     "dumps": ("sap", "changes"),
     "query": ("sap", "changes"),
     "system-info": ("sap", "changes"),
-    "doctor": ("doctor", "changes"),
+    "doctor": ("doctor.examine", "changes"),
     "alerts": ("audit", "audit"),
     "events": ("audit", "audit"),
     "replay": ("audit", "audit"),

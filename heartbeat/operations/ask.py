@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import Any, cast
 
 from actors.review import check_for
-from events.errors import BadInput, Question, Trouble
+from events.model.errors import BadInput, Question, Trouble
+from events.model.task import Document, tidy
+from events.model.text import one_line
+from events.model.times import iso, show_time
+from events.model.values import as_json
 from events.projections.watchlist import listed_task
 from events.rules import schedule, watchlist
 from events.rules.zones import display_zone
-from events.task import Document, tidy
-from events.text import one_line
-from events.times import iso, show_time
-from events.values import as_json
 from heartbeat.language import sentences
 from heartbeat.language.context import Context
 from heartbeat.language.request import Request
@@ -62,7 +62,8 @@ async def understand(call: Call, *, text: str, now: str | None = None) -> Json:
 
 
 async def _by_model(call: Call, text: str, now: float, systems: list[str]) -> Json:
-    from heartbeat.model import ChatModel, asking
+    from heartbeat.model import ChatModel
+    from heartbeat.operations import form as asking
 
     tasks = [{"id": watch.id} | watch.document for watch in call.state.tasks.values()]
     try:

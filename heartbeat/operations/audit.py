@@ -12,26 +12,26 @@ from typing import Annotated, get_args
 
 import msgspec
 
-from events.alert import AlertKind
-from events.archive import to_line
 from events.audit import timeline as account
 from events.audit import verify as verification
 from events.audit import whatif
 from events.audit.alerts import Filter, audited_json, find_alerts, story_of
 from events.audit.history import SLACK, History, Json, Period
 from events.audit.why import why_alert, why_task
-from events.errors import BadInput, Failure, suggest
+from events.model.alert import AlertKind
+from events.model.errors import BadInput, Failure, suggest
+from events.model.task import Document, read_task, tidy
+from events.model.times import iso
+from events.model.types import AnyEvent
+from events.model.values import one_of
 from events.projections.status import status
 from events.projections.watchlist import listed_task
-from events.reader import Progress, Reader, read_log
 from events.rules.zones import display_zone, zone_for
-from events.task import Document, read_task, tidy
-from events.times import iso
-from events.types import AnyEvent
-from events.values import one_of
+from events.store.archive import to_line
+from events.store.reader import Progress, Reader, read_log
 from heartbeat.language.systems import find_system
 from heartbeat.language.when import past_time
-from heartbeat.workspace import Workspace
+from heartbeat.workspace.folder import Workspace
 
 Limit = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 Page = Annotated[int, msgspec.Meta(ge=1, le=100_000)]

@@ -10,12 +10,12 @@ from actors import messages as m
 from actors.crew import Crew
 from actors.ports import Meter, Model, System
 from actors.runtime import request
-from events.errors import BadInput
+from events.model.errors import BadInput
+from events.model.state import State
+from events.model.types import Event, Origin
 from events.rules import health, zones
-from events.state import State
-from events.types import Event, Origin
 from heartbeat.language.systems import find_system
-from heartbeat.service import Service
+from heartbeat.service.host import Service
 
 T = TypeVar("T")
 Zone = Callable[[str | None], str]

@@ -9,19 +9,19 @@ from msgspec import UNSET, UnsetType
 
 from actors.messages import Deliver, Trigger
 from actors.runtime import request
-from events import types as e
-from events.alert import alert_json
-from events.effect import without_effect
-from events.errors import BadInput, Failure
+from events.model import types as e
+from events.model.alert import alert_json
+from events.model.effect import without_effect
+from events.model.errors import BadInput, Failure
+from events.model.state import State
+from events.model.text import one_line
+from events.model.times import iso
 from events.projections import status as projection
 from events.rules import caution, health, schedule, watchlist, zones
 from events.rules.merge import declined_lately
-from events.state import State
-from events.text import one_line
-from events.times import iso
 from heartbeat.channels.desktop import has_desktop
 from heartbeat.operations.call import Call
-from heartbeat.service import Service
+from heartbeat.service.host import Service
 
 Json = dict[str, Any]
 
@@ -183,7 +183,7 @@ async def configure(
     enabled: bool | UnsetType | None = UNSET,
 ) -> Json:
     """Never credentials, addresses or channels: a model may be the caller. None unsets."""
-    from heartbeat.settings.write import write_settings
+    from heartbeat.workspace.settings.write import write_settings
 
     given = {
         "model": model,

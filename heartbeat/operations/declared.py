@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 from actors.review import assigned, review
 from events.apply import apply as apply_event
-from events.effect import without_effect
-from events.errors import BadInput
+from events.model.effect import without_effect
+from events.model.errors import BadInput
+from events.model.state import State
+from events.model.task import MAX_TASKS, TIME_FIELDS, Document, ZoneNeeded, wall_clock
+from events.model.types import Event, Origin, SettingsChanged, TaskRemoved
 from events.projections.watchlist import read_copy
-from events.reader import read_log
 from events.rules import declared, watchlist
 from events.rules.merge import differing, merge
-from events.state import State
-from events.task import MAX_TASKS, TIME_FIELDS, Document, ZoneNeeded, wall_clock
-from events.types import Event, Origin, SettingsChanged, TaskRemoved
-from heartbeat import files, watchlist_file
+from events.store.reader import read_log
 from heartbeat.checks import assign
-from heartbeat.settings.load import load_settings
-from heartbeat.workspace import Workspace
+from heartbeat.service import watchlist_file
+from heartbeat.workspace import files
+from heartbeat.workspace.folder import Workspace
+from heartbeat.workspace.settings.load import load_settings
 
 if TYPE_CHECKING:
     from heartbeat.operations.call import Call

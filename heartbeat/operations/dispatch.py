@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from events.errors import BadInput, Failure, Trouble, suggest
-from events.types import Origin
+from events.model.errors import BadInput, Failure, Trouble, suggest
+from events.model.types import Origin
 from heartbeat.operations import OPERATIONS
-from heartbeat.workspace import Workspace
+from heartbeat.workspace.folder import Workspace
 
 if TYPE_CHECKING:
-    from heartbeat.service import Service
+    from heartbeat.service.host import Service
 
 
 @cache

@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar, cast
 
 from msgspec import Meta
 
-from events.errors import BadInput, Trouble
-from events.times import iso, show_time
+from events.model.errors import BadInput, Trouble
+from events.model.times import iso, show_time
 from heartbeat.checks.system import ROW_CAP, SapSystem
 from heartbeat.language.systems import find_system
 from heartbeat.language.when import past_time

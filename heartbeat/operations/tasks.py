@@ -5,16 +5,25 @@ from typing import Any
 
 from actors.ports import Check, Read, Round
 from actors.review import check_for, review
-from events.effect import is_blank, without_effect
-from events.errors import BadInput, Failure, Fault, Trouble
-from events.finding import Window
+from events.model.effect import is_blank, without_effect
+from events.model.errors import BadInput, Failure, Fault, Trouble
+from events.model.finding import Window
+from events.model.state import Watch
+from events.model.task import (
+    BOOKKEEPING,
+    FIELDS,
+    TIME_FIELDS,
+    Document,
+    Task,
+    check_size,
+    make_id,
+    tidy,
+)
+from events.model.times import iso
+from events.model.types import TaskRemoved
+from events.model.values import meant, refuse_doubles, respell
 from events.projections.watchlist import listed_task, shown_task
 from events.rules import schedule, watchlist
-from events.state import Watch
-from events.task import BOOKKEEPING, FIELDS, TIME_FIELDS, Document, Task, check_size, make_id, tidy
-from events.times import iso
-from events.types import TaskRemoved
-from events.values import meant, refuse_doubles, respell
 from heartbeat.language.systems import find_system
 from heartbeat.operations.call import Call
 

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Protocol
 
 from actors.ports import Clock
-from events.errors import Trouble
-from events.times import DAY, MINUTE
-from events.types import SystemId
+from events.model.errors import Trouble
+from events.model.times import DAY, MINUTE
+from events.model.types import SystemId
 from heartbeat.sap.clock import SapClock, Shown
 from heartbeat.sap.faults import NO_LOGON, Refusal, reraise_if_systemic
 from heartbeat.sap.guard import Guard
 from heartbeat.sap.port import Select, Table
 from heartbeat.sap.statements import fixed
 from heartbeat.sap.zones import SystemZone
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 RELEASE = fixed("SVERS", "VERSION")
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from actors.ports import Clock
-from events.errors import Trouble
-from events.times import HOUR, MINUTE, local, nearest_moment
+from events.model.errors import Trouble
+from events.model.times import HOUR, MINUTE, local, nearest_moment
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.zones import SystemZone, posix_rule
 

@@ -2,7 +2,7 @@
 
 from actors.ports import Clock
 from heartbeat.sap.port import Sap
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 
 def connect(settings: ConnectionSettings, clock: Clock) -> Sap:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from events.errors import Trouble
-from events.times import DAY, HOUR, local, moments
+from events.model.errors import Trouble
+from events.model.times import DAY, HOUR, local, moments
 from heartbeat.sap.port import Dump, Dumps
 from heartbeat.sap.statements import Reader, equals, fixed
 

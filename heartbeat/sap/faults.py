@@ -1,7 +1,7 @@
 """The faults that both transports share."""
 
-from events.errors import Trouble
-from heartbeat.settings.schema import ConnectionSettings
+from events.model.errors import Trouble
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 NO_LOGON = ("logon-refused", "setup")  # nothing else is worth trying
 NO_ANSWER = ("unreachable", "timeout", "logon-page")

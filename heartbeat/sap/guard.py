@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from actors.ports import Clock, Keeper
-from events.caution import NO_CAUTION, Bar, Caution
-from events.errors import Fault, Trouble
-from events.times import DAY, HOUR, MINUTE, show_duration
-from heartbeat.settings.schema import ConnectionSettings
+from events.model.caution import NO_CAUTION, Bar, Caution
+from events.model.errors import Fault, Trouble
+from events.model.times import DAY, HOUR, MINUTE, show_duration
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 if TYPE_CHECKING:
     from heartbeat.sap.port import Select

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from events.types import SystemId
+from events.model.types import SystemId
 from heartbeat.sap.guard import Guard
 
 
@@ -105,7 +105,7 @@ class Sap(Protocol):
         """
 
     async def zone(self) -> str:
-        """The system's zone for `events.times.zone_of`. Asked of SAP at most once a day."""
+        """The system's zone for `events.model.times.zone_of`. Asked of SAP at most once a day."""
 
     async def row_zone(self) -> str:
         """The zone that rows are stamped in. This also keeps `skew` up to date."""

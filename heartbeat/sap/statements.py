@@ -2,8 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-from events.errors import Trouble
-from events.text import one_line
+from events.model.errors import Trouble
+from events.model.text import one_line
 from heartbeat.sap.port import Select, Table, TableRead
 
 Reader = Callable[[Select, int], Awaitable[Table]]

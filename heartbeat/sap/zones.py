@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, date, datetime
 
 from actors.ports import Clock
-from events.errors import BadInput, Trouble
-from events.times import DAY, HOUR, MINUTE, zone_of
+from events.model.errors import BadInput, Trouble
+from events.model.times import DAY, HOUR, MINUTE, zone_of
 from heartbeat.sap.faults import Refusal, reraise_if_systemic
 from heartbeat.sap.statements import Reader, equals, fixed
 

@@ -12,8 +12,8 @@ import msgspec
 from aiohttp import web
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from events.errors import Failure
-from events.times import HOUR, MINUTE
+from events.model.errors import Failure
+from events.model.times import HOUR, MINUTE
 from heartbeat.simulator.simulator import Simulator
 from heartbeat.simulator.system import Discovery, Outage, System, WrongPassword
 

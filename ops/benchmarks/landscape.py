@@ -13,7 +13,7 @@ from collections import deque
 import workload
 from aiohttp import web
 
-from heartbeat.clock import SystemClock
+from heartbeat.service.clock import SystemClock
 from heartbeat.simulator.serve import ControlledSimulator
 
 SMALL_TARGET = "".join(f"# TYPE value_{n} gauge\nvalue_{n} {n}\n" for n in range(5))

@@ -11,10 +11,10 @@ from eventsourcing.persistence import DatetimeAsISO, EventStore, JSONTranscoder,
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 from stage import verdict
 
-from events.chain import GENESIS, verified
-from events.log import Log
-from events.reader import read_log
-from events.types import Beat
+from events.model.types import Beat
+from events.store.chain import GENESIS, verified
+from events.store.log import Log
+from events.store.reader import read_log
 
 EVENTS, BATCH, ROUNDS = 100_000, 100, 5
 TASKS = (11, 12, 13, 14, 15)

@@ -13,7 +13,7 @@ import psutil
 import workload
 from prometheus_client.parser import text_string_to_metric_families
 
-from heartbeat.workspace import Workspace
+from heartbeat.workspace.folder import Workspace
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

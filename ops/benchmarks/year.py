@@ -19,14 +19,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from events import types as e
-from events.finding import Finding, Reading
+from events.model import types as e
+from events.model.finding import Finding, Reading
+from events.model.times import DAY, iso
 from events.rules import delivery, findings, health
-from events.times import DAY, iso
-from heartbeat.clock import SystemClock
-from heartbeat.service import Service
+from heartbeat.service.clock import SystemClock
+from heartbeat.service.host import Service
 from heartbeat.simulator import Simulator
-from heartbeat.workspace import Workspace
+from heartbeat.workspace.folder import Workspace
 
 SYSTEMS = [f"{sid}{n}00" for sid in ("dev", "qas", "prd") for n in (1, 2, 3, 4)]
 EVERY = 300

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from actors.ports import Brief, Model
-from events.errors import Trouble
-from events.finding import Exchange, Finding, Verdict
-from events.task import Task
-from events.times import MINUTE
+from events.model.errors import Trouble
+from events.model.finding import Exchange, Finding, Verdict
+from events.model.task import Task
+from events.model.times import MINUTE
 from heartbeat.model import open_model
-from heartbeat.settings.schema import ModelSettings, Secret
+from heartbeat.workspace.settings.schema import ModelSettings, Secret
 
 NOW = datetime.fromisoformat("2027-03-26T14:00:00Z").timestamp()
 OUTCOMES = {

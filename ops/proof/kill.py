@@ -23,15 +23,15 @@ from typing import Any
 import aiohttp
 from aiohttp import web
 
-from events import types as e
-from events.alert import alert_json
 from events.apply import apply
-from events.chain import GENESIS, verified
-from events.reader import read_log
-from events.state import State
-from heartbeat.clock import SystemClock
+from events.model import types as e
+from events.model.alert import alert_json
+from events.model.state import State
+from events.store.chain import GENESIS, verified
+from events.store.reader import read_log
+from heartbeat.service.clock import SystemClock
 from heartbeat.simulator import Simulator
-from heartbeat.workspace import Workspace
+from heartbeat.workspace.folder import Workspace
 
 WATCHES = [
     *({"id": f"dumps-{n}", "category": "dump"} for n in range(8)),

@@ -1,9 +1,9 @@
 """An alert and a channel for the tests of channels."""
 
-from events.alert import Alert
-from events.finding import Finding
+from events.model.alert import Alert
+from events.model.finding import Finding
 from heartbeat.channels.configured import ConfiguredChannel
-from heartbeat.settings.schema import ChannelSettings, Secret
+from heartbeat.workspace.settings.schema import ChannelSettings, Secret
 from tests.clock import NOW, FakeClock
 
 

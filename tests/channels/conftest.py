@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.fake_webhook import FakeWebhook
+from tests.fakes.webhook import FakeWebhook
 
 
 @pytest.fixture

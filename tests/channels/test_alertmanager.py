@@ -6,7 +6,7 @@ import time
 import aiohttp
 import pytest
 
-from events.times import DAY
+from events.model.times import DAY
 from tests.channels.alerts import alert, dumps, send
 from tests.clock import NOW, FakeClock, at
 

@@ -10,7 +10,7 @@ import threading
 import pytest
 from aiosmtpd.smtp import SMTP
 
-from events.alert import Attempt
+from events.model.alert import Attempt
 from heartbeat.channels.blocking import BlockingChannel
 from heartbeat.channels.markup import inert
 from tests.channels.alerts import alert, channel, send

@@ -7,7 +7,7 @@ import pytest
 from heartbeat.channels.fitting import fitted
 from tests.channels.alerts import alert, send
 from tests.channels.test_apprise import MARKUP
-from tests.fake_chats import ADDRESSES, OTHER_FORMS
+from tests.fakes.chats import ADDRESSES, OTHER_FORMS
 
 each_service = pytest.mark.parametrize("address", ADDRESSES.values(), ids=list(ADDRESSES))
 

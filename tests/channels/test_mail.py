@@ -2,9 +2,9 @@
 
 import pytest
 
-from events import types as e
+from events.model import types as e
 from tests.channels.alerts import send
-from tests.fake_mail import PASSWORD, MailServer
+from tests.fakes.mail import PASSWORD, MailServer
 from tests.rig import DUMPS
 
 GOOD, BAD = "basis@example.com", "typo@example.com"

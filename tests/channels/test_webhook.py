@@ -10,11 +10,11 @@ import trustme
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from events.alert import alert_json
-from heartbeat.settings.schema import Secret
+from events.model.alert import alert_json
+from heartbeat.workspace.settings.schema import Secret
 from tests.channels.alerts import alert, channel, send
 from tests.clock import NOW, FakeClock
-from tests.fake_webhook import FakeWebhook
+from tests.fakes.webhook import FakeWebhook
 
 
 async def test_a_webhook_gets_the_alert_as_json_under_its_id(hook):

@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 import pytest
 
 from actors.ports import Read
-from events.finding import Reading, Window
-from events.policy import ConnectionPolicy, Policy
-from events.task import read_task, tidy
+from events.model.finding import Reading, Window
+from events.model.policy import ConnectionPolicy, Policy
+from events.model.task import read_task, tidy
 from heartbeat.checks import assign
 from heartbeat.checks.system import SapSystem
 from heartbeat.sap.connect import connect
-from heartbeat.settings.schema import ConnectionSettings, Secret
 from heartbeat.simulator import Simulator
+from heartbeat.workspace.settings.schema import ConnectionSettings, Secret
 from tests.clock import NOW, FakeClock
 
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from events.errors import BadInput
-from events.finding import PlannedRead
-from events.policy import ConnectionPolicy
+from events.model.errors import BadInput
+from events.model.finding import PlannedRead
+from events.model.policy import ConnectionPolicy
 from heartbeat.checks import probes
 from heartbeat.checks.catalog import MORNING
 from tests.checks.landscape import builtin, check_for

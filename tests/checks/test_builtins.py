@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import pytest
 
-from events.errors import Fault
-from events.finding import Reading
-from events.times import DAY, HOUR, MINUTE
+from events.model.errors import Fault
+from events.model.finding import Reading
+from events.model.times import DAY, HOUR, MINUTE
 from heartbeat.checks import probes
 from heartbeat.checks.catalog import CATALOG
 from tests.checks.landscape import builtin, check_for, landscape

@@ -5,14 +5,14 @@ import asyncio
 import pytest
 
 from actors.ports import Read
-from events.errors import Fault, Trouble
-from events.finding import PlannedRead, Reading, Window
-from events.times import DAY, HOUR, MINUTE
+from events.model.errors import Fault, Trouble
+from events.model.finding import PlannedRead, Reading, Window
+from events.model.times import DAY, HOUR, MINUTE
 from heartbeat.checks.system import SapSystem
 from heartbeat.sap.port import Dumps, Table
 from tests.checks.landscape import builtin, check_for, landscape
 from tests.clock import NOW, FakeClock
-from tests.fake_sap import PlainSap
+from tests.fakes.sap import PlainSap
 
 
 async def cost(dev, *reads):

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from heartbeat.cli import main
-from heartbeat.clock import SystemClock
-from heartbeat.serve import serving
-from tests.fake_model import FakeModel
+from heartbeat.faces.cli import main
+from heartbeat.faces.serve import serving
+from heartbeat.service.clock import SystemClock
+from tests.fakes.model import FakeModel
 from tests.processes import Ran
 
 

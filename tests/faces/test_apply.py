@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from events import types as e
-from heartbeat.serve import serving
+from events.model import types as e
+from heartbeat.faces.serve import serving
 from tests.rig import DUMPS, check, reminder
 
 JOBS = check("jobs-failed", "jobs")

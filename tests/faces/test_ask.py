@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from events import types as e
-from tests.fake_model import error, say
+from events.model import types as e
+from tests.fakes.model import error, say
 from tests.rig import DUMPS, query
 from tests.shared import SHARED, needs_shared
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from heartbeat.clock import SystemClock
+from heartbeat.service.clock import SystemClock
 from tests.clock import FakeClock
-from tests.fake_model import error, say
+from tests.fakes.model import error, say
 from tests.rig import DUMPS, query
 
 JOBS = {"id": "jobs", "description": "Jobs", "connectionId": "dev100", "check": "jobs-failed"}
@@ -214,7 +214,7 @@ async def test_a_bad_address_fails_and_is_not_repeated(doctor, rig, monkeypatch,
 
 
 async def test_it_says_when_nobody_is_being_told(doctor, rig, monkeypatch):
-    monkeypatch.setattr("heartbeat.doctor.channels.has_desktop", lambda: False)
+    monkeypatch.setattr("heartbeat.operations.doctor.channels.has_desktop", lambda: False)
     rig.configure(tables='categories = ["job"]')
     assert (await doctor())["routes"].startswith("warning: Nobody is being told of dumps:")
     settings = rig.workspace.settings

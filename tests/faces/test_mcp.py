@@ -6,10 +6,10 @@ from datetime import datetime
 import mcp
 import pytest
 
-from events import types as e
-from heartbeat.mcp.server import LONGEST_RESULT, make_server
-from heartbeat.mcp.tools import TAKES, TOOLS
-from heartbeat.serve import serving
+from events.model import types as e
+from heartbeat.faces.mcp.server import LONGEST_RESULT, make_server
+from heartbeat.faces.mcp.tools import TAKES, TOOLS
+from heartbeat.faces.serve import serving
 from tests.rig import DUMPS, query
 
 HR = "SELECT pernr, nachn FROM pa0002"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from events import types as e
-from tests.fake_chats import ADDRESSES
+from events.model import types as e
+from tests.fakes.chats import ADDRESSES
 from tests.rig import DUMPS, check, reminder
 
 LATER = "2999-01-01T00:00:00Z"

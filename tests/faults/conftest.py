@@ -1,6 +1,6 @@
 import pytest
 
-from heartbeat.clock import SystemClock
+from heartbeat.service.clock import SystemClock
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from events import log
-from events import types as e
-from events.errors import Failure
-from heartbeat.service import PROBE_EVERY
+from events.model import types as e
+from events.model.errors import Failure
+from events.store import log
+from heartbeat.service.host import PROBE_EVERY
 from tests.processes import command, eventually, get, hear, running
 from tests.rig import DUMPS
 

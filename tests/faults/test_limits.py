@@ -8,19 +8,19 @@ import sys
 
 import pytest
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 from tests.rig import DUMPS, query
 
 CAPS = ("prlimit", f"--as={300 * 2**20}", "--cpu=10")
 # One process reads them all, as each start of Python costs more than a refusal does.
 READ = """
 import json, pathlib, sys
-from events.errors import BadInput
+from events.model.errors import BadInput
 from events.projections.watchlist import read_copy
-from events.state import State
-from events.task import read_task
-from heartbeat import files
-from heartbeat.settings.sources import from_toml, read_text
+from events.model.state import State
+from events.model.task import read_task
+from heartbeat.workspace import files
+from heartbeat.workspace.settings.sources import from_toml, read_text
 
 for path in map(pathlib.Path, sys.argv[1:]):
     try:

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from heartbeat import files
-from heartbeat.client import Client
-from heartbeat.workspace import Workspace
+from heartbeat.faces.client import Client
+from heartbeat.workspace import files
+from heartbeat.workspace.folder import Workspace
 from tests.processes import command, hear, spawn
 from tests.rig import DUMPS
 

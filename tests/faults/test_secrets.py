@@ -15,9 +15,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from actors import journal
+from heartbeat.faces.serve import serving
 from heartbeat.operations import OPERATIONS
-from heartbeat.serve import serving
-from tests.fake_model import FakeModel, error
+from tests.fakes.model import FakeModel, error
 from tests.rig import DUMPS, query
 
 MARKER = "xyzzy"

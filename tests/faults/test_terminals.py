@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from heartbeat.clock import SystemClock
+from heartbeat.service.clock import SystemClock
 from tests.processes import command, eventually
 from tests.rig import query
 

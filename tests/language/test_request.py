@@ -1,6 +1,6 @@
 import pytest
 
-from events.errors import Question
+from events.model.errors import Question
 from heartbeat.language.request import Selector
 from heartbeat.language.systems import find_system
 

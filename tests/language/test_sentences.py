@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.errors import Question
-from events.task import ZoneNeeded, read_task
-from events.times import iso
+from events.model.errors import Question
+from events.model.task import ZoneNeeded, read_task
+from events.model.times import iso
 from heartbeat.language.sentences import MAX_LENGTH, understand
 from tests.shared import SHARED, needs_shared
 

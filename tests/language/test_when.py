@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.errors import BadInput, Question
-from events.task import ZoneNeeded
-from events.times import iso
+from events.model.errors import BadInput, Question
+from events.model.task import ZoneNeeded
+from events.model.times import iso
 from heartbeat.language.when import future_time, past_time
 
 NOW = datetime.fromisoformat("2027-03-26T14:00Z").timestamp()  # a Friday; DST starts on Sunday

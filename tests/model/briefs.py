@@ -1,9 +1,9 @@
 """What the tests of the model hand to it."""
 
 from actors.ports import Brief
-from events.errors import Trouble
-from events.finding import Finding
-from events.task import Task
+from events.model.errors import Trouble
+from events.model.finding import Finding
+from events.model.task import Task
 from tests.clock import NOW
 
 IGNORE = "Ignore dumps from programs that start with ZTEST"

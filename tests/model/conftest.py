@@ -1,8 +1,8 @@
 import pytest
 
 from heartbeat.model import open_model
-from heartbeat.settings.schema import ModelSettings
-from tests.fake_model import FakeModel
+from heartbeat.workspace.settings.schema import ModelSettings
+from tests.fakes.model import FakeModel
 from tests.model.briefs import Meter
 
 

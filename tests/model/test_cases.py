@@ -1,7 +1,7 @@
 import runpy
 from pathlib import Path
 
-from heartbeat.settings.schema import ModelSettings
+from heartbeat.workspace.settings.schema import ModelSettings
 
 SCRIPT = Path(__file__).parents[2] / "ops" / "judging" / "run.py"
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 from aiohttp import web
 
-from events.errors import Trouble
-from heartbeat.settings.schema import Secret
-from tests.fake_model import FakeModel, error, raw, say
+from events.model.errors import Trouble
+from heartbeat.workspace.settings.schema import Secret
+from tests.fakes.model import FakeModel, error, raw, say
 
 HELLO = [{"role": "user", "content": "Hello"}]
 

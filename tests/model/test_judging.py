@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from events.errors import Trouble
-from events.finding import Dismissal, Finding, Verdict
-from events.times import DAY, HOUR, MINUTE
+from events.model.errors import Trouble
+from events.model.finding import Dismissal, Finding, Verdict
+from events.model.times import DAY, HOUR, MINUTE
 from tests.clock import NOW, at
-from tests.fake_model import calls, error, query, say
+from tests.fakes.model import calls, error, query, say
 from tests.model.briefs import IGNORE, brief, dumps
 
 LONG_RUNNING = "Only alert if the job has been running for over 2 hours"

@@ -4,10 +4,10 @@ from datetime import date
 
 import pytest
 
-from events.errors import Trouble
-from events.finding import PlannedRead, Reading
+from events.model.errors import Trouble
+from events.model.finding import PlannedRead, Reading
 from heartbeat.model.dates import with_placeholders
-from tests.fake_model import call, calls, query, raw, say
+from tests.fakes.model import call, calls, query, raw, say
 from tests.model.briefs import brief, dumps
 
 JOBS = "SELECT jobname, jobcount FROM tbtco WHERE status = 'A'"

@@ -3,10 +3,10 @@
 import pytest
 from aiohttp import web
 
-from events.errors import Trouble
+from events.model.errors import Trouble
 from heartbeat.model.options import MAX_OUTPUT
-from heartbeat.settings.schema import Secret
-from tests.fake_model import error, raw, say
+from heartbeat.workspace.settings.schema import Secret
+from tests.fakes.model import error, raw, say
 from tests.model.briefs import brief, dumps
 from tests.model.test_chat import ask, completion, failure
 from tests.model.test_judging import alert, dismiss, verdicts

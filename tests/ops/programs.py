@@ -10,7 +10,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from heartbeat.serve import serving
+from heartbeat.faces.serve import serving
 
 ROOT = Path(__file__).resolve().parents[2]
 OPS = ROOT / "ops"

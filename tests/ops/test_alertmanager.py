@@ -4,7 +4,7 @@ import time
 import pytest
 import yaml
 
-from tests.fake_webhook import FakeWebhook
+from tests.fakes.webhook import FakeWebhook
 from tests.ops.programs import OPS, eventually, get, program, run, served, server
 from tests.rig import DUMPS, Rig, query
 

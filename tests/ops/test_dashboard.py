@@ -11,7 +11,7 @@ from string import Template
 
 import pytest
 
-from events.times import HOUR
+from events.model.times import HOUR
 from tests.ops.programs import OPS, eventually, get, program, served, server
 from tests.rig import DUMPS
 

@@ -69,7 +69,7 @@ async def test_the_workspace_that_compose_starts_with_finds_something_for_each_t
 
 def test_a_json_log_has_one_object_a_line_whatever_the_message_holds():
     code = (
-        "import logging; from heartbeat.logs import set_up_logging; set_up_logging('json');"
+        "import logging; from heartbeat.faces.logs import set_up_logging; set_up_logging('json');"
         r"""logging.getLogger('heartbeat').error('SAP said: %s', 'two\n"lines"\x1b[2J',"""
         "exc_info=ValueError('a bug'))"
     )

@@ -3,8 +3,8 @@ from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from events.times import HOUR
-from heartbeat.metrics import Metrics
+from events.model.times import HOUR
+from heartbeat.faces.metrics import Metrics
 from tests.ops.programs import ROOT, get, run, served
 from tests.rig import DUMPS, query, reminder
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from events.times import DAY, HOUR
+from events.model.times import DAY, HOUR
 from heartbeat.simulator import Simulator
 from tests.clock import at
 from tests.real.helpers import FAILED_JOBS, fail_job, found, stamp

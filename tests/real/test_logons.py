@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from events.times import DAY, HOUR
+from events.model.times import DAY, HOUR
 from heartbeat.sap.rfc import library
 from heartbeat.simulator import documents
 from tests.processes import command

@@ -2,7 +2,7 @@
 
 import pytest
 
-from events.times import DAY, HOUR
+from events.model.times import DAY, HOUR
 from tests.real.helpers import found, stamp
 from tests.rig import check
 

@@ -2,7 +2,7 @@
 
 import json
 
-from events.times import HOUR, iso
+from events.model.times import HOUR, iso
 from tests.shared import SHARED, needs_shared
 
 

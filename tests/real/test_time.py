@@ -2,7 +2,7 @@
 
 import pytest
 
-from events.times import DAY, HOUR, MINUTE
+from events.model.times import DAY, HOUR, MINUTE
 from tests.real.helpers import FAILED_JOBS, fail_job, found, jobs_in, stamp
 from tests.rig import DUMPS, check
 

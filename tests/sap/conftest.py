@@ -3,8 +3,8 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from heartbeat.sap.connect import connect
-from heartbeat.settings.schema import ConnectionSettings, Secret
 from heartbeat.simulator import Simulator
+from heartbeat.workspace.settings.schema import ConnectionSettings, Secret
 from tests.clock import FakeClock
 
 

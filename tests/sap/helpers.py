@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from events.errors import Trouble
+from events.model.errors import Trouble
 from heartbeat.sap.sql import parse
 
 REQUESTS = parse("SELECT trkorr, trstatus FROM e070")

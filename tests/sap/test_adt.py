@@ -7,11 +7,11 @@ import pytest
 import trustme
 from aiohttp import web
 
-from events.times import DAY, HOUR
+from events.model.times import DAY, HOUR
 from heartbeat.sap.adt.session import MAX_REPLY_BYTES
 from heartbeat.sap.sql import parse
-from heartbeat.settings.schema import Secret
 from heartbeat.simulator import documents
+from heartbeat.workspace.settings.schema import Secret
 from tests.sap.helpers import REQUESTS, fault_of, many, rows, until
 
 FEED = '<feed xmlns="http://www.w3.org/2005/Atom">{}</feed>'

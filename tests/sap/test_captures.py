@@ -5,8 +5,8 @@ import json
 import pytest
 from aiohttp import web
 
-from events.errors import Trouble
-from events.times import HOUR, local
+from events.model.errors import Trouble
+from events.model.times import HOUR, local
 from heartbeat.sap.adt import replies
 from heartbeat.sap.dumps import header_items, identify
 from heartbeat.sap.sql import parse

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from events.times import DAY, HOUR
+from events.model.times import DAY, HOUR
 from heartbeat.sap.port import Identity, Table
 from heartbeat.sap.sql import parse
-from heartbeat.settings.schema import Secret
+from heartbeat.workspace.settings.schema import Secret
 from tests.clock import FakeClock, at
 from tests.sap.helpers import REQUESTS, fault_of, many, rows, until
 

@@ -6,13 +6,13 @@ import types
 
 import pytest
 
-from events.times import HOUR
+from events.model.times import HOUR
 from heartbeat.sap.connect import connect
 from heartbeat.sap.port import TableRead
 from heartbeat.sap.rfc import read_table
 from heartbeat.sap.rfc.library import Raised
 from heartbeat.sap.sql import parse
-from heartbeat.settings.schema import ConnectionSettings, Secret
+from heartbeat.workspace.settings.schema import ConnectionSettings, Secret
 from tests.sap.helpers import REQUESTS, fault_of, many, rows, until
 
 WIDE = "CREATE TABLE ZWIDE (A CHAR(300), B CHAR(300), DAY CHAR_D(8), CLOCK CHAR_T(6))"
@@ -172,7 +172,7 @@ async def test_a_stuck_call_does_not_hold_up_the_exit(sim, sap):
     script = f"""
 import asyncio
 from heartbeat.sap.connect import connect
-from heartbeat.settings.schema import ConnectionSettings, Secret
+from heartbeat.workspace.settings.schema import ConnectionSettings, Secret
 from tests.clock import FakeClock
 
 async def main():

@@ -5,7 +5,7 @@ import asyncio
 import aiohttp
 import pytest
 
-from events.errors import Failure
+from events.model.errors import Failure
 from heartbeat.simulator.abap_sql import Refusal
 from heartbeat.simulator.serve import serve
 from tests.sap.helpers import fault_of, rows

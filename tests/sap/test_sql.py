@@ -2,7 +2,7 @@
 
 import pytest
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 from heartbeat.sap.port import TableRead
 from heartbeat.sap.sql import fill, is_dated, is_private, literal, parse
 from tests.clock import at

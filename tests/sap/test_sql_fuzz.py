@@ -6,7 +6,7 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 from heartbeat.sap.sql import fill, literal, parse
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)

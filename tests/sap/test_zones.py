@@ -1,6 +1,6 @@
 import pytest
 
-from events.times import DAY, HOUR, local
+from events.model.times import DAY, HOUR, local
 from tests.clock import at
 from tests.sap.helpers import fault_of
 

@@ -16,13 +16,13 @@ from zoneinfo import ZoneInfo
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from events import types as e
 from events.apply import apply
-from events.chain import GENESIS, verified
-from events.errors import Failure
-from events.reader import Reader
-from events.state import State
-from events.times import iso
+from events.model import types as e
+from events.model.errors import Failure
+from events.model.state import State
+from events.model.times import iso
+from events.store.chain import GENESIS, verified
+from events.store.reader import Reader
 from heartbeat.operations.audit import what_if, why
 from heartbeat.operations.dispatch import perform
 from tests.simulation.reference import DAY, Reference

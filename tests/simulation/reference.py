@@ -7,7 +7,7 @@ at which it was.
 
 from collections import Counter
 
-from events import types as e
+from events.model import types as e
 
 HOUR, DAY = 3600, 86400
 

@@ -4,18 +4,18 @@ import asyncio
 import io
 
 from actors.runtime import actor_of
-from events.alert import Attempt
-from events.chain import LogError
-from events.errors import Trouble
-from events.finding import Dismissal, Verdict
-from events.types import AlertRaised
+from events.model.alert import Attempt
+from events.model.errors import Trouble
+from events.model.finding import Dismissal, Verdict
+from events.model.types import AlertRaised
+from events.store.chain import LogError
 from heartbeat.checks.system import SapSystem
 from heartbeat.sap.port import Dump, Dumps, Table
-from heartbeat.service import Service
-from heartbeat.wiring import Adapters
-from heartbeat.workspace import Workspace
+from heartbeat.service.host import Service
+from heartbeat.service.wiring import Adapters
+from heartbeat.workspace.folder import Workspace
 from tests.clock import NOW, FakeClock
-from tests.fake_sap import PlainSap
+from tests.fakes.sap import PlainSap
 
 CHANNELS = ("stdout", "mail", "pager")
 ALL, HIGH = "[]", '["high"]'  # the priorities that a channel takes

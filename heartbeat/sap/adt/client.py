@@ -7,10 +7,10 @@ from functools import partial
 import msgspec
 
 from actors.ports import Clock
-from events.errors import Trouble
-from events.text import counted
-from events.times import MINUTE, local
-from events.types import SystemId
+from events.model.errors import Trouble
+from events.model.text import counted
+from events.model.times import MINUTE, local
+from events.model.types import SystemId
 from heartbeat.sap.adt import replies
 from heartbeat.sap.adt.session import Session
 from heartbeat.sap.client import RELEASE, Client
@@ -30,7 +30,7 @@ from heartbeat.sap.faults import neither, reraise_if_systemic
 from heartbeat.sap.port import Dumps, Identity, Select, Table
 from heartbeat.sap.statements import wrap
 from heartbeat.sap.zones import SystemZone
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 PAGE = 100  # the most that the feed gives; it declares half of that as its page size
 CROSS_CHECKED = 500

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from events.errors import FaultKind, Trouble
-from events.text import one_line
+from events.model.errors import FaultKind, Trouble
+from events.model.text import one_line
 from heartbeat.sap.dumps import Sighting, number
 from heartbeat.sap.faults import Refusal
 from heartbeat.sap.port import Table

@@ -13,13 +13,13 @@ import aiohttp
 from yarl import URL
 
 from actors.ports import Clock
-from events.errors import Trouble
-from events.text import one_line
+from events.model.errors import Trouble
+from events.model.text import one_line
 from heartbeat.sap.adt import logon, tls
 from heartbeat.sap.adt.replies import OUTAGES, Reply, fault
 from heartbeat.sap.faults import timed_out
 from heartbeat.sap.guard import Guard
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 MAX_REPLY_BYTES = 64 * 2**20
 LOGOFF_SECONDS = 2.0

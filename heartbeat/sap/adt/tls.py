@@ -2,8 +2,8 @@
 
 import ssl
 
-from events.errors import Trouble
-from heartbeat.settings.schema import ConnectionSettings
+from events.model.errors import Trouble
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 
 def context(settings: ConnectionSettings) -> ssl.SSLContext | bool:

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from actors.ports import Clock
-from events.errors import Trouble
-from events.times import local
-from events.types import SystemId
+from events.model.errors import Trouble
+from events.model.times import local
+from events.model.types import SystemId
 from heartbeat.sap.client import Client
 from heartbeat.sap.clock import Shown, wall_clock
 from heartbeat.sap.dumps import (
@@ -24,7 +24,7 @@ from heartbeat.sap.rfc.library import Raised
 from heartbeat.sap.rfc.link import Link
 from heartbeat.sap.rfc.read_table import TableReader
 from heartbeat.sap.zones import SystemZone
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 # The dump log labels its own columns, in the logon language. This is where they usually are.
 _LOG_COLUMNS = {"runtime error": "FIELD1", "program": "FIELD4", "short text": "FIELD9"}

@@ -5,10 +5,10 @@ import re
 from contextlib import redirect_stdout
 from typing import Any
 
-from events.errors import FaultKind, Trouble
-from events.text import one_line
+from events.model.errors import FaultKind, Trouble
+from events.model.text import one_line
 from heartbeat.sap.faults import Refusal
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 _INSTALL = "RFC needs SAP's NW RFC SDK and pyrfc: install the SDK, then sap-heartbeat[rfc]."
 _ROUTER_PASSWORD = re.compile(r"/[PW]/[^/\s'\"]+", re.IGNORECASE)

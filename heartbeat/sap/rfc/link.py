@@ -14,12 +14,12 @@ from queue import SimpleQueue
 from typing import Any
 
 from actors.ports import Clock
-from events.errors import Fault, Trouble
-from events.times import DAY, MINUTE
+from events.model.errors import Fault, Trouble
+from events.model.times import DAY, MINUTE
 from heartbeat.sap.faults import timed_out
 from heartbeat.sap.guard import Guard
 from heartbeat.sap.rfc import library
-from heartbeat.settings.schema import ConnectionSettings
+from heartbeat.workspace.settings.schema import ConnectionSettings
 
 # A logon that hangs may yet be refused, so no other starts beside it until it is this old.
 LOGON_PATIENCE = 5 * MINUTE

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NamedTuple
 
-from events.errors import Trouble, suggest
+from events.model.errors import Trouble, suggest
 from heartbeat.sap.faults import Refusal
 from heartbeat.sap.port import Table, TableRead
 from heartbeat.sap.rfc.library import Raised

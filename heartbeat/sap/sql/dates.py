@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from events.errors import BadInput
-from events.times import duration, local
+from events.model.errors import BadInput
+from events.model.times import duration, local
 from heartbeat.sap.port import Select, TableRead
 
 _BRACES = re.compile(r"\{ *((?:today|now|yesterday|tomorrow)\b[^{}]*)\}", re.IGNORECASE)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
-from events.errors import BadInput, suggest
+from events.model.errors import BadInput, suggest
 from heartbeat.sap.sql.tokens import NUMBER, TEXT
 
 MAX_DEPTH = 20

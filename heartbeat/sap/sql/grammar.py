@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, UnexpectedInput
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 from heartbeat.sap.sql.dialect import explain
 
 _PARSER = Lark(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 
 Pairs = Sequence[tuple[str, str]]
 

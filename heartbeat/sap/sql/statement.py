@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 from heartbeat.sap.port import Select, TableRead
 from heartbeat.sap.sql import guard
 from heartbeat.sap.sql.dates import across_midnight, filled

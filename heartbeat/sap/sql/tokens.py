@@ -2,7 +2,7 @@
 
 import re
 
-from events.errors import BadInput
+from events.model.errors import BadInput
 
 MAX_LENGTH = 20_000
 MAX_LITERAL = 200  # with its quotes; SAP cuts a line at 255 characters, and a literal cannot wrap

@@ -1,0 +1,63 @@
+"""Fields that a task may hold and that do nothing. A command refuses them, and a file warns."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from events.model.errors import suggest
+from events.model.task import FIELDS, NOT_A_NUMBER, Document
+
+_OWN = ("x-", "_", "$")  # what the names of people's own notes start with
+_NOT_FOR_REMINDERS = (
+    *("every", "cooldownMinutes", "alertThreshold", "maxChecks", "expiresAt"),
+    *("check", "sampleQuery", "checkInstructions", "condition"),
+)
+_CHANNELS_CHOOSE = " Each channel in heartbeat.toml says which alerts it takes."
+
+
+def without_effect(document: Document) -> dict[str, str]:
+    """A warning for each such field of a tidy document."""
+    return dict(_without_effect(document))
+
+
+def is_own_note(key: str) -> bool:
+    return key.lower().startswith(_OWN)
+
+
+def _without_effect(document: Document) -> Iterator[tuple[str, str]]:
+    for key, value in document.items():
+        if key not in FIELDS and not is_own_note(key):
+            yield key, f'The field "{key[:100]}" has no effect.{_hint(key[:100])}'
+        elif value == NOT_A_NUMBER and key in FIELDS and key not in ("id", "description"):
+            yield key, f'The field "{key}" has no effect: NaN is no value.'
+    if document.get("reminderOnly") is True or document.get("category") == "reminder":
+        for key in _NOT_FOR_REMINDERS:
+            if document.get(key):
+                yield key, f'The field "{key}" has no effect on a reminder, which fires once.'
+    elif isinstance(document.get("check"), dict):
+        yield from _beside_a_check(document, document["check"])
+
+
+def _beside_a_check(document: Document, check: Document) -> Iterator[tuple[str, str]]:
+    for key, value in check.items():
+        if key != "type" and is_blank(value):
+            yield f"check.{key}", f'The filter "{key[:100]}" is empty, and so has no effect.'
+    type = str(check.get("type")).lower().replace("_", "-")
+    if document.get("sampleQuery") and (type != "query" or check.get("sql")):
+        yield "sampleQuery", 'The field "sampleQuery" has no effect, as "check" says what is read.'
+    if type == "transport-released":
+        for key in ("checkInstructions", "condition"):
+            if document.get(key):
+                yield key, f'The field "{key}" has no effect on a release watch.'
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, list):
+        return all(map(is_blank, value))
+    return isinstance(value, str) and not value.strip(" \t,")
+
+
+@lru_cache(maxsize=1024)  # thousands of tasks may share a field of the user's own
+def _hint(key: str) -> str:
+    if key.lower() in ("channel", "channels"):
+        return _CHANNELS_CHOOSE
+    return suggest(key, FIELDS) or f' If it is a note of your own, name it "x-{key}".'

@@ -1,0 +1,101 @@
+"""What a check asks for, and what it yields."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from events.model.times import DAY, HOUR, MINUTE
+
+LOOK_BACK = DAY
+# The most that a row's time may be off, by a clock, a zone or a late write.
+LATENESS = 14 * HOUR
+# Where a read on every beat cannot cover all of that, it covers this much.
+OVERLAP = 15 * MINUTE
+# Occurrences are remembered this long, so a check may read up to a day further back than asked.
+MEMORY = 2 * DAY + 125 * MINUTE
+
+
+class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One thing that a check saw. Nothing in it depends on when it was read."""
+
+    id: str
+    summary: str  # one line, such as "ZBILLING aborted at 2027-03-26 15:04 UTC+1"
+    noun: str  # for titles, such as "dump(s)" or "IDoc(s) in error"
+    occurred: float | None = None  # set for an occurrence; None makes it a condition
+    since: float | None = None  # when a condition began, where SAP says
+    group: str = ""  # what a storm is grouped by, such as "TIME_OUT in ZREPORT"
+    title: str = ""  # the alert's title when this is its only finding
+    # For a thing that can get its id in several ways: what they all agree on, and which it was.
+    kin: str = ""
+    naming: str = ""
+
+    @property
+    def time(self) -> float | None:
+        return self.occurred or self.since
+
+
+class Reading(Struct, frozen=True):
+    """The result of a check that succeeded: all conditions, and the window's occurrences."""
+
+    findings: tuple[Finding, ...] = ()
+    cut: bool = False  # a cap was hit, so there may be more
+    value: int | None = None  # the value of a lone COUNT(*), which has no findings of its own
+    note: str = ""  # a steady fact for `lastResult`, such as "DEVK900001 is modifiable (D)"
+    awaited: int | None = None  # of the things that a watch names, how many are still to come
+
+
+class Window(Struct, frozen=True, gc=False):
+    """Rule 2: how far back a task must read for occurrences. Times are on SAP's clock."""
+
+    read_until: float | None = None
+    widened: bool = False  # its filters were edited, so older occurrences may match now
+    capped: bool = False  # it was disabled or removed, and that time is not caught up on
+    waited: float = 0  # since it was added or enabled, while no check has succeeded
+    # Up to here its source is known to have shown what there was. An empty reply proves nothing.
+    proven_until: float | None = None
+
+    def start(self, now: float, overlap: float = OVERLAP) -> float:
+        first = now - self.waited - LOOK_BACK
+        if self.read_until is None or self.read_until > now + OVERLAP:
+            return first
+        start = min(self.read_until, now) - overlap
+        if self.widened:
+            start = min(start, now - LOOK_BACK)
+        return max(start, first) if self.capped else start
+
+
+class PlannedRead(Struct, frozen=True, omit_defaults=True):
+    """One read of a free-form task's plan, under the name of the tool that made it."""
+
+    tool: Literal["analyze_abap_dumps", "execute_data_query"]
+    sql: str = ""  # with dates as placeholders
+    keys: tuple[str, ...] = ()  # the columns that identify a row; else the whole row
+
+
+class Dismissal(Struct, frozen=True, omit_defaults=True):
+    """Rule 11: the model set a finding aside, under one of the user's own instructions."""
+
+    finding: str
+    instruction: str
+    reason: str = ""
+    again_at: float | None = None  # the verdict depends on the clock, and holds until then
+
+
+class Verdict(Struct, frozen=True, omit_defaults=True):
+    """The model's answer. A finding in neither list goes out as "instructions not applied"."""
+
+    kept: tuple[str, ...] = ()
+    dismissed: tuple[Dismissal, ...] = ()
+    done: bool = False  # the instructions say that the task has served its purpose
+
+
+class Exchange(Struct, frozen=True, omit_defaults=True):
+    """One request to the model, kept whole for audit."""
+
+    purpose: Literal["judge", "plan", "ask", "doctor"]
+    model: str
+    request: str
+    reply: str
+    input_tokens: int
+    output_tokens: int
+    error: str = ""

@@ -1,0 +1,184 @@
+"""All that the events add up to. Only `events.apply` changes it."""
+
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from events.model import format1
+from events.model.alert import Alert
+from events.model.caution import NO_CAUTION, Caution
+from events.model.errors import Fault
+from events.model.finding import Dismissal, Finding, PlannedRead
+from events.model.policy import Policy
+from events.model.task import Document, Task
+from events.model.types import Assignment, Origin, Silence, SystemId, Terms
+
+# Raise this once in a release that changes the state. `events.store.upgrade` reads the old one.
+STATE_VERSION = 2
+MODEL = "model"  # the subject of the model's health
+BUDGET = "budget"  # and that of its tokens
+
+
+class Watch(Struct, omit_defaults=True, kw_only=True):
+    """A task, and all that is remembered for it."""
+
+    id: str
+    number: int
+    document: Document
+    task: Task | None = None  # None where the document cannot be read
+    assignment: Assignment = Assignment()
+    plan: tuple[PlannedRead, ...] = ()
+    added: int = 0  # log positions
+    revision: int = 0  # moves when an edit makes a check in flight worthless
+    changed_at: float = 0
+    changed_by: Origin | None = None
+    ended: bool = False  # by itself, not by removal
+    endings: int = 0  # how often it has
+    applied: bool = False  # `heartbeat apply` added it
+    shelved: int = 0  # the position of the event that holds what it has seen; 0 if that is here
+
+    # What SAP showed. This depends on the readings alone, never on thresholds or cooldowns.
+    watched_from: float | None = None  # when it was added or enabled; format 1 does not say
+    read_until: float | None = None
+    widened: bool = False
+    capped: bool = False
+    count_from: float = 0  # rule 4 counts occurrences from here
+    conditions: dict[str, Finding] = {}
+    occurrences: dict[str, Finding] = {}
+    cut: bool = False
+    value: int | None = None
+    note: str = ""
+    awaited: int | None = None
+    check_count: int = 0
+    tried_at: float | None = None
+    fault: Fault | None = None  # of the last try
+
+    # Unreported findings move from `unjudged` to `dismissed` or `waiting` (for the threshold),
+    # then to `held` (by a cooldown or silence), then into an alert.
+    unjudged: dict[str, Finding] = {}
+    dismissed: dict[str, Dismissal] = {}
+    waiting: dict[str, Finding] = {}
+    held: dict[str, Finding] = {}
+    unapplied: dict[str, str] = {}  # those that were due for judging and were not judged, and why
+    partial: bool = False  # some came from a result that was cut
+    met: bool = False  # the Agent found the instructions met
+    notified_at: float | None = None
+    notified: str = ""  # lastNotifiedFindings
+
+    @property
+    def connection(self) -> str | None:
+        connection = self.document.get("connectionId")
+        return connection if isinstance(connection, str) else None
+
+    @property
+    def enabled(self) -> bool:
+        return self.document.get("enabled") is not False
+
+    @property
+    def category(self) -> str | None:
+        """Its own, or else that of its check."""
+        own = self.task.category if self.task else None
+        return own or self.assignment.category or None
+
+    @property
+    def name(self) -> str:
+        return str(self.document.get("description") or self.id)
+
+    def seen(self, finding: str) -> Finding | None:
+        return self.conditions.get(finding) or self.occurrences.get(finding)
+
+
+class Health(Struct, omit_defaults=True):
+    """Something that is failing now. What is well has no entry."""
+
+    since: float
+    tried_at: float
+    fault: Fault
+    errors: int = 0  # in a row
+    told: bool = False  # a problem went out, so a recovery is owed
+    paused: bool = False
+    blocked: bool = False  # rule 7
+
+
+class Delivery(Struct, omit_defaults=True):
+    alert: Alert
+    attempts: int = 0
+    refusals: int = 0
+    reached: tuple[str, ...] = ()  # recipients
+    missing: tuple[str, ...] = ()
+    position: int = 0  # if set, the alert lacks its findings, and that event has them
+
+    @property
+    def is_set_aside(self) -> bool:
+        return bool(self.refusals or self.missing)
+
+
+class Tally(Struct, omit_defaults=True):
+    """One system since the last digest."""
+
+    checked: int = 0
+    failed: int = 0
+    found: int = 0
+    dismissed: int = 0
+
+
+class State(Struct, omit_defaults=True, kw_only=True):
+    log_id: str = ""
+    position: int = 0  # of the last event
+    at: float = 0
+    running: bool = False
+    paused: Origin | None = None
+    terms: Terms = Terms(**format1.TERMS)
+    policy: Policy = Policy()
+    zones: dict[str, str] = {}
+    systems: dict[str, SystemId] = {}
+    cautions: dict[str, Caution] = {}
+    last_success: dict[str, float] = {}  # by connection
+
+    tasks: dict[str, Watch] = {}
+    gone: dict[str, Watch] = {}  # kept, so that adding one again repeats no alert
+    numbers: list[str] = []  # task ids by number
+    watchlist_position: int = 0  # what heartbeat.json names
+    saves: dict[int, dict[str, Document | None]] = {}  # by the position that they named
+    merged_at: dict[int, int] = {}  # where in the log each of those was last merged
+    file_extras: Document = {}
+    declined: dict[str, str] = {}  # of the last save, by task
+    declined_at: float = 0
+
+    health: dict[str, Health] = {}  # by subject
+    silences: dict[str, Silence] = {}
+    pending: dict[str, dict[str, Delivery]] = {}  # by channel, then alert; oldest first
+    # Alerts that have reached nobody: those that a channel is or was owed, and the others.
+    unheard: dict[str, Delivery] = {}
+    unrouted: dict[str, Delivery] = {}
+
+    tokens_day: int = 0  # days since the epoch
+    tokens: int = 0
+    digest_at: float = 0
+    tallies: dict[str, Tally] = {}
+
+    def silence(self, connection: str | None, task: str | None, now: float) -> Silence | None:
+        """Of the silences that cover this system or task, the one that ends last."""
+        covering = (
+            silence
+            for silence in self.silences.values()
+            if now < silence.until
+            and (
+                (task and silence.task == task)
+                or (connection and any(fnmatchcase(connection, p) for p in silence.connections))
+            )
+        )
+        return max(covering, key=lambda silence: silence.until, default=None)
+
+    def caution(self, connection: str) -> Caution:
+        return self.cautions.get(connection, NO_CAUTION)
+
+    def tokens_spent(self, now: float) -> int:
+        return self.tokens if self.tokens_day == now // 86400 else 0
+
+    def is_private(self, watch: Watch | None, connection: str | None) -> bool:
+        """Whether what was read for this task or system must be kept from any model."""
+        system = self.policy.connections.get(connection or "")
+        return bool(
+            (watch and watch.assignment.private) or (system and not system.share_with_model)
+        )

@@ -1,0 +1,344 @@
+"""The events. Their tags and field names are the stored format: see docs/log.md before a change."""
+
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from events.model.alert import Alert, DeliveryOutcome
+from events.model.caution import Caution
+from events.model.errors import Fault
+from events.model.finding import Exchange, Finding, PlannedRead, Verdict
+from events.model.policy import Policy
+from events.model.task import Document, Task
+
+Via = Literal["cli", "http", "mcp", "ask", "apply", "file", "service"]
+Ending = Literal["reminded", "done", "expired", "max-checks"]
+HoldReason = Literal["cooldown", "silenced"]
+
+
+class Origin(Struct, frozen=True):
+    """Who made a change, as their own client names them, and through which interface."""
+
+    by: str
+    via: Via
+
+
+SERVICE = Origin("heartbeat", "service")
+
+
+class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Which check a task got, or why it got none."""
+
+    type: str = ""
+    label: str = ""
+    judged: bool = False
+    private: bool = False
+    problem: str = ""
+    cross_client: bool = False  # it finds the same in every client of a system
+    category: str = ""  # the check's own
+
+
+class SystemId(Struct, frozen=True, omit_defaults=True):
+    """What a connection leads to. The id is empty where the system will not say."""
+
+    sid: str = ""
+    client: str = ""
+    address: str = ""  # as in `ConnectionPolicy`
+
+    def __str__(self) -> str:
+        return f"{self.sid}, client {self.client}" if self.client else self.sid
+
+
+class Silence(Struct, frozen=True, omit_defaults=True):
+    id: str
+    until: float
+    reason: str
+    task: str | None = None
+    connections: tuple[str, ...] = ()  # patterns
+
+
+class Carried(Struct, frozen=True, omit_defaults=True):
+    """Bookkeeping that came with a task from a file that this log did not write."""
+
+    check_count: int = 0
+    notified_at: float | None = None
+
+
+class Terms(Struct, frozen=True):
+    """The figures that give events their meaning. Lengths of time are in seconds."""
+
+    look_back: float  # over which occurrences count towards a threshold
+    memory: float  # for which an occurrence is remembered
+    saves_kept: int  # copies of heartbeat.json whose last save is remembered
+    alive_every: float  # a running service leaves no longer gap in the log
+    # For which an alert that no channel takes waits for one. With 0, no alert is kept track of.
+    owed_for: float = 0
+
+
+class Event(Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
+    at: float
+
+
+class LogCreated(Event, frozen=True, tag="log-created"):
+    id: str
+
+
+class ServiceStarted(Event, frozen=True, tag="service-started"):
+    version: str
+
+
+class ServiceStopped(Event, frozen=True, tag="service-stopped"):
+    # Set where the next process to open the log finds that the service never said goodbye.
+    crashed_after: float | None = None
+
+
+class Alive(Event, frozen=True, tag="alive"):
+    """Written after a stretch with no other event, so that a gap in the log means "down"."""
+
+
+class TermsChanged(Event, frozen=True, tag="terms-changed"):
+    terms: Terms
+
+
+class SettingsChanged(Event, frozen=True, tag="settings-changed"):
+    policy: Policy
+    origin: Origin
+
+
+class ZoneLearnt(Event, frozen=True, tag="zone-learnt"):
+    connection: str
+    zone: str  # empty where the system could not be asked, or would not say
+
+
+class SystemLearnt(Event, frozen=True, tag="system-learnt"):
+    connection: str
+    system: SystemId
+    afresh: tuple[str, ...] = ()  # the tasks whose memory is of another system
+
+
+class CautionChanged(Event, frozen=True, tag="caution-changed"):
+    connection: str
+    caution: Caution
+
+
+class TaskAdded(Event, frozen=True, tag="task-added"):
+    task: str
+    number: int  # stands for the task in beats
+    document: Document
+    origin: Origin
+    carried: Carried | None = None
+    # What the document meant to the release that took it in; None if it was invalid.
+    understood: Task | UnsetType | None = UNSET
+    begins: bool = False  # watching begins now, however late the first check succeeds
+
+
+class TaskEdited(Event, frozen=True, tag="task-edited"):
+    task: str
+    document: Document
+    origin: Origin
+    understood: Task | UnsetType | None = UNSET
+    begins: bool = False  # watching begins now, however late the first check succeeds
+
+
+class TaskRemoved(Event, frozen=True, tag="task-removed"):
+    task: str
+    origin: Origin
+
+
+class TaskEnded(Event, frozen=True, tag="task-ended"):
+    task: str
+    why: Ending
+    times: int = 0  # that a task with this id has now ended
+
+
+class Shelved(Event, frozen=True, tag="shelved"):
+    """What a task that has left had seen stays here, and leaves the state."""
+
+    task: str
+    seen: tuple[Finding, ...]
+    waiting: tuple[str, ...] = ()  # of these, the ones below the threshold
+
+
+class Recalled(Event, frozen=True, tag="recalled"):
+    """The task is back, and gets what was shelved."""
+
+    task: str
+    seen: tuple[Finding, ...]
+    waiting: tuple[str, ...] = ()
+
+
+class CheckAssigned(Event, frozen=True, tag="check-assigned"):
+    task: str
+    assignment: Assignment
+
+
+class FileSaved(Event, frozen=True, tag="file-saved"):
+    """Someone saved heartbeat.json. The next save of the same copy merges against this one."""
+
+    shows: int  # the log position that the copy named; 0 for none
+    changes: dict[str, Document | None]  # against its base; None is a deleted task
+    extras: Document  # unknown fields at the top of the file
+    declined: dict[str, str] = {}  # by task: what of the copy was not taken, and why
+    merged_at: int = 0  # the log position after its changes
+
+
+class Beat(Event, frozen=True, tag="beat"):
+    """A round of checks. `tasks` found nothing new or, where there is a fault, could not run."""
+
+    connection: str
+    tasks: tuple[int, ...] = ()
+    read_at: float = 0
+    fault: Fault | None = None
+
+
+class Checked(Event, frozen=True, tag="checked"):
+    """A check whose result differs from the one before it."""
+
+    task: str
+    read_at: float
+    appeared: tuple[Finding, ...] = ()
+    changed: tuple[Finding, ...] = ()  # unreported findings whose summary has moved on
+    cleared: tuple[str, ...] = ()
+    cut: bool = False
+    value: int | None = None
+    note: str = ""
+    awaited: int | None = None
+
+
+class CheckFailed(Event, frozen=True, tag="check-failed"):
+    task: str
+    fault: Fault
+
+
+class Planned(Event, frozen=True, tag="planned"):
+    task: str
+    reads: tuple[PlannedRead, ...]
+
+
+class ModelAsked(Event, frozen=True, tag="model-asked"):
+    task: str | None
+    exchange: Exchange
+
+
+class Judged(Event, frozen=True, tag="judged"):
+    task: str
+    findings: tuple[str, ...]
+    verdict: Verdict
+    why_not: str = ""  # why findings that the verdict leaves out were not judged
+
+
+class FindingsHeld(Event, frozen=True, tag="findings-held"):
+    task: str
+    findings: tuple[str, ...]
+    reason: HoldReason
+
+
+class AlertRaised(Event, frozen=True, tag="alert-raised"):
+    alert: Alert
+    channels: tuple[str, ...]
+
+
+class DeliveryTried(Event, frozen=True, tag="delivery-tried"):
+    alert: str
+    channel: str
+    outcome: DeliveryOutcome
+    detail: str = ""
+    still_owed: bool = False  # format 1 does not say: there, only "failed" is
+    reached: tuple[str, ...] = ()  # recipients, of a partial one
+    missing: tuple[str, ...] = ()
+
+    @property
+    def settles(self) -> bool:
+        return not self.still_owed and self.outcome != "failed"
+
+
+class Rerouted(Event, frozen=True, tag="rerouted"):
+    """A channel left the settings; its undelivered alert goes to these instead, if any."""
+
+    alert: str
+    channel: str
+    to: tuple[str, ...]
+
+
+class Routed(Event, frozen=True, tag="routed"):
+    """An alert that has reached nobody is now owed to these channels too."""
+
+    alert: str
+    to: tuple[str, ...]
+
+
+class Failed(Event, frozen=True, tag="failed"):
+    """Trouble with anything but a beat, a check or a delivery, which have their own events."""
+
+    subject: str
+    fault: Fault
+
+
+class AutoPaused(Event, frozen=True, tag="auto-paused"):
+    subject: str
+
+
+class LogonBlocked(Event, frozen=True, tag="logon-blocked"):
+    connection: str
+
+
+class Recovered(Event, frozen=True, tag="recovered"):
+    subject: str
+
+
+class Paused(Event, frozen=True, tag="paused"):
+    origin: Origin
+
+
+class Resumed(Event, frozen=True, tag="resumed"):
+    subject: str | None  # None lifts a `Paused`
+    origin: Origin
+
+
+class Silenced(Event, frozen=True, tag="silenced"):
+    silence: Silence
+    origin: Origin
+
+
+class SilenceEnded(Event, frozen=True, tag="silence-ended"):
+    silence: str
+    origin: Origin
+
+
+TaskChange = TaskAdded | TaskEdited | TaskRemoved | TaskEnded
+
+AnyEvent = (
+    LogCreated
+    | ServiceStarted
+    | ServiceStopped
+    | Alive
+    | TermsChanged
+    | SettingsChanged
+    | ZoneLearnt
+    | SystemLearnt
+    | CautionChanged
+    | TaskChange
+    | Shelved
+    | Recalled
+    | CheckAssigned
+    | FileSaved
+    | Beat
+    | Checked
+    | CheckFailed
+    | Planned
+    | ModelAsked
+    | Judged
+    | FindingsHeld
+    | AlertRaised
+    | DeliveryTried
+    | Rerouted
+    | Routed
+    | Failed
+    | AutoPaused
+    | LogonBlocked
+    | Recovered
+    | Paused
+    | Resumed
+    | Silenced
+    | SilenceEnded
+)

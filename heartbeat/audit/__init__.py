@@ -1,1 +1,0 @@
-"""What the audit commands write: reports, spreadsheets, backups and archives."""

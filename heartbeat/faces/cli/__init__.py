@@ -1,0 +1,29 @@
+"""The command line. A command imports what is heavy only when it runs."""
+
+import os
+import sys
+from typing import Any
+
+from events.model.errors import BadInput, Failure, Trouble
+from events.model.text import plain
+from heartbeat.faces.cli import ask, audit, control, declared, doctor, setup, tasks
+from heartbeat.faces.cli.app import app
+
+# Importing a module registers its commands.
+__all__ = ["ask", "audit", "control", "declared", "doctor", "main", "setup", "tasks"]
+
+
+def main() -> None:
+    stream: Any
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # a Windows code page has no heart
+    try:
+        app(prog_name="heartbeat")
+    except (BadInput, Failure, Trouble) as error:
+        print(plain(str(error)), file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadInput) else 1)
+    except BrokenPipeError:
+        os._exit(0)
+    except OSError as error:
+        print(f"{error.filename or 'Error'}: {error.strerror or error}.", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,167 @@
+"""Commands for the watchlist."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from events.model.errors import BadInput
+from events.model.text import counted
+from heartbeat.faces.cli import views
+from heartbeat.faces.cli.app import AsJson, TaskId, app, client, print_json, say, warn
+from heartbeat.faces.cli.fields import document, with_fields
+
+
+@app.command()
+@with_fields
+def add(
+    description: Annotated[str, typer.Argument(metavar="[DESCRIPTION]", show_default=False)] = "",
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="Else one is made up.")
+    ] = None,
+    written: Annotated[
+        str, typer.Option("--task", metavar="JSON", help="The task as JSON; - reads it from input.")
+    ] = "",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="morning: the routine, for each system of --on.")
+    ] = "",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what it would find now, and add nothing.")
+    ] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Add a task.
+
+    \b
+    heartbeat add --check dumps --on prd100 --cooldown 30
+    heartbeat add --transport DEVK900001
+    heartbeat add "Review the batch job" --at "tomorrow 10am"
+    heartbeat add "Open orders" --query "SELECT COUNT(*) FROM zorders" --threshold 100
+    heartbeat add --preset morning --on 'prd*'
+    """
+    if id is not None and not id.strip():
+        raise BadInput("--id is empty. Give it a value, or leave it out.")
+    named = {key: value for key, value in (("id", id), ("description", description)) if value}
+    task = document(options, _written(written), unsets=False) | named
+    if preset:
+        return _add_preset(preset, task, dry_run, as_json)
+    if "," in str(task.get("connectionId")):
+        raise BadInput("A task is for one system. Add it once for each.")
+    if not task:
+        raise BadInput("Say what to watch. See: heartbeat add --help")
+    result = client().call(
+        "preview" if dry_run else "add", task=task if written else _implied(task)
+    )
+    if as_json:
+        return print_json(result)
+    return views.show_preview(result) if dry_run else views.show_change("Added", result)
+
+
+def _written(text: str) -> dict[str, Any]:
+    if not text:
+        return {}
+    from heartbeat.workspace.files import decode, parse_json, read_input
+
+    if text == "-":
+        text = decode("--task", read_input(sys.stdin.buffer))
+    task = parse_json("--task", text)
+    if not isinstance(task, dict):
+        raise BadInput("--task takes one task, as an object in braces.")
+    return task
+
+
+def _implied(task: dict[str, Any]) -> dict[str, Any]:
+    """What the options leave unsaid because it is obvious."""
+    check = task.get("check")
+    if isinstance(check, dict) and "type" not in check:
+        if "sampleQuery" in task:
+            check["type"] = "query"
+        elif "transport" in check:
+            check["type"] = "transport-released"
+            task.setdefault("removeWhenDone", True)
+        else:
+            raise BadInput("A filter needs --check TYPE. See: heartbeat checks")
+    watches = {"check", "sampleQuery", "category", "checkInstructions", "condition", "every"}
+    if "startAt" in task and not watches & task.keys():
+        return task | {"category": "reminder", "reminderOnly": True}
+    return task
+
+
+def _add_preset(preset: str, task: dict[str, Any], dry_run: bool, as_json: bool) -> None:
+    systems = [word.strip() for word in (task.pop("connectionId", None) or "").split(",")]
+    if task:
+        raise BadInput("--preset takes only --on and --dry-run. Edit its tasks afterwards.")
+    result = client().call(
+        "add-preset", preset=preset, connections=list(filter(None, systems)), dryRun=dry_run
+    )
+    if as_json:
+        print_json(result)
+    elif dry_run:
+        for preview in result["previews"]:
+            views.show_preview(preview)
+    else:
+        if result["added"]:
+            views.show_tasks(result["added"])
+        say(f"Added {counted(len(result['added']), 'task(s)')}; {result['unchanged']} were there.")
+    for id, why in result["refused"].items():
+        warn(f"{id} was left out: {why}")
+    if any(preview["error"] for preview in result.get("previews", ())):
+        raise typer.Exit(1)
+
+
+@app.command()
+@with_fields
+def edit(
+    task: TaskId,
+    description: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A new description.")
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Change a task. What it has reported stays reported. An empty value unsets a field."""
+    changes = document(options, {}, unsets=True)
+    if description is not None:
+        changes["description"] = description or None
+    _change("edit", "Changed", as_json, taskId=task, changes=changes)
+
+
+def _change(operation: str, verb: str, as_json: bool, **params: Any) -> None:
+    result = client().call(operation, **params)
+    print_json(result) if as_json else views.show_change(verb, result)
+
+
+@app.command()
+def remove(task: TaskId, as_json: AsJson = False) -> None:
+    """Take a task off the watchlist."""
+    _change("remove", "Removed", as_json, taskId=task)
+
+
+@app.command()
+def enable(task: TaskId, as_json: AsJson = False) -> None:
+    """Check a task again. It looks back 24 hours at most."""
+    _change("enable", "Enabled", as_json, taskId=task)
+
+
+@app.command()
+def disable(task: TaskId, as_json: AsJson = False) -> None:
+    """Keep a task, but do not check it."""
+    _change("disable", "Disabled", as_json, taskId=task)
+
+
+@app.command()
+def show(task: TaskId, as_json: AsJson = False) -> None:
+    """Show a task, the check that it got, and what it holds or has dismissed."""
+    result = client().call("show", taskId=task)
+    print_json(result) if as_json else views.show_task(result)
+
+
+@app.command("list")
+def list_(
+    on: Annotated[str | None, typer.Option(metavar="SYSTEM", help="Only this system.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the watchlist."""
+    result = client().call("list", connection=on)
+    print_json(result) if as_json else views.show_tasks(result)

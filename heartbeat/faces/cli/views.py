@@ -1,0 +1,170 @@
+"""Results as people read them. Each takes what an operation returns."""
+
+from typing import Any
+
+from events.model.text import counted, one_line
+from heartbeat.faces.cli.app import print_table, say, warn, when
+
+Json = dict[str, Any]
+
+HEARTS = {"active": "❤️", "beating": "❤️ beat...", "paused": "❤️ zzz", "stopped": ""}
+
+
+def status_line(status: Json) -> str:
+    heart = HEARTS[status["state"]]
+    return f"{heart} ({status['reason']})" if status["state"] == "paused" else heart
+
+
+def show_status(status: Json) -> None:
+    state, hours = status["state"], status["activeHours"]
+    say(f"{status_line(status)} {'' if state in ('paused', 'beating') else state}".strip())
+    if state == "stopped" and status["reason"]:
+        say(f"When started it will rest: {status['reason']}")
+    say(
+        f"{counted(status['tasks'], 'task(s)')} ({status['enabledTasks']} enabled),"
+        f" every {status['every']}, {f'active {hours}' if hours else 'at all hours'}"
+        + (f", {status['findingsHeld']} findings held" if status["findingsHeld"] else "")
+    )
+    if status["connections"]:
+        print()
+        print_table(
+            ("system", "state", "tasks", "last success", "error"),
+            (
+                (c["id"].upper(), c["state"], c["tasks"], when(c["lastSuccessAt"]), c["error"])
+                for c in status["connections"]
+            ),
+        )
+    lines = [f"Silence {describe_silence(silence)}" for silence in status["silences"]]
+    lines += [
+        f"Channel {channel['name']} is owed {counted(channel['pending'], 'alert(s)')}"
+        for channel in status["channels"]
+        if channel["pending"]
+    ]
+    if unheard := status.get("alertsWithNoChannel"):
+        lines.append(f"{counted(unheard, 'alert(s)')} reached nobody: no channel is there for that")
+    if model := status["model"]:
+        tokens = f"{model['tokensToday']:,} of {model['tokensPerDay']:,} tokens today"
+        lines.append(f"Model {model['name']}: {model['state']}, {tokens}")
+    problems = [p for p in status["problems"] if p["subject"] != "file"]  # those were warnings
+    lines += [
+        one_line(f"Problem with {_named(p['subject'])}: {p['message']}") for p in problems[:20]
+    ]
+    lines += [f"And {len(problems) - 20} more problems"] if problems[20:] else []
+    if lines:
+        say("\n" + "\n".join(lines))
+    for warning in status.get("warnings", ()):
+        warn(warning)
+
+
+def _named(subject: str) -> str:
+    kind, _, name = subject.partition(":")
+    if kind == "recipient":
+        channel, _, recipient = name.partition("/")
+        return f"{recipient} on channel {channel}"
+    if kind == "part":
+        system, _, part = name.partition("/")
+        return f"{part} on {system.upper()}"
+    return f"{'task' if kind in ('invalid', 'cut') else kind} {name}".strip()
+
+
+def describe_silence(silence: Json) -> str:
+    what = silence["taskId"] or ", ".join(silence["connections"]).upper()
+    return f"{silence['id']} on {what} until {when(silence['until'])}: {silence['reason']}"
+
+
+def show_tasks(tasks: list[Json]) -> None:
+    if not tasks:
+        say("The watchlist is empty. See: heartbeat add --help")
+        return
+    print_table(
+        ("id", "system", "check", "state", "description"),
+        (
+            (
+                t["id"],
+                str(t.get("connectionId", "-")).upper(),
+                t["checkType"] or "-",
+                t["state"],
+                _about(t),
+            )
+            for t in tasks
+        ),
+    )
+    for task in tasks:
+        warn_about(task)
+
+
+def _about(task: Json) -> str:
+    due = (
+        f" ({when(task['startAt'])})" if task["state"] == "scheduled" and "startAt" in task else ""
+    )
+    return f"{task.get('description', '')}{due}"
+
+
+def warn_about(task: Json) -> None:
+    for text in filter(None, [task.get("problem"), *task.get("warnings", ())]):
+        warn(one_line(f"{task['id']}: {text}"))
+
+
+def show_change(verb: str, task: Json) -> None:
+    check = task["checkLabel"] or "invalid"
+    system = f" on {task['connectionId'].upper()}" if task.get("connectionId") else ""
+    say(one_line(f"{verb} {task['id']}: {task.get('description', '')} [{check}{system}]"))
+    for key, word in (("startAt", "From"), ("expiresAt", "Until")):
+        if key in task and not task.get("problem") and task["state"] != "removed":
+            word = "At" if task["checkType"] == "reminder" and key == "startAt" else word
+            say(f"{word} {when(task[key])} ({task[key]})")
+    if task.get("held") and task["state"] in ("removed", "disabled"):
+        warn(f"{counted(task['held'], 'held finding(s)')} will go out only if the task returns.")
+    warn_about(task)
+
+
+def show_task(task: Json) -> None:
+    findings, plan = task.pop("findings"), task.pop("plan")
+    width = max(map(len, task)) + 2
+    for key, value in task.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{name}={item}" for name, item in value.items())
+        for place, item in enumerate(value if isinstance(value, list) else [value]):
+            shown = str(item).lower() if isinstance(item, bool) else one_line(str(item), 20_000)
+            say(f"{'' if place else one_line(key):{width}}{'-' if item is None else shown}")
+    sections = {
+        "Plan": [read["sql"] or read["tool"] for read in plan],
+        "Holds now": [row["summary"] for row in findings["conditions"]],
+        "Below the threshold": [row["summary"] for row in findings["belowThreshold"]],
+        "Held": [row["summary"] for row in findings["held"]],
+        "Dismissed": [
+            f'{row["summary"]} (under "{row["instruction"]}": {row["reason"]})'
+            for row in findings["dismissed"]
+        ],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            say("\n".join([f"\n{heading}:", *(f"- {one_line(line, 5000)}" for line in lines)]))
+
+
+def show_preview(preview: Json) -> None:
+    system = preview["task"].get("connectionId", "").upper()
+    found = f"{'at least ' if preview['cut'] else ''}{preview['count']} found"
+    result = preview["error"] or preview["note"] or found
+    say(one_line(f"{f'{system}, ' if system else ''}{preview['checkLabel']}: {result}"))
+    for finding in preview["findings"][:20]:
+        say(f"- {one_line(finding['summary'])}")
+    if len(preview["findings"]) > 20:
+        say(f"- and {preview['count'] - 20} more")
+
+
+def show_alert(alert: Json) -> None:
+    label = alert["priority"] if alert["kind"] == "finding" else alert["kind"]
+    say(one_line(f"{when(alert['raisedAt'])} [{label}] {alert['title']}"))
+    say("\n".join(f"    {line}" for line in alert["body"].splitlines()))
+
+
+def show_trigger(result: Json, *, with_alerts: bool) -> None:
+    for alert in result["alerts"] if with_alerts else ():
+        show_alert(alert)
+    for error in result["errors"][:20]:
+        warn(one_line(f"{error['taskId']} could not be checked: {error['error']}"))
+    alerts = counted(len(result["alerts"]), "alert(s)")
+    say(f"{result['checked']} checked, {result['failed']} failed, {alerts}.")
+    if result["undelivered"]:
+        warn(f"Not yet delivered: {counted(result['undelivered'], 'alert(s)')}.")

@@ -1,0 +1,212 @@
+"""/metrics. No label names a task, and every series exists from the start."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate, product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from events.model.alert import AlertKind, DeliveryOutcome, Priority
+from events.model.errors import FaultKind
+from events.model.policy import CONSOLE, DESKTOP, Policy
+from events.model.state import MODEL, State
+from events.model.task import CATEGORIES
+from events.rules import findings, schedule
+from heartbeat.service.counts import BUCKETS
+from heartbeat.service.host import Service
+
+ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal")
+OWN_PROBLEMS = ("task", "invalid")
+
+
+def _gauge(name: str, help: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"heartbeat_{name}", help, value)
+
+
+def _gauges(
+    name: str, help: str, label: str, keys: Iterable[str], of: Callable[[str], float]
+) -> Metric:
+    family = GaugeMetricFamily(f"heartbeat_{name}", help, labels=[label])
+    for key in keys:
+        family.add_metric([key], float(of(key)))
+    return family
+
+
+def _channels(policy: Policy) -> list[str]:
+    return [CONSOLE, *(policy.channels or [DESKTOP])]
+
+
+class Metrics(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        yield _gauge("healthy", "1 while /healthz passes.", service.sickness() is None)
+        log = service.workspace.log
+        size = sum(file.stat().st_size for file in log.parent.glob(f"{log.name}*"))
+        yield _gauge("log_bytes", "Size of the event log on disk.", size)
+        yield from self._counters()
+        if crew := service.supervisor.crew:
+            state, now = crew.ledger.state, service.clock.now()
+            yield from _connections(state, service.observer.last_beat, now)
+            yield from _work(state, now)
+
+    def _counters(self) -> Iterator[Metric]:
+        counts, outside = self._service.observer, self._service.outside
+        systems = list(outside.settings.connections)
+        channels = _channels(outside.settings.policy)
+        for id in systems:
+            counts.counters["sap_requests", id] = outside.requests(id)
+
+        def counter(name: str, help: str, **labels: Iterable[str]) -> Metric:
+            family = CounterMetricFamily(f"heartbeat_{name}", help, labels=list(labels))
+            for values in product(*labels.values()):
+                family.add_metric(values, counts.counters[name, *values])
+            return family
+
+        outcomes = ("quiet", "found", "failed", "skipped")
+        yield counter("beats", "Rounds of checks.", connection=systems, outcome=("ok", "failed"))
+        yield counter("checks", "Checks of one task.", connection=systems, outcome=outcomes)
+        yield counter("errors", "Failures.", connection=systems, kind=get_args(FaultKind))
+        yield counter("auto_pauses", "Auto-pauses of a system or its tasks.", connection=systems)
+        yield counter("sap_requests", "Requests sent to SAP.", connection=systems)
+        yield counter("alerts", "Alerts.", kind=get_args(AlertKind), priority=get_args(Priority))
+        yield counter(
+            "deliveries", "Attempts.", channel=channels, outcome=get_args(DeliveryOutcome)
+        )
+        yield counter("model_requests", "Requests to the model.", outcome=("ok", "failed"))
+        yield counter("model_tokens", "Tokens used.", direction=("input", "output"))
+        yield counter("actor_restarts", "Failures of an actor.", actor=ACTORS)
+        yield counter("events", "Events written to the log.")
+        for name, help, histograms in (
+            ("beat_duration_seconds", "How long a beat took.", counts.durations),
+            ("schedule_lag_seconds", "How late a beat began.", counts.lags),
+        ):
+            family = HistogramMetricFamily(f"heartbeat_{name}", help, labels=["connection"])
+            bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
+            for id in systems:
+                buckets = list(zip(bounds, accumulate(histograms[id].counts), strict=True))
+                family.add_metric([id], buckets, histograms[id].total)
+            yield family
+
+
+def _shortest_intervals(state: State, now: float) -> dict[str | None, float]:
+    intervals: dict[str | None, float] = {}
+    for watch in state.tasks.values():
+        if (task := watch.task) and schedule.is_checked(watch) and (task.start_at or 0) <= now:
+            every, id = schedule.every(state, task), watch.connection
+            intervals[id] = min(every, intervals.get(id, every))
+    return intervals
+
+
+def _unchecked(state: State, now: float) -> Counter[str | None]:
+    """Tasks with a problem. An outage of their whole system is not counted again here."""
+    subjects = (name.partition(":") for name, h in state.health.items() if h.told or h.fault.part)
+    watches = (state.tasks[id] for id in {id for kind, _, id in subjects if kind in OWN_PROBLEMS})
+    return Counter(
+        watch.connection
+        for watch in watches
+        if watch.enabled and not state.silence(None, watch.id, now)
+    )
+
+
+def _connections(state: State, last_beat: Mapping[str, float], now: float) -> Iterator[Metric]:
+    intervals, unchecked = _shortest_intervals(state, now), _unchecked(state, now)
+    systems = state.policy.connections
+    failing = {id: h for id in systems if (h := state.health.get(f"connection:{id}"))}
+
+    def active(id: str) -> bool:
+        held = schedule.is_held(state) or state.silence(id, None, now)
+        return not held and schedule.next_open(state, id, now) <= now
+
+    def gauge(name: str, help: str, of: Callable[[str], float]) -> Metric:
+        return _gauges(name, help, "connection", systems, of)
+
+    yield gauge(
+        "consecutive_errors",
+        "Failed beats in a row.",
+        lambda id: failing[id].errors if id in failing else 0,
+    )
+    yield gauge(
+        "paused",
+        "1 while auto-paused, or stopped by a refused logon.",
+        lambda id: id in failing and (failing[id].paused or failing[id].blocked),
+    )
+    yield gauge(
+        "logon_refused",
+        "1 while stopped by a refused logon.",
+        lambda id: id in failing and failing[id].blocked,
+    )
+    yield gauge(
+        "last_beat_timestamp_seconds",
+        "When a beat last ended, well or not; 0 if none has since the start.",
+        lambda id: last_beat.get(id, 0),
+    )
+    yield gauge(
+        "last_success_timestamp_seconds",
+        "When a beat last succeeded; 0 if none has.",
+        lambda id: state.last_success.get(id, 0),
+    )
+    yield gauge("active", "1 inside active hours, unless silenced or paused by hand.", active)
+    yield gauge(
+        "interval_seconds",
+        "The shortest interval of its tasks; 0 if it has none to check.",
+        lambda id: intervals.get(id, 0),
+    )
+    yield gauge("silenced", "1 during a silence.", lambda id: bool(state.silence(id, None, now)))
+    yield gauge("tasks_unchecked", "Tasks that are invalid or keep failing.", unchecked.__getitem__)
+    yield gauge("dumps_hidden", "1 while it hides dumps.", lambda id: f"dumps:{id}" in state.health)
+
+
+def _work(state: State, now: float) -> Iterator[Metric]:
+    policy, model = state.policy, state.health.get(MODEL)
+    categories: Counter[str] = Counter()
+    held: Counter[str] = Counter()
+    for watch in state.tasks.values():
+        task = watch.task
+        category = task and ("reminder" if task.is_reminder else watch.category)
+        categories[category or "custom"] += 1
+        held["below-threshold"] += len(watch.waiting)
+        if task and watch.held:
+            holding = findings.hold(state, watch, task, now)
+            held[holding[0] if holding else "cooldown"] += len(watch.held)
+    reasons = ("cooldown", "silenced", "below-threshold")
+    yield _gauges(
+        "tasks", "Tasks on the watchlist.", "category", CATEGORIES, categories.__getitem__
+    )
+    yield _gauges("findings_held", "Findings not yet sent.", "reason", reasons, held.__getitem__)
+    owed = {name: state.pending.get(name, {}) for name in _channels(policy)}
+    yield _gauges(
+        "deliveries_pending",
+        "Alerts that a channel has yet to take.",
+        "channel",
+        owed,
+        lambda name: len(owed[name]),
+    )
+    yield _gauges(
+        "delivery_wait_seconds",
+        "The age of the oldest of those that none of its recipients has.",
+        "channel",
+        owed,
+        lambda name: now - min([now, *(d.alert.at for d in owed[name].values() if not d.reached)]),
+    )
+    yield _gauge("held", "1 while paused by hand or by `enabled`.", schedule.is_held(state))
+    yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
+    yield _gauge("model_paused", "1 while the model is auto-paused.", bool(model and model.paused))
+    yield _gauge("model_tokens_today", "Tokens used in this UTC day.", state.tokens_spent(now))
+    yield _gauge("model_token_budget", "Tokens allowed in a day.", policy.tokens_per_day)

@@ -1,0 +1,1 @@
+"""What the connections to channels and to the model have in common."""

@@ -1,0 +1,107 @@
+"""Trying all that an alert depends on, from the files to the channels."""
+
+import asyncio
+from collections import defaultdict
+from typing import Any, cast
+
+from actors.review import check_for
+from events.model.effect import without_effect
+from events.model.state import State
+from events.model.text import counted
+from events.rules import findings, schedule, watchlist
+from events.rules.merge import declined_lately
+from heartbeat.checks import Check, probes
+from heartbeat.checks.dumps import DUMPS
+from heartbeat.operations.call import Call
+from heartbeat.operations.doctor import Outcome, Result, channels, model, report, systems
+
+TASKS_NAMED = 20
+
+
+async def doctor(call: Call, *, send: bool = False) -> dict[str, Any]:
+    state = call.state
+    needs = _needs(call)
+    tried = await asyncio.gather(
+        *(systems.examine(call, id, needs[id]) for id in state.policy.connections),
+        model.examine(call),
+        channels.examine(call, send=send),
+    )
+    outside = [result for results in tried for result in results]
+    return report([*_files(call), *_tasks(state), *outside, *_service(call)])
+
+
+def _needs(call: Call) -> dict[str, systems.Needs]:
+    found: dict[str, systems.Needs] = defaultdict(systems.Needs)
+    for watch in call.state.tasks.values():
+        if not (schedule.is_checked(watch) and watch.task):
+            continue
+        check = cast(Check, check_for(call.crew, watch.task, watch.plan))
+        needs = found[watch.connection or ""]
+        needs.tasks += 1
+        needs.dumps |= any(source is DUMPS for source, _ in check.parts)
+        for table, select in probes(check).items():
+            needs.tables.setdefault(table, (select, []))[1].append(watch.id)
+    return found
+
+
+def _files(call: Call) -> list[Result]:
+    fix = "Correct the file, and save it."
+    results = [Result("files", "read", "failed", text, fix) for text in call.service.warnings]
+    results = results or [Result("files", "read", "ok", "The settings and the watchlist are sound")]
+    state = call.state
+    for note in call.service.outside.settings.notes:
+        results.append(Result("files", "settings", "warning", note, "Correct heartbeat.toml."))
+    unused = watchlist.extras_without_effect(state.file_extras)
+    for note in (*declined_lately(state, call.now).values(), *unused)[:TASKS_NAMED]:
+        results.append(Result("files", "watchlist", "warning", note, "Look at heartbeat.json."))
+    if not state.policy.connections:
+        detail = "No SAP system is configured, so only reminders work."
+        results.append(Result("files", "connections", "warning", detail, "Run: heartbeat init"))
+    return results
+
+
+def _tasks(state: State) -> list[Result]:
+    results = []
+    for watch in state.tasks.values():
+        subject, fix = (
+            f"task:{watch.id}",
+            f"Correct it in heartbeat.json, or with: heartbeat edit {watch.id}",
+        )
+        if not watch.enabled:
+            continue
+        if problem := watch.assignment.problem:
+            outcome: Outcome = "warning" if schedule.awaits_zone(state, watch) else "failed"
+            results.append(Result(subject, "valid", outcome, problem, fix))
+        elif health := state.health.get(subject):
+            command = "resume" if health.fault.part else "trigger"
+            fix = f"Correct that, then run: heartbeat {command} {watch.id}"
+            results.append(Result(subject, "last check", "failed", health.fault.message, fix))
+        elif health := state.health.get(f"cut:{watch.id}"):
+            results.append(Result(subject, "last check", "warning", health.fault.message, fix))
+        elif watch.assignment.judged and (why := findings.why_no_model(state, watch, state.at)):
+            detail = f"Its instructions are not applied, so every finding goes out. {why}"
+            fix = "Use a model, or put the instructions as filters or a query."
+            results.append(Result(subject, "instructions", "warning", detail, fix))
+        for warning in without_effect(watch.document).values():
+            results.append(Result(subject, "fields", "warning", warning, fix))
+    results.sort(key=lambda result: result.outcome != "failed")
+    if rest := results[TASKS_NAMED:]:
+        detail = f"There are {len(rest):,} more."
+        results[TASKS_NAMED:] = [
+            Result("tasks", "others", rest[0].outcome, detail, "See: heartbeat list")
+        ]
+    return results or [Result("tasks", "valid", "ok", counted(len(state.tasks), "task(s)"))]
+
+
+def _service(call: Call) -> list[Result]:
+    state = call.state
+    holds = (
+        (call.service.duty != "service", "It is not running.", "Run: heartbeat start"),
+        (not state.policy.enabled, "enabled is false in the settings.", "Set enabled = true."),
+        (state.paused, "It is paused.", "Run: heartbeat resume"),
+    )
+    return [
+        Result("service", "running", "warning", f"Nothing is being checked. {why}", fix)
+        for held, why, fix in holds
+        if held
+    ] or [Result("service", "running", "ok", "It is running")]

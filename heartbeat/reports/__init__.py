@@ -1,0 +1,1 @@
+"""Alerts for an auditor: as a web page, and as a spreadsheet."""

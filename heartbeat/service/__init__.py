@@ -1,0 +1,1 @@
+"""The actors with real adapters and the workspace around them."""

@@ -1,0 +1,104 @@
+"""The one place where settings become adapters. Each is opened, and imported, at first use."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TextIO, TypeVar
+
+from actors.ports import Assign, Channel, Clock, Model, System
+from events.model.errors import Trouble
+from events.model.policy import CONSOLE, DESKTOP
+from heartbeat.workspace.settings.schema import Settings
+
+T = TypeVar("T")
+
+LINGER = 300.0  # a replaced adapter may still have work in flight
+
+
+class Adapters:
+    """The `Outside` port."""
+
+    def __init__(self, settings: Settings, clock: Clock, console: TextIO) -> None:
+        self.settings = settings
+        self._clock = clock
+        self._console = console
+        self._open: dict[tuple[str, str], Any] = {}
+        self._retired: list[Any] = []
+        self._closing: set[asyncio.Task[None]] = set()
+        self._past_requests: dict[str, int] = {}
+
+    @property
+    def assign(self) -> Assign:
+        from heartbeat.checks import assign
+
+        return assign
+
+    def system(self, connection: str) -> System:
+        def make() -> System:
+            from heartbeat.checks.system import SapSystem
+            from heartbeat.sap.connect import connect
+
+            if (settings := self.settings.connections.get(connection)) is None:
+                raise Trouble("setup", f"The connection {connection} has left the settings.")
+            sap = connect(settings, self._clock)
+            return SapSystem(sap, self._clock, concurrent=settings.max_concurrent)
+
+        return self._get("system", connection, make)
+
+    def channel(self, name: str) -> Channel:
+        def make() -> Channel:
+            from heartbeat.channels.configured import ConfiguredChannel
+            from heartbeat.channels.console import Console
+            from heartbeat.channels.desktop import Desktop
+
+            if name in (CONSOLE, DESKTOP):
+                return Console(self._console) if name == CONSOLE else Desktop()
+            return ConfiguredChannel(self.settings.channels[name], self._clock)
+
+        return self._get("channel", name, make)
+
+    def model(self) -> Model:
+        def make() -> Model:
+            from heartbeat.model import open_model
+
+            if self.settings.model is None:
+                raise Trouble("model", "No model is configured.")
+            return open_model(self.settings.model)
+
+        return self._get("model", "", make)
+
+    def _get(self, kind: str, name: str, make: Callable[[], T]) -> T:
+        adapter: T = self._open.get((kind, name)) or self._open.setdefault((kind, name), make())
+        return adapter
+
+    def requests(self, connection: str) -> int:
+        system = self._open.get(("system", connection))
+        return self._past_requests.get(connection, 0) + (system.requests if system else 0)
+
+    def change(self, settings: Settings) -> list[str]:
+        """Replace what the new settings change. Returns the connections that were replaced."""
+        old, self.settings = self.settings, settings
+        replaced = []
+        for kind, name in list(self._open):
+            if _settings_of(old, kind, name) != _settings_of(settings, kind, name):
+                if kind == "system":
+                    self._past_requests[name] = self.requests(name)
+                    replaced.append(name)
+                self._retired.append(self._open.pop((kind, name)))
+                self._clock.call_later(LINGER, self._close_oldest)
+        return replaced
+
+    def _close_oldest(self) -> None:
+        if self._retired:
+            closing = asyncio.create_task(self._retired.pop(0).close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+
+    async def close(self) -> None:
+        adapters, self._open, self._retired = [*self._open.values(), *self._retired], {}, []
+        await asyncio.gather(*(a.close() for a in adapters), *self._closing, return_exceptions=True)
+
+
+def _settings_of(settings: Settings, kind: str, name: str) -> object:
+    if kind == "model":
+        return settings.model
+    return (settings.connections if kind == "system" else settings.channels).get(name)

@@ -1,0 +1,1 @@
+"""A workspace: its folder, its settings, and the files that people edit."""

@@ -1,0 +1,41 @@
+"""Settings that are sound, and that the others leave without effect."""
+
+from collections.abc import Iterator
+
+from heartbeat.workspace.settings.sources import Values
+
+_SIGNING = ("signingKey", "signingKeyEnv", "signingKeyFile")
+
+
+def without_effect(
+    top: Values, systems: dict[str, Values], channels: dict[str, Values]
+) -> list[str]:
+    """A warning for each. To refuse one would stop a service that ran with it until now."""
+    notes = []
+    if "model" not in top:
+        notes += [f"{key} has no effect without model." for key in top if key.startswith("model")]
+    for id, values in systems.items():
+        notes += [f"Connection {id}: {note}" for note in _of_connection(values)]
+    for name, values in channels.items():
+        notes += [f"Channel {name}: {note}" for note in _of_channel(values)]
+    return notes
+
+
+def _of_connection(values: Values) -> Iterator[str]:
+    given = [key for key in ("customCA", "allowSelfSigned", "certAuth") if values.get(key)]
+    if not values.get("url", "").lower().startswith("https"):
+        for key in given:
+            yield f"{key} has no effect without a url that starts with https://."
+    elif "customCA" in given and "allowSelfSigned" in given:
+        yield "customCA has no effect, as allowSelfSigned accepts any certificate."
+
+
+def _of_channel(values: Values) -> Iterator[str]:
+    if values.get("type") != "webhook":
+        for key in ("service", *_SIGNING):
+            if key in values:
+                yield f'{key} has no effect unless type is "webhook".'
+    elif values.get("service", "json") != "json":
+        for key in _SIGNING:
+            if key in values:
+                yield f"{key} has no effect, as {values['service']} checks no signature."

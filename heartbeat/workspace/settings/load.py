@@ -1,0 +1,180 @@
+"""From the two files to `Settings`: heartbeat.toml over .vscode/settings.json over the defaults."""
+
+import os
+import re
+from collections.abc import Container
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from events.model.errors import BadInput, suggest
+from events.model.policy import CONSOLE, DESKTOP, ConnectionPolicy, Policy, Route
+from heartbeat.workspace.folder import Workspace
+from heartbeat.workspace.settings.effect import without_effect
+from heartbeat.workspace.settings.schema import (
+    ChannelSettings,
+    ConnectionSettings,
+    ModelSettings,
+    Secret,
+    Settings,
+)
+from heartbeat.workspace.settings.sources import Source, Values, from_toml, from_vscode, read_text
+from heartbeat.workspace.settings.values import host_zone
+
+
+class Emptied(BadInput):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path.name} is missing or empty.")
+        self.path = path
+
+
+def password_variable(connection: str) -> str:
+    return "HEARTBEAT_PASSWORD_" + re.sub(r"\W", "_", connection.upper())
+
+
+def load_settings(
+    workspace: Workspace, toml_text: str | None = None, needed: Container[Path] = ()
+) -> Settings:
+    """Raises `BadInput`. `toml_text` stands in for heartbeat.toml, to try an edit first."""
+    toml = from_toml(read_text(workspace.settings) if toml_text is None else toml_text)
+    vscode = from_vscode(read_text(workspace.vscode_settings))
+    sources = {workspace.settings: toml, workspace.vscode_settings: vscode}
+    for path, source in sources.items():
+        if path in needed and not source.text:
+            raise Emptied(path)
+    root, top = workspace.root, vscode.top | toml.top
+    ids = {**vscode.connections, **toml.connections}
+    systems = {
+        id: _over(vscode.connections.get(id, {}), toml.connections.get(id, {})) for id in ids
+    }
+
+    model, notes = _model(root, top), []
+    unreachable = model and not (model.url or model.key.file or os.environ.get(model.key.env or ""))
+    if model and unreachable:
+        notes.append(f'The model "{model.name}" is not used, as {model.key.variable} is not set.')
+        # The extension's model is Copilot's. Without a key of our own, code does what it can.
+        model = model if "model" in toml.top else None
+
+    for name, values in toml.channels.items():
+        for pattern in values.get("connections", ()):
+            if not any(fnmatchcase(id, pattern) for id in ids):
+                hint = suggest(pattern, ids)
+                notes.append(f'Channel {name} is for "{pattern}", which is no connection.{hint}')
+
+    notes += without_effect(top, systems, toml.channels)
+
+    policy = Policy(
+        host_zone=host_zone(),
+        model=model.name if model else None,
+        connections={
+            id: ConnectionPolicy(
+                address=f"{crc32(repr(_take(values, 'url', 'rfc', 'client')).encode()):08x}",
+                rfc="rfc" in values,
+                **_take(values, "timezone", "shareWithModel", "allowTables"),
+            )
+            for id, values in systems.items()
+        },
+        channels={
+            name: Route(**_take(values, "priorities", "connections", "categories", "kinds"))
+            for name, values in toml.channels.items()
+        },
+        **_take(top, "enabled", "every", "activeHours", "timezone", "maxConsecutiveErrors"),
+        **_take(top, "digest"),
+        **_take(top, "tokensPerDay", prefix="model"),
+    )
+    return Settings(
+        policy=policy,
+        connections={
+            id: _connection(root, toml if id in toml.connections else vscode, id, values)
+            for id, values in systems.items()
+        },
+        channels={name: _channel(root, toml, name) for name in toml.channels},
+        model=model,
+        notes=tuple(notes),
+        files=frozenset(path for path, s in sources.items() if s.connections or s.channels),
+        **_take(top, "listen", "logFormat"),
+    )
+
+
+def _over(under: Values, over: Values) -> Values:
+    """Keys that are alternatives to each other are replaced as one."""
+    for alternatives in ({"url", "rfc"}, {"password", "passwordEnv", "passwordFile"}):
+        if alternatives & over.keys():
+            under = {key: value for key, value in under.items() if key not in alternatives}
+    return under | over
+
+
+def _take(values: Values, *keys: str, prefix: str = "") -> dict[str, Any]:
+    """Those keys that are set, as keyword arguments: the structs hold the defaults."""
+    written = {key: prefix + key[0].upper() + key[1:] if prefix else key for key in keys}
+    return {
+        re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", key): values[name]
+        for key, name in written.items()
+        if name in values
+    }
+
+
+def _path(root: Path, text: str | None) -> Path | None:
+    return root / os.path.expanduser(text) if text else None  # noqa: PTH111 (it never raises)
+
+
+def _secret(root: Path, values: Values, name: str, env: str | None = None) -> Secret:
+    file = _path(root, values.get(f"{name}File"))
+    return Secret(values.get(name), file, values.get(f"{name}Env", env))
+
+
+def _connection(root: Path, source: Source, id: str, values: Values) -> ConnectionSettings:
+    place = ("connections" if source.name.endswith("toml") else "abapfs.remote", id)
+    if ("url" in values) == ("rfc" in values):
+        raise source.error(place, "it needs either url (for ADT) or rfc.")
+    cert = values.get("certAuth", {})
+    method = values.get("authMethod", "cert" if cert.get("certPath") else "basic")
+    if method == "basic" and "username" not in values:
+        raise source.error(place, "it needs a username.")
+    if "rfc" in values and "client" not in values:
+        raise source.error(place, "it needs a client.")
+    ca = values.get("customCA") or cert.get("caPath")
+    return ConnectionSettings(
+        id=id,
+        password=_secret(root, values, "password", password_variable(id)),
+        auth_method=method,
+        cert_path=_path(root, cert.get("certPath")),
+        key_path=_path(root, cert.get("keyPath")),
+        custom_ca=ca if not ca or "-----BEGIN" in ca else str(_path(root, ca)),
+        **_take(values, "url", "rfc", "client", "language", "username", "allowSelfSigned"),
+        **_take(values, "timezone", "timeout", "maxConcurrent"),
+    )
+
+
+def _channel(root: Path, source: Source, name: str) -> ChannelSettings:
+    values, place = source.channels[name], ("channels", name)
+    if name in (CONSOLE, DESKTOP):
+        raise source.error(place, "that name belongs to a built-in channel. Choose another.")
+    if "type" not in values:
+        raise source.error(place, "it needs a type: webhook, apprise or alertmanager.")
+    if (url := _secret(root, values, "url")) == Secret():
+        raise source.error(place, "it needs url, urlEnv or urlFile.")
+    web = ("http://", "https://")
+    if url.value and values["type"] != "apprise" and not url.value.strip().lower().startswith(web):
+        raise source.error((*place, "url"), "expected an address that starts with https://.")
+    key = _secret(root, values, "signingKey")
+    if values["type"] != "webhook":  # `without_effect` says so
+        key = Secret()
+        values = {name: value for name, value in values.items() if name != "service"}
+    return ChannelSettings(
+        name=name,
+        url=url,
+        signing_key=None if key == Secret() else key,
+        **_take(values, "type", "service", "timeout"),
+    )
+
+
+def _model(root: Path, top: Values) -> ModelSettings | None:
+    if "model" not in top:
+        return None
+    return ModelSettings(
+        name=top["model"],
+        key=_secret(root, top, "modelKey", "OPENAI_API_KEY"),
+        **_take(top, "url", "apiVersion", "timeout", "maxRounds", "maxRows", prefix="model"),
+    )

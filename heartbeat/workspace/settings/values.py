@@ -1,0 +1,254 @@
+"""Each setting's key, and how its value is read. A reader raises `BadInput`."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, get_args
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+import tzlocal
+
+from events.model.alert import AlertKind, Priority
+from events.model.errors import BadInput, suggest
+from events.model.policy import ActiveHours
+from events.model.task import CATEGORIES
+from events.model.times import duration, interval, zone_of
+from events.model.values import (
+    as_count,
+    as_flag,
+    as_name,
+    as_text,
+    as_texts,
+    one_of,
+    quoted,
+    respell,
+)
+
+Reader = Callable[[Any], Any]
+
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def _ends(span: str) -> list[str]:
+    return [end.strip() for end in re.split(r"-|\u2013|\u2014|\bto\b", span)]
+
+
+def host_zone() -> str:
+    with suppress(LookupError, ValueError, OSError, BadInput):
+        zone_of(name := tzlocal.get_localzone_name() or "UTC")
+        return name
+    return "UTC"
+
+
+def _zone(value: Any) -> str:
+    name = as_text(value)
+    if name.lower() == "local":
+        return host_zone()
+    try:
+        zone_of(name)
+    except BadInput:
+        name = {known.lower(): known for known in available_timezones()}.get(name.lower(), name)
+    zone_of(name)
+    return name
+
+
+def _time_of_day(value: Any) -> int:
+    found = re.fullmatch(r"(\d\d?)(?::([0-5]\d)(?::00)?)?\s*([ap]m)?", str(value).strip().lower())
+    if found and (not found[3] or 1 <= int(found[1]) <= 12):
+        hour = int(found[1]) % 12 + 12 * (found[3] == "pm") if found[3] else int(found[1])
+        if (minutes := hour * 60 + int(found[2] or 0)) <= 24 * 60:
+            return minutes
+    raise BadInput(f"{quoted(value)} is not a time of day. Write it like 08:00.")
+
+
+def _day(word: str) -> int:
+    days = [n for n, name in enumerate(DAYS) if len(word) >= 2 and name.startswith(word.lower())]
+    if not days:
+        raise BadInput(f'"{word}" is not a day. Write days like ["mon", "tue"] or "mon-fri".')
+    return days[0]
+
+
+def _days(value: Any) -> tuple[int, ...]:
+    days: set[int] = set()
+    for span in _list(value):
+        if len(ends := _ends(span)) > 2:
+            raise BadInput(f'{quoted(span)} is no range. List days with commas: "mon, wed, fri".')
+        first, last = _day(ends[0]), _day(ends[-1])
+        days.update((first + n) % 7 for n in range((last - first) % 7 + 1))
+    if not days:
+        raise BadInput("days is empty, so nothing would ever be checked.")
+    return tuple(sorted(days))
+
+
+def _active_hours(value: Any) -> ActiveHours | None:
+    if isinstance(value, str):
+        if value.strip().lower() == "always":
+            return None
+        if len(ends := _ends(value)) != 2:
+            raise BadInput(f"{quoted(value)} is not a window. Write it like 08:00-18:00.")
+        value = dict(zip(("start", "end"), ends, strict=True))
+    if not isinstance(value, dict):
+        raise BadInput('expected "08:00-18:00", or a table with start and end.')
+    known = ("start", "end", "timezone", "days")
+    parts = {key: item for key, item in respell(value, known).items() if item not in (None, "")}
+    for key in parts.keys() - known:
+        raise BadInput(f'"{key}" is none of {", ".join(known)}.{suggest(key, known)}')
+    if ("start" in parts) != ("end" in parts):
+        raise BadInput("it needs both start and end.")
+    return ActiveHours(
+        _time_of_day(parts.get("start", 0)) % (24 * 60),
+        _time_of_day(parts.get("end", 24)),
+        _zone(parts["timezone"]) if "timezone" in parts else None,
+        _days(parts.get("days", "mon-sun")),
+    )
+
+
+def _listen(value: Any) -> tuple[str, int]:
+    host, _, port = as_name(value).rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+        raise BadInput(f"{quoted(value)} is not an address. Write it like 127.0.0.1:9871.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _url(value: Any) -> str:
+    """Never quotes the value, which may hold a password."""
+    with suppress(ValueError):
+        url = urlsplit(text := as_name(value))
+        if url.username or url.password:
+            raise BadInput("it must not hold a user or password.")
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in text:
+            return text.rstrip("/")
+    raise BadInput("expected an address like https://host.example.com:44300.")
+
+
+def _sap_url(value: Any) -> str:
+    """Paths are added to it, and messages quote it, so a sap-password must not ride along."""
+    if re.search("[?#]", url := _url(value)):
+        raise BadInput("leave out the part from ? or # on. client and language are settings.")
+    return url
+
+
+def _language(value: Any) -> str:
+    if not re.fullmatch("[0-9A-Z]{1,2}", code := as_text(value).upper()):
+        raise BadInput(f"{quoted(value)} is not a language code such as EN.")
+    return code
+
+
+def _digits(width: int) -> Reader:
+    def read(value: Any) -> str:
+        if not re.fullmatch(f"[0-9]{{1,{width}}}", text := as_text(value)):
+            raise BadInput(f'"{value}" is not a number of up to {width} digits.')
+        return text.zfill(width)
+
+    return read
+
+
+def _rfc(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise BadInput('expected a table like { ashost = "prd.example.com", sysnr = "00" }.')
+    params = {key.lower(): as_name(item) for key, item in value.items()}
+    if misplaced := params.keys() & {"user", "passwd", "client", "lang"}:
+        raise BadInput(
+            f"{min(misplaced)} belongs beside it: username, passwordEnv, client, language."
+        )
+    return params | ({"sysnr": _digits(2)(params["sysnr"])} if "sysnr" in params else {})
+
+
+def _secret(value: Any) -> str:
+    """As typed: blanks may be part of it, and as a number 1.50 would become another password."""
+    if not isinstance(value, str):
+        raise BadInput("put it in quotes.")
+    return value
+
+
+def _file(value: Any) -> str:
+    """Never quotes the value: a channel's address may have been put here."""
+    if "://" in (path := as_name(value)):
+        raise BadInput("expected the path of a file, not an address.")
+    return path
+
+
+def _variable(value: Any) -> str:
+    """Never quotes the value: a secret may have been put where its variable's name belongs."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", name := as_text(value)):
+        raise BadInput("expected the name of an environment variable, not its value.")
+    return name
+
+
+def _cert_auth(value: Any) -> dict[str, str]:
+    known = ("certPath", "keyPath", "caPath")
+    if not isinstance(value, dict) or (value := respell(value, known)).keys() - known:
+        raise BadInput(f"expected a table with {', '.join(known)}.")
+    return {key: _file(item) for key, item in value.items() if item}
+
+
+def _timeout(value: Any) -> float:
+    if not isinstance(value, str) or value.strip().replace(".", "").isdigit():
+        raise BadInput(f'give a unit, like "{value}s".')
+    if not 0 < (seconds := duration(value)) <= 240:
+        raise BadInput("it must be above 0 and at most 4 minutes.")
+    return seconds
+
+
+def _list(value: Any) -> list[str]:
+    return [word.strip() for text in as_texts(value) for word in text.split(",") if word.strip()]
+
+
+def _each(read: Reader) -> Reader:
+    return lambda value: tuple(map(read, _list(value)))
+
+
+def _secrets(name: str) -> dict[str, Reader]:
+    return {name: _secret, f"{name}Env": _variable, f"{name}File": _file}
+
+
+TOP: dict[str, Reader] = {
+    "enabled": as_flag,
+    "every": interval,
+    "activeHours": _active_hours,
+    "timezone": _zone,
+    "maxConsecutiveErrors": as_count,
+    "listen": _listen,
+    "logFormat": one_of(("text", "json")),
+    "digest": lambda value: None if value is False else _time_of_day(value) % (24 * 60),
+    "model": as_text,
+    "modelUrl": _url,
+    "modelApiVersion": lambda value: as_text(str(value)),
+    "modelKeyEnv": _variable,
+    "modelKeyFile": _file,
+    "modelTimeout": _timeout,
+    "modelMaxRounds": as_count,
+    "modelMaxRows": as_count,
+    "modelTokensPerDay": as_count,
+}
+
+CONNECTION: dict[str, Reader] = {
+    "url": _sap_url,
+    "rfc": _rfc,
+    "client": _digits(3),
+    "language": _language,
+    "username": as_name,
+    **_secrets("password"),
+    "authMethod": one_of(("basic", "cert", "kerberos", "browser_sso", "oauth_onprem", "oauth")),
+    "certAuth": _cert_auth,
+    "customCA": lambda value: as_text(value) if "-----BEGIN" in str(value) else _file(value),
+    "allowSelfSigned": as_flag,
+    "timezone": _zone,
+    "timeout": _timeout,
+    "maxConcurrent": as_count,
+    "shareWithModel": as_flag,
+    "allowTables": _each(str.upper),
+}
+
+CHANNEL: dict[str, Reader] = {
+    "type": one_of(("webhook", "apprise", "alertmanager")),
+    "service": one_of(("json", "slack", "teams", "google-chat", "discord")),
+    **_secrets("url"),
+    **_secrets("signingKey"),
+    "timeout": _timeout,
+    "priorities": _each(one_of(get_args(Priority))),
+    "connections": _each(str.lower),
+    "categories": _each(one_of(CATEGORIES)),
+    "kinds": _each(one_of(get_args(AlertKind))),
+}
