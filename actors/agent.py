@@ -2,48 +2,52 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from actors import messages as m
-from actors.crew import Crew, Member
-from actors.ports import Brief, Meter, Model, Read, Round
-from actors.review import check_for
+from actors.context import Actor, Context
+from actors.ports import BeatResult, Brief, Meter, Read
 from actors.runtime import deadline, reject, request, resolve, tell
+from events.model import subjects
 from events.model.errors import BadInput, Failure, Fault, Trouble
 from events.model.finding import Exchange, PlannedRead, Reading, Verdict, Window
-from events.model.state import BUDGET, MODEL
 from events.model.types import Failed, ModelAsked
-from events.rules import findings, health
+from events.rules import assignment, health, verdicts
 
 T = TypeVar("T")
+Work = Callable[[Meter], Awaitable[T]]
 
 AT_ONCE = 4
 LONGEST_WAIT = 300.0  # for a turn, and then again for a model that hangs in spite of its timeout
+_NO_ANSWER = "The model did not answer within 5 minutes."
 
 
 class _Meter:
-    def __init__(self, crew: Crew, task: str | None, promised: dict["_Meter", int]) -> None:
-        self._crew, self._task = crew, task
+    def __init__(self, context: Context, task: str | None, promised: dict["_Meter", int]) -> None:
+        self._context = context
+        self._task = task
         self._promised = promised  # to requests in flight, which must not overrun it together
 
     def allow(self, tokens: int) -> None:
-        state = self._crew.ledger.state
-        spent = state.tokens_spent(self._crew.clock.now()) + sum(self._promised.values())
-        if spent + tokens > (budget := state.policy.tokens_per_day):
+        state = self._context.ledger.state
+        budget = state.policy.tokens_per_day
+        spent = state.tokens_spent(self._context.clock.now()) + sum(self._promised.values())
+        if spent + tokens > budget:
             raise Trouble("budget", f"Today's {budget:,} tokens are spent (modelTokensPerDay).")
         self._promised[self] = tokens
 
     def record(self, exchange: Exchange) -> None:
         self._promised.pop(self, None)
-        self._crew.ledger.record([ModelAsked(self._crew.clock.now(), self._task, exchange)])
+        self._context.ledger.record([ModelAsked(self._context.clock.now(), self._task, exchange)])
 
 
-class Agent(Member):
+class Agent(Actor):
     """If it fails, the findings that it was judging go out unjudged (rule 11)."""
 
-    def __init__(self, crew: Crew) -> None:
-        super().__init__(crew)
-        self._slots = asyncio.Semaphore(AT_ONCE)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._turns = asyncio.Semaphore(AT_ONCE)
         self._promised: dict[_Meter, int] = {}
 
     def on_receive(self, message: m.Message) -> None:
@@ -52,93 +56,93 @@ class Agent(Member):
                 self.spawn(self._judge(message))
             case m.Plan(brief):
                 self.spawn(self._plan(brief))
-            case m.Consult():
-                self.spawn(self._consult(message))
+            case m.UseModel():
+                self.spawn(self._use(message))
 
     async def _judge(self, judge: m.Judge) -> None:
-        brief, ids = judge.brief, tuple(finding.id for finding in judge.findings)
-        result = await self._for_task(
-            brief, lambda model, meter: model.judge(brief, judge.findings, meter)
-        )
-        answer = (
-            m.Answered(ids, Verdict(), result.message)
-            if isinstance(result, Fault)
-            else m.Answered(ids, result)
-        )
-        tell(self.crew.watchers.get(brief.task.id), answer)
+        async def work(meter: Meter) -> Verdict:
+            return await self.context.outside.model().judge(judge.brief, judge.findings, meter)
+
+        ids = tuple(finding.id for finding in judge.findings)
+        result = await self._in_turn(judge.brief.task.id, work)
+        if isinstance(result, Fault):
+            answer = m.Answered(ids, Verdict(), result.message)
+        else:
+            answer = m.Answered(ids, result)
+        tell(self.context.watchers.get(judge.brief.task.id), answer)
 
     async def _plan(self, brief: Brief) -> None:
-        plan = await self._for_task(
-            brief, lambda model, meter: model.plan(brief, lambda r: self._read(brief, r), meter)
-        )
-        tell(self.crew.watchers.get(brief.task.id), m.PlanMade(brief, plan))
+        async def work(meter: Meter) -> tuple[PlannedRead, ...]:
+            return await self.context.outside.model().plan(brief, partial(self._read, brief), meter)
+
+        plan = await self._in_turn(brief.task.id, work)
+        tell(self.context.watchers.get(brief.task.id), m.PlanMade(brief, plan))
 
     async def _read(self, brief: Brief, planned: PlannedRead) -> Reading:
+        outside = self.context.outside
+        connection = brief.task.connection_id or ""
         try:
-            reads = [Read(check_for(self.crew, brief.task, (planned,)), Window())]
-            connection = self.crew.connections.get(brief.task.connection_id or "")
-            round: Round = await request(connection, lambda d: m.Visit(lambda s: s.read(reads), d))
+            check = assignment.check_for(self.state, outside.assign, brief.task, (planned,))
+
+            async def work() -> BeatResult:
+                return await outside.system(connection).read([Read(check, Window())])
+
+            ref = self.context.connections.get(connection)
+            result: BeatResult = await request(ref, partial(m.UseSystem, work))
         except BadInput as error:
             raise Trouble("query", str(error)) from None
         except Failure as error:
             raise Trouble("internal", str(error)) from None
-        if isinstance(outcome := round.outcomes[0], Fault):
+        outcome = result.outcomes[0]
+        if isinstance(outcome, Fault):
             raise Trouble(outcome.kind, outcome.message)
         return outcome
 
-    async def _consult(self, consult: m.Consult) -> None:
+    async def _use(self, use: m.UseModel) -> None:
         try:
-            async with deadline(self.crew.clock, LONGEST_WAIT):
-                resolve(consult.done, await self._call(None, consult.call))
+            resolve(use.done, await self._metered(None, use.work))
         except (Trouble, BadInput) as error:
-            reject(consult.done, error)
-        except TimeoutError:
-            reject(consult.done, Trouble("model", "The model did not answer within 5 minutes."))
+            reject(use.done, error)
 
-    async def _for_task(
-        self, brief: Brief, call: Callable[[Model, Meter], Awaitable[T]]
-    ) -> T | Fault:
-        """Wait for a turn, then call the model. The wait is ours, and never its failure."""
+    async def _in_turn(self, task: str, work: Work[T]) -> T | Fault:
+        """The wait for a turn is ours, and never a failure of the model."""
         try:
-            async with deadline(self.crew.clock, LONGEST_WAIT):
-                await self._slots.acquire()
+            async with deadline(self.context.clock, LONGEST_WAIT):
+                await self._turns.acquire()
         except TimeoutError:
             return Fault("model", "The model was busy with other tasks for 5 minutes.")
         try:
-            # Much can change in the queue.
-            watch = self.state.tasks.get(brief.task.id)
-            if watch is None:
+            await self.context.ledger.synced()  # what the model is shown is on the record
+            if task not in self.state.tasks:
                 return Fault("model", "The task was removed.")
-            if why_not := findings.why_no_model(self.state, watch, self.crew.clock.now()):
+            why_not = verdicts.why_no_model(self.state, self.state.tasks[task], self.now)
+            if why_not:
                 return Fault("model", why_not)
-            return await self._counted(watch.id, call)
+            return await self._counted(task, work)
         finally:
-            self._slots.release()
+            self._turns.release()
 
-    async def _counted(self, task: str, call: Callable[[Model, Meter], Awaitable[T]]) -> T | Fault:
-        """Call the model, and count that towards its health (rule 6)."""
-        state, clock, record = self.state, self.crew.clock, self.crew.ledger.record
+    async def _counted(self, task: str, work: Work[T]) -> T | Fault:
+        """What comes of it counts towards the model's health (rule 6)."""
         try:
-            async with deadline(clock, LONGEST_WAIT):
-                result = await self._call(task, call)
+            result = await self._metered(task, work)
         except Trouble as trouble:
             fault = trouble.fault
-        except TimeoutError:
-            fault = Fault("model", "The model did not answer within 5 minutes.")
-        else:
-            record(health.recover(state, MODEL, clock.now()))
-            record(health.budget_renewed(state, clock.now()))
-            return result
-        if fault.kind == "budget":
-            record(health.flag(state, BUDGET, fault, clock.now()))
-        elif fault.kind == "model":
-            record([Failed(clock.now(), MODEL, fault)])
-            record(health.after_failure(state, MODEL, clock.now()))
-        return fault
+            if fault.kind == "budget":
+                self.record(health.flag(self.state, subjects.BUDGET, fault, self.now))
+            elif fault.kind == "model":
+                self.record(health.fail(self.state, Failed(self.now, subjects.MODEL, fault)))
+            return fault
+        self.record(health.recover(self.state, subjects.MODEL, self.now))
+        self.record(health.budget_renewed(self.state, self.now))
+        return result
 
-    async def _call(self, task: str | None, call: Callable[[Model, Meter], Awaitable[T]]) -> T:
-        meter = _Meter(self.crew, task, self._promised)
+    async def _metered(self, task: str | None, work: Work[T]) -> T:
+        meter = _Meter(self.context, task, self._promised)
         try:
-            return await call(self.crew.outside.model(), meter)
+            async with deadline(self.context.clock, LONGEST_WAIT):
+                return await work(meter)
+        except TimeoutError:
+            raise Trouble("model", _NO_ANSWER) from None
         finally:
             self._promised.pop(meter, None)

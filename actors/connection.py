@@ -1,76 +1,74 @@
 """One for each SAP system: gathers the reads that are due together into a beat, and judges it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
-from actors.crew import Crew, Member
-from actors.messages import Message, Outcome, Request, Visit
-from actors.ports import Round, System
+from actors.context import Actor, Context
+from actors.messages import CheckResult, JoinBeat, Message, UseSystem
+from actors.ports import BeatResult, Read, System
 from actors.runtime import deadline, reject, resolve, tell
+from events.model import subjects
 from events.model.caution import Caution
 from events.model.errors import BadInput, Failure, Fault, Trouble
 from events.model.finding import Reading
 from events.model.state import Watch
 from events.model.types import Beat, Checked, ZoneLearnt
-from events.rules import caution, findings, health, systems
+from events.rules import caution, health, readings, systems
 
 # Each request has its own timeout. This is for a beat that hangs in spite of them.
 LONGEST_BEAT = 1800.0
 
 
 class BeatEnded(Message, frozen=True):
-    requests: Sequence[Request]
-    result: Round | Fault
+    requests: Sequence[JoinBeat]
+    result: BeatResult | Fault
 
 
 class LogKeeper:
     """The `Keeper` port. A change is recorded as it happens, whatever becomes of the beat."""
 
-    def __init__(self, crew: Crew, connection: str) -> None:
-        self._crew, self._connection = crew, connection
+    def __init__(self, context: Context, connection: str) -> None:
+        self._context = context
+        self._connection = connection
 
     @property
     def caution(self) -> Caution:
-        return self._crew.ledger.state.caution(self._connection)
+        return self._context.ledger.state.caution(self._connection)
 
     @caution.setter
     def caution(self, new: Caution) -> None:
-        ledger = self._crew.ledger
+        ledger = self._context.ledger
+        now = self._context.clock.now()
         with suppress(Failure):  # the log has failed, and all is being restarted
-            ledger.record(
-                caution.change(ledger.state, self._connection, new, self._crew.clock.now())
-            )
+            ledger.record(caution.change(ledger.state, self._connection, new, now))
 
 
-class Connection(Member):
+class Connection(Actor):
     """If it fails, its Watchers are told that their checks are lost. The logon outlives it."""
 
-    def __init__(self, crew: Crew, name: str) -> None:
-        super().__init__(crew, name)
-        self._subject = f"connection:{name}"
-        self._gathered: list[Request] = []
-        self._keeper = LogKeeper(crew, name)
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, name)
+        self._gathered: list[JoinBeat] = []
+        self._keeper = LogKeeper(context, name)
 
     def on_receive(self, message: Message) -> None:
         match message:
-            case Request():
+            case JoinBeat():
                 if not self._gathered:
                     # The job begins once all mailboxes are empty, so every due task is in by then.
                     self.spawn(self._beat())
                 self._gathered.append(message)
-            case BeatEnded(requests, Fault() as fault):
-                self._failed(requests, fault)
-                self._review_caution()
-            case BeatEnded(requests, Round() as round):
-                self._succeeded(requests, round)
-                self._review_caution()
-            case Visit():
-                self.spawn(self._visit(message))
+            case BeatEnded(requests, result):
+                if isinstance(result, Fault):
+                    self._failed(requests, result)
+                else:
+                    self._succeeded(requests, result)
+                self.record(caution.review(self.state, self.name, self.now))
+            case UseSystem():
+                self.spawn(self._use(message))
 
-    def _review_caution(self) -> None:
-        self.crew.ledger.record(caution.review(self.state, self.name, self.crew.clock.now()))
-
-    def _system(self) -> System:
+    def _system(self) -> System[Any]:
         """The system as the settings now have it, unless rule 7 forbids a logon."""
         if health.is_blocked(self.state, self.name):
             message = (
@@ -78,96 +76,111 @@ class Connection(Member):
                 f" heartbeat resume {self.name}"
             )
             raise Trouble("logon-refused", message)
-        system = self.crew.outside.system(self.name)
+        system = self.context.outside.system(self.name)
         system.use_keeper(self._keeper)
         return system
 
     async def _beat(self) -> BeatEnded:
-        crew, clock = self.crew, self.crew.clock
-        requests, self._gathered = self._gathered, []
-        lag, began = max(clock.now() - requests[0].due, 0), clock.monotonic()
-        crew.beats += 1
+        context = self.context
+        requests = self._gathered
+        self._gathered = []
+        lag = max(self.now - requests[0].due, 0)
+        began = context.clock.monotonic()
+        context.beats += 1
         try:
-            reads = [request.read for request in requests if request.read]
-            async with deadline(clock, LONGEST_BEAT):
-                while True:
-                    system = self._system()
-                    round = await system.read(reads)
-                    # If the settings changed meanwhile, that may have been another system.
-                    if system is crew.outside.system(self.name):
-                        return BeatEnded(requests, round)
+            async with deadline(context.clock, LONGEST_BEAT):
+                result = await self._read([request.read for request in requests if request.read])
+            return BeatEnded(requests, result)
         except Trouble as trouble:
             return BeatEnded(requests, trouble.fault)
         except TimeoutError:
             return BeatEnded(requests, Fault("timeout", "The beat did not end within 30 minutes."))
         finally:
-            crew.beats -= 1
-            crew.observer.beat(self.name, lag, clock.monotonic() - began)
+            context.beats -= 1
+            context.observer.beat(self.name, lag, context.clock.monotonic() - began)
 
-    async def _visit(self, visit: Visit) -> None:
+    async def _read(self, reads: list[Read[Any]]) -> BeatResult:
+        while True:
+            system = self._system()
+            result = await system.read(reads)
+            # If the settings changed meanwhile, that may have been another system.
+            if system is self.context.outside.system(self.name):
+                return result
+
+    async def _use(self, use: UseSystem) -> None:
         try:
-            resolve(visit.done, await visit.call(self._system()))
-        except (Trouble, BadInput, Failure) as error:
-            if isinstance(error, Trouble) and error.fault.kind == "logon-refused":
-                self._failed((), error.fault)
-            reject(visit.done, error)
+            self._system()
+            resolve(use.done, await use.work())
+        except Trouble as trouble:
+            if trouble.fault.kind == "logon-refused":
+                self._failed((), trouble.fault)
+            reject(use.done, trouble)
+        except (BadInput, Failure) as error:
+            reject(use.done, error)
         except TimeoutError:
-            reject(visit.done, Trouble("timeout", f"{self.name.upper()} did not answer in time."))
+            reject(use.done, Trouble("timeout", f"{self.name.upper()} did not answer in time."))
 
-    def _watch(self, request: Request) -> Watch | None:
-        """The task that asked, unless it has since been removed or now reads something else."""
-        watch = self.state.tasks.get(request.task or "")
-        return watch if watch and watch.revision == request.revision else None
-
-    def _failed(self, requests: Sequence[Request], fault: Fault) -> None:
-        state, now, record = self.state, self.crew.clock.now(), self.crew.ledger.record
-        numbers = tuple(watch.number for request in requests if (watch := self._watch(request)))
-        if numbers or not health.is_blocked(state, self.name):
-            record([Beat(now, self.name, numbers, fault=fault)])
-            record(health.after_failure(state, self._subject, now))
-        self._learn(None, now)
+    def _failed(self, requests: Sequence[JoinBeat], fault: Fault) -> None:
+        now = self.now
+        numbers = tuple(watch.number for watch in map(self._watch, requests) if watch)
+        if numbers or not health.is_blocked(self.state, self.name):
+            self.record(health.fail(self.state, Beat(now, self.name, numbers, fault=fault)))
+        self._learn_zone(None, now)
         for request in requests:
-            self._answer(Outcome(request, beat_fault=fault))
+            self._answer(CheckResult(request, beat_fault=fault))
 
-    def _succeeded(self, requests: Sequence[Request], round: Round) -> None:
-        state, now, record = self.state, self.crew.clock.now(), self.crew.ledger.record
-        self._learn(round.zone, now)
-        record(systems.learn(state, self.name, round.system, self._readings(requests, round), now))
-        if not health.is_blocked(state, self.name):
-            record(health.recover(state, self._subject, now))
-        if round.blind is not None:
-            hidden = Fault("forbidden", round.blind) if round.blind else None
-            record(health.flag(state, f"dumps:{self.name}", hidden, now))
-        outcomes, quiet = iter(round.outcomes), []
-        for request in requests:
-            result: Checked | Fault | None = None
-            if request.read:
-                outcome, watch = next(outcomes), self._watch(request)
-                if not isinstance(outcome, Reading):
-                    result = outcome
-                elif watch and watch.task:
-                    result = findings.observe(watch, watch.task, outcome, round.read_at, now)
-                    if result is None:
-                        quiet.append(watch.number)
-            self._answer(Outcome(request, result))
-        record([Beat(now, self.name, tuple(quiet), round.read_at)])
-
-    def _readings(
-        self, requests: Sequence[Request], round: Round
-    ) -> Iterator[tuple[Watch, Reading]]:
+    def _succeeded(self, requests: Sequence[JoinBeat], beat: BeatResult) -> None:
+        now = self.now
         reading = [request for request in requests if request.read]
-        for request, outcome in zip(reading, round.outcomes, strict=True):
-            watch = self._watch(request)
-            if watch and isinstance(outcome, Reading):
-                yield watch, outcome
+        outcomes = list(zip(reading, beat.outcomes, strict=True))
+        self._learn_zone(beat.zone, now)
+        self._learn_system(beat, outcomes, now)
+        self._note_health(beat, now)
 
-    def _learn(self, zone: str | None, now: float) -> None:
+        quiet = []
+        for request, outcome in outcomes:
+            watch = self._watch(request)
+            result: Checked | Fault | None = None
+            if isinstance(outcome, Fault):
+                result = outcome
+            elif watch and watch.task:
+                result = readings.observe(watch, watch.task, outcome, beat.read_at, now)
+                if result is None:
+                    quiet.append(watch.number)
+            self._answer(CheckResult(request, result))
+        for request in requests:
+            if request.read is None:
+                self._answer(CheckResult(request))
+        self.record([Beat(now, self.name, tuple(quiet), beat.read_at)])
+
+    def _learn_zone(self, zone: str | None, now: float) -> None:
         known = self.state.zones.get(self.name)
         if known is None or (zone and zone != known):
-            self.crew.ledger.record([ZoneLearnt(now, self.name, zone or "")])
+            self.record([ZoneLearnt(now, self.name, zone or "")])
 
-    def _answer(self, outcome: Outcome) -> None:
-        request = outcome.request
+    def _learn_system(
+        self, beat: BeatResult, outcomes: list[tuple[JoinBeat, Reading | Fault]], now: float
+    ) -> None:
+        watched = ((self._watch(request), outcome) for request, outcome in outcomes)
+        seen = ((w, outcome) for w, outcome in watched if w and isinstance(outcome, Reading))
+        self.record(systems.learn(self.state, self.name, beat.system, seen, now))
+
+    def _note_health(self, beat: BeatResult, now: float) -> None:
+        if not health.is_blocked(self.state, self.name):
+            self.record(health.recover(self.state, subjects.connection(self.name), now))
+        if beat.blind is not None:
+            hidden = Fault("forbidden", beat.blind) if beat.blind else None
+            self.record(health.flag(self.state, subjects.dumps(self.name), hidden, now))
+
+    def _watch(self, request: JoinBeat) -> Watch | None:
+        """The task that asked, unless it has since been removed or now reads something else."""
+        watch = self.state.tasks.get(request.task or "")
+        if watch and watch.revision == request.revision:
+            return watch
+        return None
+
+    def _answer(self, result: CheckResult) -> None:
+        request = result.request
         if request.task:
-            tell(self.crew.watchers.get(request.task), outcome)
-        resolve(request.done, outcome.beat_fault)
+            tell(self.context.watchers.get(request.task), result)
+        resolve(request.done, result.beat_fault)

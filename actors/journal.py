@@ -1,8 +1,8 @@
-"""The log's only writer. What is recorded during one commit goes into the next, together."""
+"""Appends to the log. What is recorded during one commit goes into the next, together."""
 
 from collections.abc import Callable, Sequence
 
-from actors.crew import Crew, Member
+from actors.context import Actor, Context
 from actors.messages import Message
 from actors.runtime import tell
 from events.model.types import Beat, Event
@@ -17,15 +17,15 @@ class Flush(Message, frozen=True):
     pass
 
 
-class Journal(Member):
-    """If it fails, the state is ahead of the log for good, so the whole crew is restarted."""
+class Journal(Actor):
+    """If it fails, the state is ahead of the log for good, so all actors are restarted."""
 
-    def __init__(self, crew: Crew, publish: Callable[[Sequence[Event]], None]) -> None:
-        super().__init__(crew)
+    def __init__(self, context: Context, publish: Callable[[Sequence[Event]], None]) -> None:
+        super().__init__(context)
         self._publish = publish
         self._busy = False
-        self._work = (crew.log.position - crew.log.snapshot_position) * 5  # a guess at checks
-        crew.ledger.on_record = lambda: tell(self.actor_ref, Flush())
+        self._work = (context.log.position - context.log.snapshot_position) * 5  # a guess at checks
+        context.ledger.on_record = lambda: tell(self.actor_ref, Flush())
 
     def on_receive(self, message: Flush) -> None:
         if not self._busy:
@@ -33,16 +33,17 @@ class Journal(Member):
             self.spawn(self._commit())
 
     async def _commit(self) -> None:
-        crew, ledger = self.crew, self.crew.ledger
+        context, ledger = self.context, self.context.ledger
         while ledger.unwritten:
             if ledger.error:
                 raise ledger.error
-            events, ledger.unwritten = ledger.unwritten, []
-            crew.committing_since = crew.clock.monotonic()
-            await crew.log.append(events, self._snapshot(events))
-            crew.committing_since = None
+            events = ledger.unwritten
+            ledger.unwritten = []
+            context.committing_since = context.clock.monotonic()
+            await context.log.append(events, self._snapshot(events))
+            context.committing_since = None
             self._publish(events)
-            ledger.confirm(crew.log.position, crew.log.head)
+            ledger.confirm(context.log.position, context.log.head)
         self._busy = False
 
     def _snapshot(self, events: list[Event]) -> bytes | None:

@@ -14,7 +14,8 @@ class Ledger:
     """Deciding and applying are one step, so no decision is ever made on stale state.
 
     The state thus runs a moment ahead of the log. Whatever leaves the process (an alert, a reply,
-    heartbeat.json) first waits for `synced`. If a commit fails, this ledger is thrown away.
+    heartbeat.json, a question to the model) first waits for `synced`. If a commit fails, this
+    ledger is thrown away.
     """
 
     def __init__(self, state: State, head: bytes) -> None:
@@ -27,7 +28,10 @@ class Ledger:
         self._waiters: list[tuple[int, asyncio.Future[None]]] = []
 
     def record(self, events: Iterable[Event]) -> None:
-        """All that is recorded in one step of the loop is committed together."""
+        """All that is recorded in one step of the loop is committed together.
+
+        Each event is applied before the next is taken, so a rule that yields sees its own effects.
+        """
         for event in events:
             if self.error:
                 raise self._failure()
@@ -50,7 +54,8 @@ class Ledger:
             await waiter
 
     def confirm(self, position: int, head: bytes) -> None:
-        self.committed, self.head = position, head
+        self.committed = position
+        self.head = head
         for wanted, waiter in self._waiters:
             if wanted <= position:
                 resolve(waiter, None)

@@ -2,16 +2,21 @@
 
 from asyncio import Future
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from actors.ports import Brief, Meter, Model, Read, System
+from actors.ports import Brief, Meter, Read
 from events.model.errors import Fault
 from events.model.finding import Finding, PlannedRead, Verdict
 from events.model.types import Checked, Event
 
-Rhythm = tuple[str, float]  # a connection and an interval: tasks that share one beat together
+
+class Cadence(NamedTuple):
+    """Tasks that share one are checked in the same beats."""
+
+    connection: str
+    interval: float
 
 
 class Message(Struct, frozen=True):
@@ -28,13 +33,13 @@ class Committed(Message, frozen=True):
 # To the Scheduler
 
 
-class Enrol(Message, frozen=True):
+class Schedule(Message, frozen=True):
     """Replaces what the task asked for before."""
 
     task: str
-    rhythm: Rhythm | None
+    cadence: Cadence | None
     alarm: float | None
-    now: bool = False  # check it without waiting for the next beat
+    check_now: bool = False  # without waiting for the next beat
 
 
 class RetryAt(Message, frozen=True):
@@ -55,10 +60,15 @@ class Due(Message, frozen=True):
     at: float
 
 
-class Trigger(Message, frozen=True):
-    """Answered with the fault, "" for a check that succeeded, or None if there is none to make."""
+class Triggered(Struct, frozen=True):
+    """How a `Trigger` ended. With neither field, there was no check to make."""
 
-    done: Future[str | None]
+    checked: bool = False
+    error: str | None = None
+
+
+class Trigger(Message, frozen=True):
+    done: Future[Triggered]
 
 
 class Review(Message, frozen=True):
@@ -67,10 +77,10 @@ class Review(Message, frozen=True):
     check_now: bool = False
 
 
-class Outcome(Message, frozen=True):
-    """None: the beat has recorded all there is to say, which is a quiet check or `beat_fault`."""
+class CheckResult(Message, frozen=True):
+    """With no result, the beat has recorded all there is to say: a quiet check, or its fault."""
 
-    request: "Request"
+    request: "JoinBeat"
     result: Checked | Fault | None = None
     beat_fault: Fault | None = None
 
@@ -93,29 +103,31 @@ class Fetched(Message, frozen=True):
     event: Event | None
 
 
-class Lost(Message, frozen=True):
-    """An actor has failed, and will not answer what it was asked."""
+class ConnectionLost(Message, frozen=True):
+    """It has failed, and will not answer what it was asked."""
 
-    actor: str
+
+class AgentLost(Message, frozen=True):
+    """The same."""
 
 
 # To a Connection
 
 
-class Request(Message, frozen=True):
+class JoinBeat(Message, frozen=True):
     """Take part in the next beat. Without a read, only reach the system and learn its zone."""
 
     due: float
     task: str | None = None
     revision: int = 0
-    read: Read | None = None
+    read: Read[Any] | None = None
     done: Future[Fault | None] | None = None
 
 
-class Visit(Message, frozen=True):
-    """Use the system outside a beat, still under rule 7. `done` gets the result or the error."""
+class UseSystem(Message, frozen=True):
+    """Run `work` outside a beat, if rule 7 allows. `done` gets the result or the error."""
 
-    call: Callable[[System], Awaitable[Any]]
+    work: Callable[[], Awaitable[Any]]
     done: Future[Any]
 
 
@@ -131,10 +143,10 @@ class Plan(Message, frozen=True):
     brief: Brief
 
 
-class Consult(Message, frozen=True):
-    """Use the model for no task, still within the budget and in the log."""
+class UseModel(Message, frozen=True):
+    """Run `work` for no task, still within the budget and in the log."""
 
-    call: Callable[[Model, Meter], Awaitable[Any]]
+    work: Callable[[Meter], Awaitable[Any]]
     done: Future[Any]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from actors.crew import Crew, Member
+from actors.context import Actor, Context
 from actors.messages import Deliver, Finish, Message, RetryAt
 from actors.runtime import deadline, resolve, tell
 from events.model.alert import Alert, Attempt
@@ -40,11 +40,11 @@ class Lane:
             self.round = Round(channel)
 
 
-class Notifier(Member):
+class Notifier(Actor):
     """If it fails, an attempt under way goes unrecorded and is made again, under the same id."""
 
-    def __init__(self, crew: Crew) -> None:
-        super().__init__(crew)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
         self._lanes: dict[str, Lane] = {}
         self._waiters: list[Future[None]] = []
         self._finishing = False
@@ -87,7 +87,7 @@ class Notifier(Member):
 
     def _advance(self, channel: str, lane: Lane) -> None:
         pending = self.state.pending[channel]
-        now = self.crew.clock.now()
+        now = self.now
         if not lane.round.is_down and lane.round.has_news(pending):
             lane.wake(channel)
         if lane.resting:
@@ -101,10 +101,10 @@ class Notifier(Member):
             lane.resting = True
             lane.rounds += 1
             wait = lane.round.backoff(pending, lane.rounds)
-            tell(self.crew.scheduler, RetryAt(channel, now + wait))
+            tell(self.context.scheduler, RetryAt(channel, now + wait))
 
     async def _deliver(self, channel: str, delivery: Delivery, plainer: bool) -> Tried:
-        await self.crew.ledger.synced()  # nothing is sent that a crash could unsay
+        await self.context.ledger.synced()  # nothing is sent that a crash could unsay
         alert = await self._whole(delivery)
         first = await self._send(channel, alert, delivery.reached)
         if first.outcome != "refused" or not plainer:
@@ -120,15 +120,15 @@ class Notifier(Member):
     async def _whole(self, delivery: Delivery) -> Alert:
         """An alert that waited for a channel has left its findings in the log."""
         if delivery.position:
-            raised = await self.crew.log.event_at(delivery.position)
+            raised = await self.context.log.event_at(delivery.position)
             if isinstance(raised, AlertRaised):
                 return raised.alert
         return delivery.alert
 
     async def _send(self, channel: str, alert: Alert, reached: tuple[str, ...]) -> Attempt:
         try:
-            async with deadline(self.crew.clock, LONGEST_ATTEMPT):
-                return await self.crew.outside.channel(channel).send(alert, reached)
+            async with deadline(self.context.clock, LONGEST_ATTEMPT):
+                return await self.context.outside.channel(channel).send(alert, reached)
         except Exception as error:
             # Only its type: the text of an unforeseen error may hold the channel's address.
             return Attempt("failed", f"The attempt ended in {type(error).__name__}.")
@@ -142,7 +142,5 @@ class Notifier(Member):
             lane.rounds = 0
         if attempt.outcome in ("failed", "refused", "partial") and not lane.rounds:
             logger.warning("Channel %s failed, and is tried again: %s", channel, attempt.detail)
-        now = self.crew.clock.now()
-        self.crew.ledger.record(
-            rules.tried(self.state, channel, tried.before.alert.id, attempt, now)
-        )
+        now = self.now
+        self.record(rules.tried(self.state, channel, tried.before.alert.id, attempt, now))

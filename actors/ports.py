@@ -1,7 +1,7 @@
 """What the actors need from outside. `heartbeat.service.wiring` supplies the real ones."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -9,9 +9,11 @@ from events.model.alert import Alert, Attempt
 from events.model.caution import Caution
 from events.model.errors import Fault
 from events.model.finding import Exchange, Finding, PlannedRead, Reading, Verdict, Window
-from events.model.policy import Policy
 from events.model.task import Task
 from events.model.types import SystemId
+from events.rules.assignment import Assign, Check
+
+C = TypeVar("C", bound=Check)  # the adapters' own type of check
 
 
 class Timer(Protocol):
@@ -27,49 +29,12 @@ class Clock(Protocol):
     def call_later(self, seconds: float, callback: Callable[[], None]) -> Timer: ...
 
 
-class Check(Protocol):
-    """A task's check, ready to run. Only the `System` knows what is inside."""
-
-    @property
-    def type(self) -> str:
-        """A built-in's type, or "reminder", "query" or "agent"."""
-
-    @property
-    def label(self) -> str:
-        """For people, such as "release of DEVK900001"."""
-
-    @property
-    def category(self) -> str:
-        """That of a task which names none."""
-
-    @property
-    def judged(self) -> bool:
-        """The task's instructions are for the Agent to apply to new findings."""
-
-    @property
-    def private(self) -> bool:
-        """It reads tables that no model may see."""
-
-    @property
-    def cross_client(self) -> bool:
-        """It finds the same in every client of a system."""
-
-
-class Assign(Protocol):
-    def __call__(self, task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Check:
-        """Which check a task gets, or `BadInput` that says why it gets none.
-
-        The task's connection is in `policy`, unless it is a reminder. A free-form task gets the
-        type "agent", which makes the reads of `plan`, under the limits that hold for the model.
-        """
-
-
-class Read(Struct, frozen=True, gc=False):
-    check: Check
+class Read(Struct, Generic[C], frozen=True, gc=False):
+    check: C
     window: Window
 
 
-class Round(Struct, frozen=True):
+class BeatResult(Struct, frozen=True):
     """What one beat read."""
 
     outcomes: Sequence[Reading | Fault]  # one for each read, in order
@@ -87,14 +52,14 @@ class Keeper(Protocol):
     caution: Caution
 
 
-class System(Protocol):
+class System(Protocol[C]):
     """One SAP system. Several beats may read it at once."""
 
     @property
     def requests(self) -> int:
         """How many requests it has sent so far."""
 
-    async def read(self, reads: Sequence[Read]) -> Round:
+    async def read(self, reads: Sequence[Read[C]]) -> BeatResult:
         """Merge and make the reads; with none, only log on and learn the zone.
 
         Raises `Trouble` when the system cannot be reached or logged on to. After a refused logon
@@ -128,7 +93,7 @@ class Brief(Struct, frozen=True):
     instructions: tuple[str, ...]  # the user's own words, the only grounds for a dismissal
     now: float
     zone: str
-    rfc: bool = False  # reads are limited to one table, without aggregates
+    full_sql: bool = True  # else reads are limited to one table, without aggregates
 
 
 class Model(Protocol):
@@ -156,9 +121,9 @@ class Outside(Protocol):
     """The adapters in force now. They change with the settings, and outlive any actor."""
 
     @property
-    def assign(self) -> Assign: ...
+    def assign(self) -> Assign[Check]: ...
 
-    def system(self, connection: str) -> System: ...
+    def system(self, connection: str) -> System[Any]: ...
 
     def channel(self, name: str) -> Channel: ...
 

@@ -1,176 +1,213 @@
-"""The one timer heap: beats, reminders, cooldown ends, active hours, retries, the digest."""
+"""All timers: beats, reminders, ends of cooldowns, active hours, retries, and the digest."""
 
-import heapq
-import itertools
 from dataclasses import dataclass, field
 
-from actors.crew import Crew, Member
-from actors.messages import Committed, Deliver, Due, Enrol, Message, Probe, RetryAt, Review, Rhythm
+from msgspec import Struct
+
+from actors import messages as m
+from actors.context import Actor, Context
 from actors.ports import Timer
 from actors.runtime import tell
+from actors.timers import Timers
+from events.model import subjects
 from events.model import types as e
-from events.rules import digest, health, schedule
+from events.rules import blocks, digest, terms
 
 # Timers count elapsed time, so only by looking can we notice a suspend or a change of the clock.
 LONGEST_SLEEP = 0.9
 STAGGER = 0.05  # between systems, so that their beats do not all begin at once
 BACKLOG = 100_000  # unwritten events at which no more beats begin
 
-Key = tuple[str, str | Rhythm]
 
-
-class Tick(Message, frozen=True):
+class Tick(m.Message, frozen=True):
     pass
+
+
+class Alarm(Struct, frozen=True, gc=False):
+    task: str
+
+
+class Retry(Struct, frozen=True):
+    channel: str
+
+
+Key = m.Cadence | Alarm | Retry
 
 
 @dataclass
 class Group:
+    """The tasks of one cadence."""
+
     tasks: dict[str, None] = field(default_factory=dict)
     begun: bool = False
     skipped: bool = False  # its last beat did not run, so it catches up as soon as it may
 
 
-class Scheduler(Member):
+class Scheduler(Actor):
     """Firing early does no harm: whoever is woken looks at the state and the time again."""
 
-    def __init__(self, crew: Crew) -> None:
-        super().__init__(crew)
-        self._heap: list[tuple[float, int, Key]] = []
-        self._due: dict[Key, float] = {}  # heap entries that differ from this are stale
-        self._order = itertools.count()
-        self._groups: dict[Rhythm, Group] = {}
-        self._rhythms: dict[str, Rhythm] = {}
-        self._timer: Timer | None = None
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._timers = Timers[Key]()
+        self._groups: dict[m.Cadence, Group] = {}
+        self._cadences: dict[str, m.Cadence] = {}  # by task
+        self._sleep: Timer | None = None
         self._wake_at = 0.0
-        self._last_tick = crew.clock.now()
+        self._last_tick = self.now
 
     def on_start(self) -> None:
         self._tick()
 
     def on_stop(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._cancel_sleep()
 
-    def on_receive(self, message: Message) -> None:
+    def on_receive(self, message: m.Message) -> None:
         match message:
             case Tick():
                 self._tick()
-            case Enrol():
-                self._enrol(message)
-            case RetryAt(channel, at):
-                self._set(("retry", channel), at)
-            case Probe(connection):
+            case m.Schedule():
+                self._schedule(message)
+            case m.RetryAt(channel, at):
+                self._set(Retry(channel), at)
+            case m.Probe(connection):
                 self._probe(connection)
-            case Committed(events):
+            case m.Committed(events):
                 for event in events:
                     self._hear(event)
 
-    def _hear(self, event: e.Event) -> None:
-        if isinstance(event, e.SettingsChanged | e.Resumed | e.ZoneLearnt) or (
-            isinstance(event, e.Recovered) and event.subject.startswith("connection:")
-        ):
-            for rhythm, group in self._groups.items():
-                if group.skipped:
-                    self._set(("beat", rhythm), self.crew.clock.now())
-        elif isinstance(event, e.SilenceEnded):
-            for connection in self.state.policy.connections:
-                self._probe(connection)
-        elif isinstance(event, e.TaskRemoved | e.TaskEnded) and event.task not in self.state.tasks:
-            self._enrol(Enrol(event.task, None, None))
-
-    def _set(self, key: Key, at: float | None) -> None:
-        if at is None:
-            self._due.pop(key, None)
-        elif self._due.get(key) != at:
-            self._due[key] = at
-            heapq.heappush(self._heap, (at, next(self._order), key))
-            if len(self._heap) > 2 * len(self._due) + 100:
-                self._rebuild()
-            if at < self._wake_at:
-                self._wake_at = 0
-                tell(self.actor_ref, Tick())
-
-    def _rebuild(self) -> None:
-        self._heap = sorted((at, next(self._order), key) for key, at in self._due.items())
-
-    def _enrol(self, enrol: Enrol) -> None:
-        task, rhythm, now = enrol.task, enrol.rhythm, self.crew.clock.now()
-        self._set(("alarm", task), enrol.alarm)
-        if (old := self._rhythms.pop(task, None)) and old != rhythm:
-            del self._groups[old].tasks[task]
-            if not self._groups[old].tasks:
-                del self._groups[old]
-                self._set(("beat", old), None)
-        if rhythm is None:
-            return
-        if rhythm not in self._groups:
-            waiting = {other[0] for other, group in self._groups.items() if not group.begun}
-            self._groups[rhythm] = Group()
-            self._set(("beat", rhythm), now + len(waiting - {rhythm[0]}) * STAGGER % rhythm[1])
-        group, self._rhythms[task] = self._groups[rhythm], rhythm
-        group.tasks[task] = None
-        if enrol.now and group.begun and not schedule.connection_idle(self.state, *rhythm, now):
-            tell(self.crew.watchers.get(task), Due(now))
-
     def _tick(self) -> None:
-        clock, state = self.crew.clock, self.state
-        now, self._wake_at = clock.now(), 0
-        if now < self._last_tick - 1:  # the clock went back, and every timer is too far away
-            self.crew.ledger.record([e.Alive(now)])
-            self._due = dict.fromkeys(self._due, now)
-            self._rebuild()
-        self._last_tick, self.crew.ticked_at = now, clock.monotonic()
-        if now - state.at >= schedule.ALIVE_EVERY:
-            self.crew.ledger.record([e.Alive(now)])
-        ended = [silence for silence in state.silences.values() if silence.until <= now]
-        self.crew.ledger.record(e.SilenceEnded(now, silence.id, e.SERVICE) for silence in ended)
-        self.crew.ledger.record(digest.digest(state, self.crew.ledger.head.hex(), now))
+        now = self.now
+        self._wake_at = 0
+        self.context.ticked_at = self.context.clock.monotonic()
+        self._follow_the_clock(now)
+        self._end_silences(now)
+        self.record(digest.digest(self.state, self.context.ledger.head.hex(), now))
+        self._fire_due(now)
+        self._sleep_until(min(now + LONGEST_SLEEP, self._timers.earliest), now)
 
-        while self._heap and self._heap[0][0] <= now + 0.0005:  # the clock counts milliseconds
-            at, _, key = heapq.heappop(self._heap)
-            if self._due.get(key) == at:
-                del self._due[key]
-                self._fire(key, at, now)
+    def _follow_the_clock(self, now: float) -> None:
+        went_back = now < self._last_tick - 1
+        self._last_tick = now
+        if went_back:  # so every timer is too far away
+            self._timers.set_all(now)
+        if went_back or now - self.state.at >= terms.ALIVE_EVERY:
+            self.record([e.Alive(now)])
 
-        self.on_stop()
-        self._wake_at = min(now + LONGEST_SLEEP, self._heap[0][0] if self._heap else now + 1)
-        self._timer = clock.call_later(self._wake_at - now, self._ring)
+    def _end_silences(self, now: float) -> None:
+        for silence in list(self.state.silences.values()):
+            if silence.until <= now:
+                self.record([e.SilenceEnded(now, silence.id, e.SERVICE)])
 
-    def _ring(self) -> None:
+    def _fire_due(self, now: float) -> None:
+        while due := self._timers.pop_due(now + 0.0005):  # the clock counts milliseconds
+            key, at = due
+            if isinstance(key, m.Cadence):
+                self._beat(key, at, now)
+            elif isinstance(key, Alarm):
+                tell(self.context.watchers.get(key.task), m.Review())
+            else:
+                tell(self.context.notifier, m.Deliver(key.channel))
+
+    def _sleep_until(self, at: float, now: float) -> None:
+        self._cancel_sleep()
+        self._wake_at = at
+        self._sleep = self.context.clock.call_later(at - now, self._wake)
+
+    def _cancel_sleep(self) -> None:
+        if self._sleep:
+            self._sleep.cancel()
+
+    def _wake(self) -> None:
         tell(self.actor_ref, Tick())
 
-    def _fire(self, key: Key, at: float, now: float) -> None:
-        kind, target = key
-        if isinstance(target, tuple):
-            self._beat(target, at, now)
-        elif kind == "alarm":
-            tell(self.crew.watchers.get(target), Review())
-        else:
-            tell(self.crew.notifier, Deliver(target))
+    def _set(self, key: Key, at: float | None) -> None:
+        self._timers.set(key, at)
+        if at is not None and at < self._wake_at:
+            self._wake_at = 0
+            self._wake()
 
-    def _beat(self, rhythm: Rhythm, at: float, now: float) -> None:
-        (connection, every), group = rhythm, self._groups[rhythm]
-        idle = schedule.connection_idle(self.state, connection, every, now)
-        group.begun, group.skipped = True, bool(idle)
-        if idle == "outside-active-hours":
-            self._set(("beat", rhythm), schedule.next_open(self.state, connection, now))
+    # Beats
+
+    def _beat(self, cadence: m.Cadence, at: float, now: float) -> None:
+        block = self._block(cadence, now)
+        group = self._groups[cadence]
+        group.begun = True
+        group.skipped = block is not None
+        if block and block.cause == "outside-active-hours":
+            self._set(cadence, block.until)
             return
-        self._set(
-            ("beat", rhythm), round(at + every if at + every > now + 0.01 else now + every, 3)
-        )
-        if not idle and len(self.crew.ledger.unwritten) < BACKLOG:
+        following = at + cadence.interval
+        if following <= now + 0.01:  # beats that were missed are not made up for
+            following = now + cadence.interval
+        self._set(cadence, round(following, 3))
+        if block is None and len(self.context.ledger.unwritten) < BACKLOG:
             self._tell_due(group, at)
 
+    def _block(self, cadence: m.Cadence, now: float) -> blocks.Block | None:
+        found = blocks.of_system(self.state, cadence.connection, now, cadence.interval)
+        return blocks.stopping(found, now)
+
     def _probe(self, connection: str) -> None:
-        state, now = self.state, self.crew.clock.now()
-        held = schedule.is_held(state) or health.is_blocked(state, connection)
-        failing = f"connection:{connection}" in state.health
-        if failing and not held and schedule.next_open(state, connection, now) <= now:
-            for rhythm, group in self._groups.items():
-                if rhythm[0] == connection:
-                    self._tell_due(group, now)
+        """Try a failing system now, if no more than an auto-pause stands in the way."""
+        now = self.now
+        if subjects.connection(connection) not in self.state.health:
+            return
+        found = blocks.of_system(self.state, connection, now)
+        if any(block.cause != "system-auto-paused" for block in found):
+            return
+        for cadence, group in self._groups.items():
+            if cadence.connection == connection:
+                self._tell_due(group, now)
 
     def _tell_due(self, group: Group, at: float) -> None:
-        due, watchers = Due(at), self.crew.watchers
+        due = m.Due(at)
         for task in group.tasks:
-            tell(watchers.get(task), due)
+            tell(self.context.watchers.get(task), due)
+
+    # Keeping up with the tasks
+
+    def _hear(self, event: e.Event) -> None:
+        match event:
+            case e.SettingsChanged() | e.Resumed() | e.ZoneLearnt():
+                self._catch_up()
+            case e.Recovered() if subjects.about(event.subject).kind == "connection":
+                self._catch_up()
+            case e.SilenceEnded():
+                for connection in self.state.policy.connections:
+                    self._probe(connection)
+            case e.TaskRemoved() | e.TaskEnded() if event.task not in self.state.tasks:
+                self._schedule(m.Schedule(event.task, None, None))
+
+    def _catch_up(self) -> None:
+        for cadence, group in self._groups.items():
+            if group.skipped:
+                self._set(cadence, self.now)
+
+    def _schedule(self, wish: m.Schedule) -> None:
+        now = self.now
+        self._set(Alarm(wish.task), wish.alarm)
+        if self._cadences.get(wish.task) != wish.cadence:
+            self._leave_group(wish.task)
+        if wish.cadence is None:
+            return
+        group = self._groups.get(wish.cadence) or self._new_group(wish.cadence, now)
+        group.tasks[wish.task] = None
+        self._cadences[wish.task] = wish.cadence
+        if wish.check_now and group.begun and not self._block(wish.cadence, now):
+            tell(self.context.watchers.get(wish.task), m.Due(now))
+
+    def _leave_group(self, task: str) -> None:
+        cadence = self._cadences.pop(task, None)
+        if cadence is None:
+            return
+        del self._groups[cadence].tasks[task]
+        if not self._groups[cadence].tasks:
+            del self._groups[cadence]
+            self._set(cadence, None)
+
+    def _new_group(self, cadence: m.Cadence, now: float) -> Group:
+        waiting = {other.connection for other, group in self._groups.items() if not group.begun}
+        ahead = len(waiting - {cadence.connection})
+        self._groups[cadence] = Group()
+        self._set(cadence, now + ahead * STAGGER % cadence.interval)
+        return self._groups[cadence]

@@ -1,4 +1,4 @@
-"""Starts and stops the others in order, keeps a Watcher per task, and restarts what fails."""
+"""Opens the log, starts and stops the others in order, and restarts what fails."""
 
 import asyncio
 import logging
@@ -6,29 +6,20 @@ from asyncio import Future
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal, Protocol
+from typing import Protocol
 
 from actors import messages as m
-from actors.agent import Agent
-from actors.connection import Connection
-from actors.crew import Crew, Member
+from actors.context import Actor, Context
 from actors.journal import Journal
 from actors.ledger import Ledger
-from actors.notifier import Notifier
 from actors.ports import Clock, Observer, Outside, Timer
-from actors.runtime import LoopActor, Ref, Runtime, halt, reject, request, resolve, tell
-from actors.scheduler import Scheduler
-from actors.watcher import Watcher
+from actors.roster import Duty, Role, Roster
+from actors.runtime import LoopActor, Runtime, halt, reject, request, resolve, tell
 from events.model import types as e
-from events.model.errors import BadInput, Failure, Fault
+from events.model.errors import BadInput, Failure
 from events.model.state import State
-from events.rules import health, watchlist
+from events.rules import watchlist
 from events.store.log import Log
-
-# "commands" changes and reads the state; "checks" also checks and delivers when triggered;
-# "service" also does so by the clock.
-Duty = Literal["commands", "checks", "service"]
-Role = tuple[type[Member], str]
 
 LONGEST_BACKOFF = 60.0
 CALM = 300.0  # without a failure, after which an actor's backoff starts again
@@ -50,12 +41,12 @@ class Host(Protocol):
 
     async def open_log(self) -> tuple[Log, State]: ...
 
-    async def prepare(self, crew: Crew) -> None:
+    async def prepare(self, context: Context) -> None:
         """The log is open, and nothing else has started: record settings and edits."""
 
     def committed(self, events: Sequence[e.Event], state: State) -> None: ...
 
-    async def conclude(self, crew: Crew) -> None:
+    async def conclude(self, context: Context) -> None:
         """All but the Journal have stopped: write the projections."""
 
 
@@ -70,17 +61,37 @@ class Stop(m.Message, frozen=True):
     done: Future[None]
 
 
+class Restart(m.Message, frozen=True):
+    """The backoff of this actor is over."""
+
+    role: Role
+
+
+class TakeOver(m.Message, frozen=True):
+    """From a Supervisor that has failed. All is started afresh, as after a failure of the log."""
+
+    failed: "Supervisor"
+    error: BaseException
+
+
 class Supervisor(LoopActor):
+    """If it fails, it stops all others, and its host has a new one take over."""
+
     def __init__(self, runtime: Runtime, host: Host) -> None:
         super().__init__(runtime)
-        self.crew: Crew | None = None  # None while the log cannot be used
-        self.outage = "The log is being opened."
+        self.outage = "The log is being opened."  # why there is no context
         self._host = host
         self._duty: Duty = "commands"
+        self._roster: Roster | None = None  # None while the log cannot be used
+        self._unclosed: Context | None = None  # from the log's opening until its closing
         self._turn = asyncio.Lock()  # opening and closing the log never overlap
         self._stopping = False
-        self._failures: dict[Role, tuple[int, float]] = {}
+        self._failures: dict[Role, tuple[int, float]] = {}  # how many in a row, and the last's time
         self._backoffs: dict[Role, Timer] = {}
+
+    @property
+    def context(self) -> Context | None:
+        return self._roster.context if self._roster else None
 
     def on_receive(self, message: m.Message) -> None:
         match message:
@@ -90,8 +101,15 @@ class Supervisor(LoopActor):
             case Stop(done):
                 self._stopping = True
                 self.spawn(self._in_turn(self._finish, done))
-            case m.Committed(events) if self.crew and not self._stopping:
-                self._follow(self.crew, events)
+            case Restart(role):
+                self._restart(role)
+            case TakeOver(failed, error):
+                self._take_over(failed, error)
+            case m.Committed(events) if self._roster and not self._stopping:
+                self._roster.follow(events)
+
+    def on_stop(self) -> None:
+        self._stop_actors("The Supervisor has stopped.")
 
     async def _in_turn(
         self, step: Callable[[], Awaitable[None]], done: Future[None] | None
@@ -99,185 +117,144 @@ class Supervisor(LoopActor):
         async with self._turn:
             try:
                 await step()
-                resolve(done, None)
             except Exception as error:
-                if done:
-                    reject(done, error)
-                    return
-                expected = isinstance(error, Failure | BadInput)
-                logger.error("%s", error, exc_info=None if expected else error)
-                self._reopen_later(error)
+                self._step_failed(error, done)
+            else:
+                resolve(done, None)
+
+    def _step_failed(self, error: Exception, done: Future[None] | None) -> None:
+        if done:
+            reject(done, error)
+            return
+        expected = isinstance(error, Failure | BadInput)
+        logger.error("%s", error, exc_info=None if expected else error)
+        self._stop_actors(str(error) or repr(error))
+        self._back_off(Role(Journal))
+
+    # Opening and closing
 
     async def _start(self) -> None:
         if self._stopping:
             return
-        if self.crew is None:
-            host, (log, state) = self._host, await self._host.open_log()
-            ledger = Ledger(state, log.head)
-            crew = Crew(self.runtime, host.clock, host.outside, host.observer, log, ledger)
-            crew.journal = self._oversee(Journal.launch(crew, partial(self._publish, crew)))
-            try:
-                await host.prepare(crew)
-                for gone in state.gone.values():
-                    ledger.record(watchlist.shelve(gone, host.clock.now()))
-                await ledger.synced()
-            except BaseException:
-                await self._disband(crew)
-                raise
-            if (Journal, "") in self._failures:
-                logger.warning("The log can be used again.")
-            self.crew, crew.ticked_at = crew, host.clock.monotonic()
-        self._staff(self.crew)
+        if self._roster is None:
+            await self._close()
+            self._roster = Roster(await self._open(), self._failed)
+        self._roster.duty = self._duty
+        self._roster.start_missing()
 
-    def _staff(self, crew: Crew) -> None:
-        """Start what is missing, those that are asked before those that ask."""
-        state = crew.ledger.state
-        for name in crew.connections.keys() - state.policy.connections.keys():
-            self._tell_lost(crew, (Connection, name))
-            halt(crew.connections.pop(name))
-        roles: list[Role] = [(Agent, ""), *((Connection, id) for id in state.policy.connections)]
-        if self._duty == "service":
-            roles.append((Scheduler, ""))
-        if self._duty != "commands":
-            roles += [(Notifier, ""), *((Watcher, id) for id in state.tasks)]
-        for role in roles:
-            self._hire(crew, role)
+    async def _open(self) -> Context:
+        host = self._host
+        log, state = await host.open_log()
+        ledger = Ledger(state, log.head)
+        context = Context(self.runtime, host.clock, host.outside, host.observer, log, ledger)
+        self._unclosed = context
+        journal = Journal.launch(context, partial(self._publish, context))
+        journal.supervise = self._failed
+        context.journal = journal.actor_ref
+        try:
+            await host.prepare(context)
+            for gone in state.gone.values():
+                ledger.record(watchlist.shelve(gone, host.clock.now()))
+            await ledger.synced()
+        except Exception:
+            await self._close()
+            raise
+        if Role(Journal) in self._failures:
+            logger.warning("The log can be used again.")
+        context.ticked_at = host.clock.monotonic()
+        return context
 
-    def _hire(self, crew: Crew, role: Role) -> None:
-        kind, name = role
-        book = {Watcher: crew.watchers, Connection: crew.connections}.get(kind)
-        current = book.get(name) if book is not None else getattr(crew, kind.__name__.lower())
-        if (current and current.is_alive()) or role in self._backoffs:
-            return
-        ref = self._oversee(kind.launch(crew, name) if name else kind.launch(crew))
-        if book is not None:
-            book[name] = ref
-        else:
-            setattr(crew, kind.__name__.lower(), ref)
-        if kind is Scheduler:  # its timers went with the one before it
-            self._review_all(crew)
-
-    def _oversee(self, member: Member) -> Ref:
-        member.supervise = self._failed
-        return member.actor_ref
-
-    def _publish(self, crew: Crew, events: Sequence[e.Event]) -> None:
-        self._host.committed(events, crew.ledger.state)
-        if news := [event for event in events if type(event) is not e.Beat]:
-            for ref in (self.actor_ref, crew.scheduler, crew.notifier):
+    def _publish(self, context: Context, events: Sequence[e.Event]) -> None:
+        self._host.committed(events, context.ledger.state)
+        news = [event for event in events if type(event) is not e.Beat]
+        if news:
+            for ref in (self.actor_ref, context.scheduler, context.notifier):
                 tell(ref, m.Committed(news))
 
-    def _follow(self, crew: Crew, events: Sequence[e.Event]) -> None:
-        state = crew.ledger.state
-        for event in events:
-            match event:
-                case e.TaskAdded() | e.TaskEdited() | e.TaskRemoved() | e.TaskEnded():
-                    self._follow_task(crew, event.task)
-                case e.SettingsChanged():
-                    self._staff(crew)
-                    self._review_all(crew)
-                case e.SilenceEnded() | e.ZoneLearnt():
-                    for watch in state.tasks.values():
-                        if watch.held or watch.task is None:
-                            tell(crew.watchers.get(watch.id), m.Review())
-                case e.Resumed(subject=str(subject)):
-                    kind, _, name = subject.partition(":")
-                    if kind == "task":
-                        self._follow_task(crew, name, check_now=True)
+    async def _finish(self) -> None:
+        self._cancel_backoffs()
+        try:
+            if self._roster:
+                await self._wind_down(self._roster)
+        finally:
+            self._stop_actors("The service is stopping.")
+            await self._close()
 
-    def _follow_task(self, crew: Crew, task: str, *, check_now: bool = False) -> None:
-        if task not in crew.ledger.state.tasks:
-            halt(crew.watchers.pop(task, None))
-            if not crew.ledger.error:
-                gone = crew.ledger.state.gone[task]
-                crew.ledger.record(watchlist.shelve(gone, crew.clock.now()))
-        elif self._duty != "commands" and not tell(crew.watchers.get(task), m.Review(check_now)):
-            self._hire(crew, (Watcher, task))
+    async def _wind_down(self, roster: Roster) -> None:
+        context = roster.context
+        roster.stop_all(but=context.notifier)
+        if context.notifier:
+            with suppress(TimeoutError, Failure):
+                await asyncio.wait_for(request(context.notifier, m.Finish), GRACE)
+        halt(context.notifier)
+        await self._host.conclude(context)
+        await context.ledger.synced()
 
-    def _review_all(self, crew: Crew) -> None:
-        tell(crew.notifier, m.Deliver())
-        for ref in crew.watchers.values():
-            tell(ref, m.Review())
+    def _stop_actors(self, why: str) -> None:
+        self._cancel_backoffs()
+        if self._roster:
+            self._roster.stop_all()
+        self._roster = None
+        self.outage = why
 
-    def _failed(self, member: Member, error: BaseException) -> None:
-        crew, kind, name = member.crew, type(member), member.name
-        role = (kind, name)
-        if kind is Journal or crew.ledger.error:
-            crew.ledger.close(error)
-            if crew is self.crew and not self._stopping:
-                self._dismiss(crew)
-                self.spawn(self._in_turn(partial(self._disband, crew), None))
-                self._reopen_later(error)
+    async def _close(self) -> None:
+        context = self._unclosed
+        if context is None:
             return
-        self._tell_lost(crew, role)
-        if kind is Watcher and name in crew.ledger.state.tasks:
-            # So that a Watcher that keeps failing raises a problem, like any failing task.
-            now, fault = crew.clock.now(), Fault("internal", f"The Watcher failed: {error!r}")
-            with suppress(Exception):
-                crew.ledger.record([e.CheckFailed(now, name, fault)])
-                crew.ledger.record(health.after_failure(crew.ledger.state, f"task:{name}", now))
-        restart = (
-            partial(self._follow_task, crew, name)
-            if kind is Watcher
-            else partial(self._staff, crew)
-        )
-        self._after_backoff(role, restart)
+        halt(context.journal)
+        context.ledger.close(Failure("The service is stopping."))
+        with suppress(Failure):
+            await context.log.close()
+        self._unclosed = None
 
-    def _tell_lost(self, crew: Crew, role: Role) -> None:
-        kind, name = role
-        if kind in (Connection, Agent):
-            for watch in crew.ledger.state.tasks.values():
-                if kind is Agent or watch.connection == name:
-                    tell(crew.watchers.get(watch.id), m.Lost(kind.__name__))
+    # Failures
 
-    def _reopen_later(self, error: BaseException) -> None:
-        self.crew, self.outage = None, str(error) or repr(error)
-        self._after_backoff((Journal, ""), lambda: tell(self.actor_ref, Start(self._duty)))
+    def _failed(self, actor: Actor, error: BaseException) -> None:
+        role = Role(type(actor), actor.name)
+        ledger = actor.context.ledger
+        if role.kind is Journal or ledger.error:
+            # The state is ahead of the log for good, and only a replay can mend that.
+            ledger.close(error)
+            if actor.context is self.context and not self._stopping:
+                self._start_afresh(Role(Journal), error)
+        elif self._roster:
+            self._roster.note_failure(role, error)
+            self._back_off(role)
 
-    def _after_backoff(self, role: Role, restart: Callable[[], object]) -> None:
+    def _take_over(self, failed: "Supervisor", error: BaseException) -> None:
+        self._duty = failed._duty
+        self._unclosed = failed._unclosed
+        self._failures = failed._failures
+        self._start_afresh(Role(Supervisor), error)
+
+    def _start_afresh(self, to_blame: Role, error: BaseException) -> None:
+        self._stop_actors(str(error) or repr(error))
+        self.spawn(self._in_turn(self._close, None))
+        self._back_off(to_blame)
+
+    def _back_off(self, role: Role) -> None:
         clock = self._host.clock
         count, last = self._failures.get(role, (0, 0))
-        count = count + 1 if clock.monotonic() - last < CALM else 1
-        self._failures[role] = (count, clock.monotonic())
-        self._host.observer.restarted(role[0].__name__)
-
-        def ring() -> None:
-            del self._backoffs[role]
-            restart()
-
+        if clock.monotonic() - last >= CALM:
+            count = 0
+        self._failures[role] = (count + 1, clock.monotonic())
+        self._host.observer.restarted(role.kind.__name__)
         if not self._stopping:
-            wait = min(0.25 * 2 ** min(count, 10), LONGEST_BACKOFF)
-            self._backoffs[role] = clock.call_later(wait, ring)
+            wait = min(0.5 * 2 ** min(count, 10), LONGEST_BACKOFF)
+            self._backoffs[role] = clock.call_later(wait, partial(self._wake, role))
 
-    def _dismiss(self, crew: Crew, *, but: Ref | None = None) -> None:
-        """Stop all but the Journal, those that ask before those that are asked."""
+    def _wake(self, role: Role) -> None:
+        tell(self.actor_ref, Restart(role))
+
+    def _restart(self, role: Role) -> None:
+        if self._backoffs.pop(role, None) is None:
+            return
+        if self._roster:
+            self._roster.restart(role)
+        else:
+            self.spawn(self._in_turn(self._start, None))
+
+    def _cancel_backoffs(self) -> None:
         for timer in self._backoffs.values():
             timer.cancel()
         self._backoffs.clear()
-        watchers, connections = crew.watchers.values(), crew.connections.values()
-        for ref in (crew.scheduler, *watchers, crew.agent, *connections, crew.notifier):
-            if ref is not but:
-                halt(ref)
-
-    async def _disband(self, crew: Crew) -> None:
-        halt(crew.journal)
-        crew.ledger.close(Failure("The service is stopping."))
-        with suppress(Failure):
-            await crew.log.close()
-
-    async def _finish(self) -> None:
-        if (crew := self.crew) is None:
-            for timer in self._backoffs.values():
-                timer.cancel()
-            return
-        self._dismiss(crew, but=crew.notifier)
-        if crew.notifier:
-            with suppress(TimeoutError, Failure):
-                await asyncio.wait_for(request(crew.notifier, m.Finish), GRACE)
-        halt(crew.notifier)
-        try:
-            await self._host.conclude(crew)
-            await crew.ledger.synced()
-        finally:
-            self.crew, self.outage = None, "The service is stopping."
-            await self._disband(crew)

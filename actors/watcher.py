@@ -1,252 +1,318 @@
-"""One for each task: runs its check, one at a time, and applies the rules to the result."""
+"""One for each task: runs its check, one at a time, and takes the steps that follow."""
 
 from asyncio import Future
-from typing import Literal
+from enum import Enum, auto
 
 from msgspec.structs import replace
 
 from actors import messages as m
-from actors.crew import Crew, Member
-from actors.ports import Brief, Check, Read
-from actors.review import review
+from actors.context import Actor, Context
+from actors.ports import Brief, Read
 from actors.runtime import resolve, tell
+from events.model import subjects
 from events.model.errors import Fault
 from events.model.finding import Verdict
 from events.model.state import Watch
 from events.model.task import Task
 from events.model.types import Checked, CheckFailed, Planned, Recalled, Shelved
-from events.rules import findings, health, schedule, watchlist, zones
+from events.rules import assignment, blocks, health, readings, steps, verdicts, watchlist, zones
 
 _LOST = Fault("internal", "A part of the service failed during this check, and is restarted.")
+_CHECKED = m.Triggered(checked=True)
 
 
-class Watcher(Member):
+class Phase(Enum):
+    """What the Watcher waits for."""
+
+    IDLE = auto()
+    RECALLING = auto()  # the log, for what was shelved
+    READING = auto()  # its Connection
+    REACHING = auto()  # the same, only to see that SAP answers before tokens go on a plan
+    PLANNING = auto()  # the Agent
+    JUDGING = auto()
+
+
+class Watcher(Actor):
     """If it fails, a check in flight is lost with its result, and the next one reads that again."""
 
-    def __init__(self, crew: Crew, name: str) -> None:
-        super().__init__(crew, name)
-        self._check: Check | None = None
-        self._reviewed: tuple[object, ...] = (None, None, None)
-        self._awaiting: Literal["Connection", "Agent", "Log"] | None = None
-        self._request: m.Request | None = None
-        self._planning = False
-        self._triggers: tuple[Future[str | None], ...] = ()  # wait for the check in flight
-        self._queued: tuple[Future[str | None], ...] = ()  # came during it, and want a fresh one
-        self._fault: str | None = None
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, name)
+        self._phase = Phase.IDLE
+        self._request: m.JoinBeat | None = None
+        self._check: assignment.Check | None = None
+        self._made_from: tuple[object, ...] = (None, None, None)  # task, policy and plan
+        # Tuples, as an empty one takes no memory.
+        self._triggers: tuple[Future[m.Triggered], ...] = ()  # wait for the check in flight
+        self._queued: tuple[Future[m.Triggered], ...] = ()  # came during it, and want a fresh one
+        self._last_result = m.Triggered()
 
     def on_start(self) -> None:
-        if watch := self.state.tasks.get(self.name):
-            self.crew.ledger.record(watchlist.reread(watch, self._now))
+        if self.name in self.state.tasks:
+            self.record(watchlist.reread(self._watch, self.now))
         self.on_receive(m.Review())
 
     def on_receive(self, message: m.Message) -> None:
-        if (watch := self.state.tasks.get(self.name)) is None:
-            # It is about to be stopped. Should the task return first, nothing is awaited.
-            self._awaiting = None
-            if isinstance(message, m.Trigger):
-                resolve(message.done, None)
+        if self.name not in self.state.tasks:
+            self._drop(message)
             return
         match message:
             case m.Due(at):
-                self._due(watch, at)
-            case m.Outcome():
-                self._outcome(watch, message)
+                self._due(at)
+            case m.CheckResult():
+                self._check_ended(message)
             case m.Trigger(done):
                 self._queued += (done,)
                 self._advance()
             case m.Review(check_now):
-                self._advance(check_now or watch.tried_at is None or watch.widened or watch.capped)
-            case m.Answered(asked, verdict, why_not):
-                self._awaiting = None
-                self.crew.ledger.record(findings.judge(watch, asked, verdict, why_not, self._now))
-                self._advance()
+                self._advance(check_now=check_now or self._watch.needs_first_look)
+            case m.Answered():
+                self._answered(message)
             case m.PlanMade():
-                self._plan_made(watch, message)
+                self._plan_made(message)
             case m.Fetched():
-                self._recall(watch, message)
-            case m.Lost(actor) if actor == self._awaiting:
-                self._lost(watch)
+                self._recall(message)
+            case m.ConnectionLost() | m.AgentLost():
+                self._lost(message)
 
     def on_stop(self) -> None:
         if self.name not in self.state.tasks:  # it ended or was removed, which is no failure
             for trigger in (*self._triggers, *self._queued):
-                resolve(trigger, self._fault)
+                resolve(trigger, self._last_result)
 
     @property
-    def _now(self) -> float:
-        return self.crew.clock.now()
+    def _watch(self) -> Watch:
+        return self.state.tasks[self.name]
 
-    def _current(self, watch: Watch) -> Check | None:
-        task, policy, plan = self._reviewed
-        if task is not watch.task or policy is not self.state.policy or plan is not watch.plan:
-            self._review(watch)
+    def _drop(self, message: m.Message) -> None:
+        """The task has left. It may be back before this actor stops, which then begins idle."""
+        self._phase = Phase.IDLE
+        if isinstance(message, m.Trigger):
+            resolve(message.done, m.Triggered())
+
+    # Checking
+
+    def _due(self, at: float) -> None:
+        watch, now = self._watch, self.now
+        if self._phase is not Phase.IDLE:
+            self.context.observer.skipped(watch.connection or "")
+            return
+        if watch.shelved:
+            self._advance()
+            return
+        # The Scheduler has looked at what holds for its system.
+        own = blocks.of_definition(self.state, watch, now)
+        own += blocks.of_own_failures(self.state, watch)
+        if not blocks.stopping(own, now):
+            self._begin_check(at)
+
+    def _begin_check(self, due: float) -> None:
+        """It stays idle if there is no check to make."""
+        check = self._current_check()
+        watch = self._watch
+        if check is None or watch.task is None or not blocks.is_checked(watch):
+            return
+        read = None
+        if watch.assignment.type == "agent" and not watch.plan:
+            self._phase = Phase.REACHING
+        else:
+            self._phase = Phase.READING
+            read = Read(check, readings.window(watch, watch.task, self.now))
+        self._request = m.JoinBeat(due, watch.id, watch.revision, read)
+        if not tell(self.context.connections.get(watch.connection or ""), self._request):
+            tell(self.actor_ref, m.ConnectionLost())
+
+    def _current_check(self) -> assignment.Check | None:
+        watch = self._watch
+        task, policy, plan = self._made_from
+        is_current = task is watch.task and policy is self.state.policy and plan is watch.plan
+        if not (is_current and self._check):  # an invalid task may only have lacked a zone
+            self._review()
         return self._check
 
-    def _review(self, watch: Watch) -> None:
-        self._check = review(self.crew, watch)
-        watch = self.state.tasks[self.name]
-        self._reviewed = (watch.task, self.state.policy, watch.plan)
+    def _review(self) -> None:
+        self.record(watchlist.fill_in(self.state, self._watch, self.now))
+        review = assignment.review(self.state, self._watch, self.context.outside.assign, self.now)
+        self.record(review.events)
+        self._check = review.check
+        self._made_from = (self._watch.task, self.state.policy, self._watch.plan)
 
-    def _due(self, watch: Watch, at: float) -> None:
-        if self._awaiting:
-            self.crew.observer.skipped(watch.connection or "")
-        elif watch.shelved:
-            self._advance()
-        elif watch.task and not schedule.task_idle(self.state, watch, watch.task, self._now):
-            self._begin(watch, at)
-
-    def _begin(self, watch: Watch, due: float) -> bool:
-        check = self._current(watch)
-        if check is None or watch.task is None or not schedule.is_checked(watch):
-            return False
-        # A free-form task with no plan first proves that SAP answers, before tokens are spent.
-        self._planning = check.type == "agent" and not watch.plan
-        read = (
-            None if self._planning else Read(check, findings.window(watch, watch.task, self._now))
-        )
-        self._awaiting, self._request = "Connection", m.Request(due, watch.id, watch.revision, read)
-        connection = self.crew.connections.get(watch.connection or "")
-        if not tell(connection, self._request):
-            tell(self.actor_ref, m.Lost("Connection"))
-        return True
-
-    def _outcome(self, watch: Watch, outcome: m.Outcome) -> None:
-        if self._awaiting != "Connection" or outcome.request is not self._request:
+    def _check_ended(self, ended: m.CheckResult) -> None:
+        if ended.request is not self._request:
             return
-        self._awaiting = self._request = None
-        result, ledger = outcome.result, self.crew.ledger
-        if outcome.request.revision != watch.revision or watch.task is None:
-            self._queued, self._triggers = (*self._triggers, *self._queued), ()
-            self._advance(check_now=True)
+        self._request = None
+        phase = self._phase
+        if phase not in (Phase.READING, Phase.REACHING):
             return
-        self._fault = outcome.beat_fault.message if outcome.beat_fault else ""
-        if isinstance(result, Fault):
-            self._failed(watch, result)
-        elif self._planning and not outcome.beat_fault:
-            if why_not := findings.why_no_model(self.state, watch, self._now):
-                self._failed(watch, Fault("model", why_not))
-            else:
-                self._ask(m.Plan(self._brief(watch, watch.task)))
-        elif not outcome.beat_fault:
-            if self.state.health:
-                ledger.record(health.recover(self.state, f"task:{watch.id}", self._now))
-            if isinstance(result, Checked):
-                ledger.record([replace(result, at=self._now)])  # the log's times only go forward
-                ledger.record(findings.cap(self.state, watch, self._now))
-            elif not (self._triggers or self._queued or schedule.has_more_to_do(watch, watch.task)):
-                return  # the quiet path
-        self._advance()
+        self._phase = Phase.IDLE
+        watch = self._watch
 
-    def _failed(self, watch: Watch, fault: Fault) -> None:
-        now, self._fault = self._now, fault.message
-        self.crew.ledger.record([CheckFailed(now, watch.id, fault)])
-        self.crew.ledger.record(health.after_failure(self.state, f"task:{watch.id}", now))
-
-    def _lost(self, watch: Watch) -> None:
-        if self._awaiting == "Agent" and not self._planning:
-            verdict = findings.judge(watch, (*watch.unjudged,), Verdict(), _LOST.message, self._now)
-            self.crew.ledger.record(verdict)
+        if ended.request.revision != watch.revision or watch.task is None:
+            self._check_again()
+            return
+        if ended.beat_fault:
+            self._last_result = m.Triggered(error=ended.beat_fault.message)
+        elif isinstance(ended.result, Fault):
+            self._failed(ended.result)
+        elif phase is Phase.REACHING:
+            self._ask_for_plan(watch, watch.task)
         else:
-            self._failed(watch, _LOST)
-        self._awaiting = None
+            self._succeeded(ended.result)
+            if ended.result is None and not self._has_more_to_do(watch, watch.task):
+                return  # nearly every check ends here
         self._advance()
+
+    def _check_again(self) -> None:
+        """The task was edited meanwhile, so that result is of no use to anyone."""
+        self._queued = (*self._triggers, *self._queued)
+        self._triggers = ()
+        self._advance(check_now=True)
+
+    def _succeeded(self, news: Checked | None) -> None:
+        self._last_result = _CHECKED
+        if self.state.health:
+            self.record(health.recover(self.state, subjects.task(self.name), self.now))
+        if news:
+            # It takes the time of its recording, as the log's times only go forward.
+            self.record(readings.checked(self.state, replace(news, at=self.now)))
+
+    def _has_more_to_do(self, watch: Watch, task: Task) -> bool:
+        return bool(self._triggers or self._queued) or steps.may_have_a_step(watch, task)
+
+    def _failed(self, fault: Fault) -> None:
+        self._last_result = m.Triggered(error=fault.message)
+        self.record(health.fail(self.state, CheckFailed(self.now, self.name, fault)))
+
+    # Asking the Agent
+
+    def _ask_for_plan(self, watch: Watch, task: Task) -> None:
+        why_not = verdicts.why_no_model(self.state, watch, self.now)
+        if why_not:
+            self._failed(Fault("model", why_not))
+        else:
+            self._ask(Phase.PLANNING, m.Plan(self._brief(watch, task)))
+
+    def _ask(self, phase: Phase, message: m.Judge | m.Plan) -> None:
+        self._phase = phase
+        if not tell(self.context.agent, message):
+            tell(self.actor_ref, m.AgentLost())
 
     def _brief(self, watch: Watch, task: Task) -> Brief:
         zone = zones.display_zone(self.state, watch.connection)
         system = self.state.policy.connections.get(watch.connection or "")
-        instructions = findings.instructions(watch, task)
-        return Brief(task, instructions, self._now, zone, bool(system and system.rfc))
+        full_sql = system is None or "full-sql" in system.capabilities
+        return Brief(task, verdicts.instructions(watch, task), self.now, zone, full_sql)
 
-    def _ask(self, message: m.Judge | m.Plan) -> None:
-        self._awaiting, self._planning = "Agent", isinstance(message, m.Plan)
-        if not tell(self.crew.agent, message):
-            tell(self.actor_ref, m.Lost("Agent"))
-
-    def _plan_made(self, watch: Watch, made: m.PlanMade) -> None:
-        if self._awaiting != "Agent":
-            return
-        self._awaiting = None
-        if watch.shelved:  # it was removed and added meanwhile, and plans again
-            pass
-        elif made.brief.task != watch.task:
-            self._begin(watch, self._now)
-        elif isinstance(made.plan, Fault):
-            self._failed(watch, made.plan)
-        else:
-            self.crew.ledger.record([Planned(self._now, watch.id, made.plan)])
-            self._begin(watch, self._now)
+    def _answered(self, answer: m.Answered) -> None:
+        if self._phase is Phase.JUDGING:
+            self._phase = Phase.IDLE
+        watch = self._watch
+        self.record(
+            verdicts.judge(watch, answer.findings, answer.verdict, answer.why_not, self.now)
+        )
         self._advance()
 
-    async def _fetch(self, position: int) -> m.Fetched:
-        await self.crew.ledger.synced()
-        return m.Fetched(position, await self.crew.log.event_at(position))
+    def _plan_made(self, made: m.PlanMade) -> None:
+        if self._phase is not Phase.PLANNING:
+            return
+        self._phase = Phase.IDLE
+        if self._watch.shelved or made.brief.task != self._watch.task:
+            self._check_again()
+            return
+        if isinstance(made.plan, Fault):
+            self._failed(made.plan)
+        else:
+            self.record([Planned(self.now, self.name, made.plan)])
+            self._begin_check(self.now)
+        self._advance()
 
-    def _recall(self, watch: Watch, fetched: m.Fetched) -> None:
-        self._awaiting = None
-        if fetched.position == watch.shelved:
-            recalled = Recalled(self._now, watch.id, ())  # with its archive away, it repeats
+    def _lost(self, lost: m.ConnectionLost | m.AgentLost) -> None:
+        awaited = (Phase.READING, Phase.REACHING)
+        if isinstance(lost, m.AgentLost):
+            awaited = (Phase.PLANNING, Phase.JUDGING)
+        if self._phase not in awaited:
+            return
+        if self._phase is Phase.JUDGING:
+            self._answered(m.Answered(tuple(self._watch.unjudged), Verdict(), _LOST.message))
+            return
+        self._phase = Phase.IDLE
+        self._failed(_LOST)
+        self._advance()
+
+    # Getting back what was shelved
+
+    async def _fetch(self, position: int) -> m.Fetched:
+        await self.context.ledger.synced()
+        return m.Fetched(position, await self.context.log.event_at(position))
+
+    def _recall(self, fetched: m.Fetched) -> None:
+        if self._phase is Phase.RECALLING:
+            self._phase = Phase.IDLE
+        if fetched.position == self._watch.shelved:
+            recalled = Recalled(self.now, self.name, ())  # with its archive away, it repeats
             if isinstance(fetched.event, Shelved):
-                recalled = Recalled(self._now, watch.id, fetched.event.seen, fetched.event.waiting)
-            self.crew.ledger.record([recalled])
+                recalled = Recalled(self.now, self.name, fetched.event.seen, fetched.event.waiting)
+            self.record([recalled])
         self._advance(check_now=True)
 
-    def _advance(self, check_now: bool = False) -> None:
+    # After every message
+
+    def _advance(self, *, check_now: bool = False) -> None:
         """Do all that the state and the time call for, then say when to be woken."""
-        state, now = self.state, self._now
-        if state.tasks[self.name].shelved:
-            if not self._awaiting:
-                self._awaiting = "Log"
-                self.spawn(self._fetch(state.tasks[self.name].shelved))
+        if self._watch.shelved:
+            if self._phase is Phase.IDLE:
+                self._phase = Phase.RECALLING
+                self.spawn(self._fetch(self._watch.shelved))
             return
-        if self._current(state.tasks[self.name]) is None:
-            self._review(state.tasks[self.name])  # a zone may have been learnt
-        watch = state.tasks[self.name]
-        self.crew.ledger.record(schedule.validity(state, watch, now))
-        if watch.task and watch.enabled:
-            self._apply_rules(watch, watch.task, now)
-        if not self._awaiting:
-            self._answer_triggers(watch, now)
-        if watch.id in state.tasks:
-            self._enrol(watch, check_now and not self._awaiting, now)
+        self._current_check()
+        watch = self._watch
+        self.record(steps.validity(self.state, watch, self.now))
+        self._take_steps(watch)
+        if self._phase is Phase.IDLE:
+            self._serve_triggers(watch)
+        if self.name in self.state.tasks:
+            self._schedule(watch, check_now and self._phase is Phase.IDLE)
 
-    def _apply_rules(self, watch: Watch, task: Task, now: float) -> None:
-        state, record = self.state, self.crew.ledger.record
-        if task.is_reminder:
-            record(() if watch.assignment.problem else schedule.remind(state, watch, task, now))
-            return
-        if watch.unjudged and not self._awaiting:
-            ids = tuple(watch.unjudged)
-            if not findings.instructions(watch, task):
-                record(findings.judge(watch, ids, Verdict(kept=ids), "", now))
-            elif why_not := findings.why_no_model(state, watch, now):
-                record(findings.judge(watch, ids, Verdict(), why_not, now))
-            else:
-                self._ask(m.Judge(self._brief(watch, task), tuple(watch.unjudged.values())))
-        record(findings.settle(state, watch, task, now))
-        if not self._awaiting and watch.id in state.tasks:
-            record(schedule.end(state, watch, task, now))
+    def _take_steps(self, watch: Watch) -> None:
+        while self.name in self.state.tasks and watch.task:
+            step = steps.next_step(self.state, watch, self.now, busy=self._phase is not Phase.IDLE)
+            if step is None:
+                return
+            self.record(step.events)
+            if step.kind == "ask-model":
+                brief = self._brief(watch, watch.task)
+                self._ask(Phase.JUDGING, m.Judge(brief, tuple(watch.unjudged.values())))
 
-    def _answer_triggers(self, watch: Watch, now: float) -> None:
+    def _serve_triggers(self, watch: Watch) -> None:
         for trigger in self._triggers:
-            resolve(trigger, self._fault)
-        self._triggers, self._queued = self._queued, ()
+            resolve(trigger, self._last_result)
+        self._triggers = self._queued
+        self._queued = ()
         if not self._triggers:
             return
-        state, task = self.state, watch.task
-        idle = task and schedule.task_idle(state, watch, task, now) in ("disabled", "not-started")
-        if watch.id not in state.tasks or idle or not self._begin(watch, now):
+        # A trigger overrides the hours and every pause, but not what the task itself says.
+        if self.name in self.state.tasks and not blocks.of_definition(self.state, watch, self.now):
+            self._begin_check(self.now)
+        if self._phase is Phase.IDLE:
+            problem = watch.assignment.problem if watch.enabled else ""
             for trigger in self._triggers:
-                resolve(trigger, (watch.enabled and watch.assignment.problem) or None)
+                resolve(trigger, m.Triggered(error=problem or None))
             self._triggers = ()
 
-    def _enrol(self, watch: Watch, check_now: bool, now: float) -> None:
-        state, rhythm = self.state, None
-        alarm = schedule.next_alarm(state, watch, now)
-        if watch.task and watch.connection and schedule.is_checked(watch):
-            rhythm = (watch.connection, schedule.every(state, watch.task))
-        elif self.crew.scheduler and watch.enabled and schedule.has_wall_clock_time(watch):
-            for id in zones.deciding_systems(state, watch.connection):
-                if not zones.system_zone(state, id) and not health.is_blocked(state, id):
-                    tell(self.crew.connections.get(id), m.Request(now))
-                    alarm = now + state.policy.every
-        tell(self.crew.scheduler, m.Enrol(watch.id, rhythm, alarm, check_now))
+    def _schedule(self, watch: Watch, check_now: bool) -> None:
+        cadence = None
+        alarm = steps.next_alarm(self.state, watch, self.now)
+        if watch.task and watch.connection and blocks.is_checked(watch):
+            cadence = m.Cadence(watch.connection, blocks.every(self.state, watch.task))
+        elif self.context.scheduler and self._ask_for_zones(watch):
+            alarm = self.now + self.state.policy.every
+        tell(self.context.scheduler, m.Schedule(watch.id, cadence, alarm, check_now))
+
+    def _ask_for_zones(self, watch: Watch) -> bool:
+        """Whether it waits for a system to tell the zone that its time is in."""
+        if not (watch.enabled and blocks.has_wall_clock_time(watch)):
+            return False
+        unknown = zones.still_to_ask(self.state, watch.connection)
+        reachable = [id for id in unknown if not health.is_blocked(self.state, id)]
+        for id in reachable:
+            tell(self.context.connections.get(id), m.JoinBeat(self.now))
+        return bool(reachable)

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from tests.fakes.chats import HOSTS, FakeChats
@@ -33,3 +35,9 @@ async def chats(authority, monkeypatch):
     async with FakeInternet(authority.serving(*HOSTS), chats.handle) as internet:
         monkeypatch.setenv("HTTPS_PROXY", internet.proxy)
         yield chats
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

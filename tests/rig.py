@@ -112,7 +112,7 @@ class Rig:
 
     async def kill(self):
         """End the service with nothing more written, as kill -9 does."""
-        self.service.crew.ledger.close(SystemExit())
+        self.service.context.ledger.close(SystemExit())
         await asyncio.gather(self.stop(), return_exceptions=True)
 
     def break_actor(self, ref):
@@ -120,7 +120,7 @@ class Rig:
 
     @property
     def state(self):
-        return self.service.crew.ledger.state
+        return self.service.context.ledger.state
 
     async def settle(self):
         await asyncio.wait_for(self.service.runtime.idle(), 30)

@@ -6,10 +6,12 @@ It changes the state in place, as a copy of 10,000 tasks for each event would be
 from collections.abc import Callable
 from typing import Any
 
-from events.apply import memory, owed
+from events.apply import memory, owed, tasks
+from events.model import subjects
 from events.model import types as e
 from events.model.errors import Fault
-from events.model.state import Health, State, Tally, Watch
+from events.model.state import Health, State, Tally
+from events.model.subjects import Subject
 
 _appliers: dict[type[e.Event], Callable[[State, Any], None]] = {}
 
@@ -19,7 +21,8 @@ def apply(state: State, event: e.Event) -> State:
         _clock_went_back(state, event.at)
     state.position += 1
     state.at = event.at
-    if applier := _appliers.get(type(event)):
+    applier = _appliers.get(type(event))
+    if applier:
         applier(state, event)
     return state
 
@@ -42,16 +45,24 @@ def _clock_went_back(state: State, now: float) -> None:
         state.digest_at = now
 
 
-def _fail(state: State, subject: str, fault: Fault, at: float, counts: bool = True) -> None:
+def _fail(state: State, subject: Subject, fault: Fault, at: float, counts: bool = True) -> None:
     health = state.health.setdefault(subject, Health(at, at, fault))
-    health.tried_at, health.fault = at, fault
-    health.errors += counts
+    health.tried_at = at
+    health.fault = fault
+    if counts:
+        health.errors += 1
 
 
 def _tally(state: State, connection: str | None) -> Tally:
-    return state.tallies.get(connection or "") or state.tallies.setdefault(
-        connection or "", Tally()
-    )
+    name = connection or ""
+    if name not in state.tallies:
+        state.tallies[name] = Tally()
+    return state.tallies[name]
+
+
+def _start_tallies(state: State, at: float) -> None:
+    state.digest_at = at
+    state.tallies = {}
 
 
 @_applies
@@ -79,11 +90,13 @@ def _terms_changed(state: State, event: e.TermsChanged) -> None:
 @_applies
 def _settings_changed(state: State, event: e.SettingsChanged) -> None:
     if state.policy.digest is None:
-        state.digest_at, state.tallies = event.at, {}
+        _start_tallies(state, event.at)
     before, after = state.policy.connections, event.policy.connections
-    if moved := {id for id in before.keys() & after if before[id].address != after[id].address}:
+    moved = {id for id in before.keys() & after if before[id].address != after[id].address}
+    if moved:
         for watch in state.tasks.values():
-            watch.widened |= watch.connection in moved  # it may be another system now
+            if watch.connection in moved:
+                watch.widened = True  # it may be another system now
     state.policy = event.policy
 
 
@@ -96,7 +109,8 @@ def _zone_learnt(state: State, event: e.ZoneLearnt) -> None:
 def _system_learnt(state: State, event: e.SystemLearnt) -> None:
     state.systems[event.connection] = event.system
     for id in event.afresh:
-        if watch := state.tasks.get(id) or state.gone.get(id):
+        watch = state.watch(id)
+        if watch:
             memory.start_afresh(watch, event.at)
             watch.revision = state.position
 
@@ -108,64 +122,23 @@ def _caution_changed(state: State, event: e.CautionChanged) -> None:
 
 @_applies
 def _task_added(state: State, event: e.TaskAdded) -> None:
-    if event.number == len(state.numbers):
-        state.numbers.append(event.task)
-    watch = state.gone.pop(event.task, None) or Watch(
-        id=event.task, number=event.number, document={}
-    )
-    watch = state.tasks[event.task] = _redefined(state, watch, event)
-    watch.added = watch.revision = state.position
-    watch.capped, watch.ended, watch.met, watch.check_count = True, False, False, 0
-    watch.applied = event.origin.via == "apply"
-    if event.carried:
-        watch.check_count, watch.notified_at = event.carried.check_count, event.carried.notified_at
+    tasks.added(state, event)
 
 
 @_applies
 def _task_edited(state: State, event: e.TaskEdited) -> None:
-    state.tasks[event.task] = _redefined(state, state.tasks[event.task], event)
-
-
-def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) -> Watch:
-    if watch.document and watch.document.get("connectionId") != event.document.get("connectionId"):
-        watch = Watch(
-            id=watch.id,
-            number=watch.number,
-            document={},
-            added=watch.added,
-            endings=watch.endings,
-            applied=watch.applied,
-        )
-    if memory.redefine(watch, event.document, event.understood or None):
-        watch.revision = state.position
-        if health := state.health.get(f"task:{watch.id}"):
-            health.errors, health.paused = 0, False
-    if event.begins:
-        watch.watched_from = event.at
-    watch.changed_at, watch.changed_by = event.at, event.origin
-    state.declined.pop(watch.id, None)
-    state.watchlist_position = state.position
-    return watch
-
-
-def _leave(state: State, task: str) -> Watch:
-    watch = state.gone[task] = state.tasks.pop(task)
-    for kind in ("task", "invalid", "cut"):
-        state.health.pop(f"{kind}:{task}", None)
-    state.declined.pop(task, None)
-    watch.changed_at, state.watchlist_position = state.at, state.position
-    return watch
+    tasks.edited(state, event)
 
 
 @_applies
 def _task_removed(state: State, event: e.TaskRemoved) -> None:
-    _leave(state, event.task).changed_by = event.origin
+    tasks.leave(state, event.task, event.origin)
 
 
 @_applies
 def _task_ended(state: State, event: e.TaskEnded) -> None:
-    watch = _leave(state, event.task)
-    watch.ended, watch.changed_by = True, e.SERVICE
+    watch = tasks.leave(state, event.task, e.SERVICE)
+    watch.ended = True
     watch.endings = event.times
 
 
@@ -181,43 +154,33 @@ def _recalled(state: State, event: e.Recalled) -> None:
 
 @_applies
 def _check_assigned(state: State, event: e.CheckAssigned) -> None:
-    watch = state.tasks[event.task]
-    if watch.assignment.label not in ("", event.assignment.label):
-        watch.widened, watch.revision = True, state.position
-    watch.assignment = event.assignment
+    tasks.assigned(state, event)
 
 
 @_applies
 def _file_saved(state: State, event: e.FileSaved) -> None:
-    state.saves[event.shows] = {**state.saves.pop(event.shows, {}), **event.changes}
-    for position in [position for position in state.saves if position][: -state.terms.saves_kept]:
-        del state.saves[position]
-        state.merged_at.pop(position, None)
-    if event.merged_at:
-        state.merged_at[event.shows] = event.merged_at
-    state.declined = dict(event.declined)
-    if event.declined:
-        state.declined_at = event.at
-    state.file_extras, state.watchlist_position = event.extras, state.position
+    tasks.file_saved(state, event)
 
 
 @_applies
 def _beat(state: State, event: e.Beat) -> None:
-    tasks, numbers, at = state.tasks, state.numbers, event.at
-    if event.fault is None:
-        state.last_success[event.connection] = at
-        _tally(state, event.connection).checked += len(event.tasks)
-        look_back = state.terms.look_back
-        for number in event.tasks:
-            memory.succeeded(tasks[numbers[number]], at, event.read_at, look_back)
+    if event.fault:
+        _failed_beat(state, event, event.fault)
         return
-    expected = state.silence(event.connection, None, at)
-    counts = not (expected or event.fault.part)
-    _fail(state, f"connection:{event.connection}", event.fault, at, counts)
+    state.last_success[event.connection] = event.at
+    _tally(state, event.connection).checked += len(event.tasks)
+    look_back = state.terms.look_back
+    for number in event.tasks:
+        memory.succeeded(state.tasks[state.numbers[number]], event.at, event.read_at, look_back)
+
+
+def _failed_beat(state: State, event: e.Beat, fault: Fault) -> None:
+    expected = state.silence(event.connection, None, event.at)
+    counts = not (expected or fault.part)
+    _fail(state, subjects.connection(event.connection), fault, event.at, counts)
     _tally(state, event.connection).failed += len(event.tasks)
     for number in event.tasks:
-        watch = tasks[numbers[number]]
-        watch.tried_at, watch.fault = at, event.fault
+        memory.failed(state.tasks[state.numbers[number]], event.at, fault)
 
 
 @_applies
@@ -232,10 +195,10 @@ def _checked(state: State, event: e.Checked) -> None:
 @_applies
 def _check_failed(state: State, event: e.CheckFailed) -> None:
     watch = state.tasks[event.task]
-    watch.tried_at, watch.fault = event.at, event.fault
+    memory.failed(watch, event.at, event.fault)
     expected = state.silence(watch.connection, watch.id, event.at)
     counts = not (expected or event.fault.part)
-    _fail(state, f"task:{watch.id}", event.fault, event.at, counts)
+    _fail(state, subjects.task(watch.id), event.fault, event.at, counts)
     _tally(state, watch.connection).failed += 1
 
 
@@ -247,7 +210,8 @@ def _planned(state: State, event: e.Planned) -> None:
 @_applies
 def _model_asked(state: State, event: e.ModelAsked) -> None:
     spent = event.exchange.input_tokens + event.exchange.output_tokens
-    state.tokens, state.tokens_day = state.tokens_spent(event.at) + spent, int(event.at // 86400)
+    state.tokens = state.tokens_spent(event.at) + spent
+    state.tokens_day = int(event.at // 86400)
 
 
 @_applies
@@ -271,7 +235,7 @@ def _alert_raised(state: State, event: e.AlertRaised) -> None:
     elif alert.kind == "problem" and alert.subject in state.health:
         state.health[alert.subject].told = True
     elif alert.kind == "digest":
-        state.digest_at, state.tallies = event.at, {}
+        _start_tallies(state, event.at)
 
 
 @_applies
@@ -280,7 +244,7 @@ def _delivery_tried(state: State, event: e.DeliveryTried) -> None:
     if event.outcome not in ("failed", "refused"):
         return
     fault = Fault("unreachable" if event.outcome == "failed" else "bad-reply", event.detail)
-    subject = f"channel:{event.channel}"
+    subject = subjects.channel(event.channel)
     known = state.health.get(subject)
     if known and known.fault.kind != fault.kind and not event.still_owed:
         del state.health[subject]  # in format 1, an outage after a refusal is a new problem
@@ -309,7 +273,7 @@ def _auto_paused(state: State, event: e.AutoPaused) -> None:
 
 @_applies
 def _logon_blocked(state: State, event: e.LogonBlocked) -> None:
-    state.health[f"connection:{event.connection}"].blocked = True
+    state.health[subjects.connection(event.connection)].blocked = True
 
 
 @_applies
@@ -326,8 +290,11 @@ def _paused(state: State, event: e.Paused) -> None:
 def _resumed(state: State, event: e.Resumed) -> None:
     if event.subject is None:
         state.paused = None
-    elif health := state.health.get(event.subject):
-        health.errors, health.paused, health.blocked = 0, False, False
+    elif event.subject in state.health:
+        health = state.health[event.subject]
+        health.errors = 0
+        health.paused = False
+        health.blocked = False
 
 
 @_applies

@@ -1,5 +1,7 @@
-"""How events change what is remembered for one task. Part of `events.apply`."""
+"""How events change what is remembered for one task."""
 
+from events.model.errors import Fault
+from events.model.finding import Finding
 from events.model.state import Watch
 from events.model.task import Document, Task
 from events.model.types import AlertRaised, Checked, FindingsHeld, Judged, Recalled, Shelved, Terms
@@ -10,20 +12,25 @@ _INSTRUCTIONS = ("checkInstructions", "condition")
 
 def redefine(watch: Watch, document: Document, task: Task | None) -> bool:
     """Give the task a new document. True if it now reads something else."""
-    before, was_enabled = watch.document, watch.enabled
-    watch.document, watch.task = document, task
+    before = watch.document
+    was_enabled = watch.enabled
+    watch.document = document
+    watch.task = task
 
     def differs(*keys: str) -> bool:
         return any(before.get(key) != document.get(key) for key in keys)
 
-    # A free-form task's description is its instruction.
-    reworded = differs(*_INSTRUCTIONS) or (bool(watch.plan) and differs("description"))
+    reworded = differs(*_INSTRUCTIONS)
+    reads_other = differs(*_READS)
+    # A free-form task's description is its instruction, and its plan was made from those.
+    if watch.plan and (reworded or differs("description")):
+        reworded = reads_other = True
     if reworded:
         watch.met = False
         reconsider(watch, list(watch.dismissed))
-    reads_other = differs(*_READS) or (reworded and bool(watch.plan))
     if reads_other:
-        watch.widened, watch.plan = True, ()
+        watch.widened = True
+        watch.plan = ()
     if watch.enabled and not was_enabled:
         watch.capped = True
     return reads_other
@@ -33,9 +40,14 @@ def start_afresh(watch: Watch, at: float) -> None:
     """What it saw was on another system. What it holds is still owed."""
     for id in list(watch.waiting):
         _drop(watch, id)
-    watch.conditions, watch.occurrences, watch.dismissed = {}, {}, {}
-    watch.value, watch.awaited, watch.note = None, None, ""
-    watch.widened, watch.watched_from = True, at
+    watch.conditions = {}
+    watch.occurrences = {}
+    watch.dismissed = {}
+    watch.value = None
+    watch.awaited = None
+    watch.note = ""
+    watch.widened = True
+    watch.watched_from = at
     watch.shelved = 0
 
 
@@ -51,8 +63,7 @@ def shelve(watch: Watch, event: Shelved, position: int) -> None:
 def recall(watch: Watch, event: Recalled | Shelved) -> None:
     waiting = set(event.waiting)
     for finding in event.seen:
-        seen = watch.conditions if finding.occurred is None else watch.occurrences
-        seen[finding.id] = finding
+        _remember(watch, finding)
         if finding.id in waiting:
             watch.waiting[finding.id] = finding
     watch.shelved = 0
@@ -61,7 +72,8 @@ def recall(watch: Watch, event: Recalled | Shelved) -> None:
 def reconsider(watch: Watch, dismissed: list[str]) -> None:
     for id in dismissed:
         del watch.dismissed[id]
-        if finding := watch.seen(id):
+        finding = watch.seen(id)
+        if finding:
             watch.unjudged[id] = finding
 
 
@@ -70,17 +82,30 @@ def succeeded(watch: Watch, at: float, read_at: float, look_back: float) -> None
     count_from = read_at - look_back
     if watch.read_until is not None and watch.read_until < count_from and not watch.capped:
         count_from = watch.read_until
-    watch.count_from, watch.read_until, watch.tried_at = count_from, read_at, at
-    watch.widened = watch.capped = False
+    watch.count_from = count_from
+    watch.read_until = read_at
+    watch.tried_at = at
+    watch.widened = False
+    watch.capped = False
     watch.fault = None
     watch.check_count += 1
     if watch.waiting:
-        for id, finding in list(watch.waiting.items()):
-            if finding.occurred is not None and finding.occurred < count_from:
-                _drop(watch, id)  # it aged out without ever passing the threshold
+        _drop_aged(watch)
     if watch.dismissed:
         due = [id for id, d in watch.dismissed.items() if d.again_at and d.again_at <= at]
         reconsider(watch, due)
+
+
+def _drop_aged(watch: Watch) -> None:
+    """Occurrences that left the count without ever passing the threshold."""
+    for id, finding in list(watch.waiting.items()):
+        if finding.occurred is not None and finding.occurred < watch.count_from:
+            _drop(watch, id)
+
+
+def failed(watch: Watch, at: float, fault: Fault) -> None:
+    watch.tried_at = at
+    watch.fault = fault
 
 
 def checked(watch: Watch, event: Checked, terms: Terms) -> None:
@@ -89,21 +114,34 @@ def checked(watch: Watch, event: Checked, terms: Terms) -> None:
         watch.dismissed.pop(id, None)
         _drop(watch, id)
     succeeded(watch, event.at, event.read_at, terms.look_back)
-    watch.cut, watch.value, watch.note = event.cut, event.value, event.note
+    watch.cut = event.cut
+    watch.value = event.value
+    watch.note = event.note
     watch.awaited = event.awaited
-    unreported = watch.unjudged if watch.assignment.judged else watch.waiting
     for finding in (*event.appeared, *event.changed):
-        (watch.conditions if finding.occurred is None else watch.occurrences)[finding.id] = finding
+        _remember(watch, finding)
         watch.dismissed.pop(finding.id, None)
-        if finding.id in watch.held:
-            watch.held[finding.id] = finding
-        elif finding.id in watch.waiting:
-            watch.waiting[finding.id] = finding
-        else:
-            unreported[finding.id] = finding
+        _queue_of(watch, finding.id)[finding.id] = finding
     if event.appeared:
-        watch.partial |= event.cut
+        if event.cut:
+            watch.partial = True
         _forget(watch, event.read_at, terms)
+
+
+def _remember(watch: Watch, finding: Finding) -> None:
+    if finding.occurred is None:
+        watch.conditions[finding.id] = finding
+    else:
+        watch.occurrences[finding.id] = finding
+
+
+def _queue_of(watch: Watch, id: str) -> dict[str, Finding]:
+    """Where an unreported finding waits."""
+    if id in watch.held:
+        return watch.held
+    if watch.assignment.judged and id not in watch.waiting:
+        return watch.unjudged
+    return watch.waiting
 
 
 def _drop(watch: Watch, id: str) -> None:
@@ -125,7 +163,8 @@ def judged(watch: Watch, event: Judged) -> None:
     kept = set(event.verdict.kept)
     dismissals = {dismissal.finding: dismissal for dismissal in event.verdict.dismissed}
     for id in event.findings:
-        if not (finding := watch.unjudged.pop(id, None)):
+        finding = watch.unjudged.pop(id, None)
+        if finding is None:
             continue
         if id in dismissals:
             watch.dismissed[id] = dismissals[id]
@@ -133,7 +172,8 @@ def judged(watch: Watch, event: Judged) -> None:
         watch.waiting[id] = finding
         if id not in kept:
             watch.unapplied[id] = event.why_not
-    watch.met |= event.verdict.done
+    if event.verdict.done:
+        watch.met = True
 
 
 def held(watch: Watch, event: FindingsHeld) -> None:
@@ -146,5 +186,8 @@ def reported(watch: Watch, event: AlertRaised) -> None:
         for unreported in (watch.unjudged, watch.waiting, watch.held, watch.unapplied):
             unreported.pop(finding.id, None)
     ids = [finding.id for finding in event.alert.findings]
-    watch.notified = ", ".join(ids[:20]) + (f" and {len(ids) - 20} more" if ids[20:] else "")
-    watch.notified_at, watch.partial = event.at, False
+    watch.notified = ", ".join(ids[:20])
+    if len(ids) > 20:
+        watch.notified += f" and {len(ids) - 20} more"
+    watch.notified_at = event.at
+    watch.partial = False

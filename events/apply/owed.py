@@ -1,4 +1,4 @@
-"""How events change what is owed to whom. Part of `events.apply`."""
+"""How events change what is owed to whom."""
 
 from msgspec.structs import replace
 

@@ -2,11 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict
 
 from events.audit import history
-from events.audit.history import History, Json, Period
+from events.audit.history import History, Period
 from events.model import types as e
-from events.model.alert import Alert, alert_json
+from events.model.alert import Alert, AlertJson, marked_json
 from events.model.policy import CONSOLE, DESKTOP
 from events.model.times import iso
 from events.rules.terms import OWED_FOR
@@ -15,8 +16,27 @@ _TYPES = history.tagged("alert-raised", "delivery-tried", "rerouted", "routed")
 DeliveryEvent = e.DeliveryTried | e.Rerouted | e.Routed
 
 
+class AttemptJson(TypedDict):
+    at: str
+    outcome: str
+    detail: str
+    reached: NotRequired[list[str]]
+    missing: NotRequired[list[str]]
+
+
+class DeliveryJson(TypedDict):
+    channel: str
+    outcome: str
+    attempts: list[AttemptJson]
+    reroutedTo: NotRequired[list[str]]
+
+
+class StoryJson(AlertJson):
+    deliveries: list[DeliveryJson]
+
+
 @dataclass
-class Delivery:
+class DeliveryRecord:
     channel: str
     attempts: list[e.DeliveryTried] = field(default_factory=list)
     rerouted: e.Rerouted | None = None
@@ -28,16 +48,22 @@ class Delivery:
             return self.attempts[-1].outcome
         return "rerouted" if self.rerouted else "pending"
 
-    def json(self) -> Json:
-        attempts = [_attempt_json(tried) for tried in self.attempts]
-        result = {"channel": self.channel, "outcome": self.outcome, "attempts": attempts}
-        return result | ({"reroutedTo": list(self.rerouted.to)} if self.rerouted else {})
+    def json(self) -> DeliveryJson:
+        result: DeliveryJson = {
+            "channel": self.channel,
+            "outcome": self.outcome,
+            "attempts": [_attempt_json(tried) for tried in self.attempts],
+        }
+        if self.rerouted:
+            result["reroutedTo"] = list(self.rerouted.to)
+        return result
 
 
-def _attempt_json(tried: e.DeliveryTried) -> Json:
-    attempt: Json = {"at": iso(tried.at), "outcome": tried.outcome, "detail": tried.detail}
+def _attempt_json(tried: e.DeliveryTried) -> AttemptJson:
+    attempt: AttemptJson = {"at": iso(tried.at), "outcome": tried.outcome, "detail": tried.detail}
     if tried.outcome == "partial":
-        attempt |= {"reached": list(tried.reached), "missing": list(tried.missing)}
+        attempt["reached"] = list(tried.reached)
+        attempt["missing"] = list(tried.missing)
     return attempt
 
 
@@ -47,7 +73,7 @@ class Story:
     def __init__(self, position: int, raised: e.AlertRaised) -> None:
         self.position = position
         self.alert = raised.alert
-        self.deliveries = {channel: Delivery(channel) for channel in raised.channels}
+        self.deliveries = {channel: DeliveryRecord(channel) for channel in raised.channels}
 
     def is_settled(self, at: float) -> bool:
         """Whether no later event can change it. What nobody has may yet go to a new channel."""
@@ -68,16 +94,12 @@ class Story:
         for channel in event.to:
             self._delivery(channel).rerouted = None
 
-    def _delivery(self, channel: str) -> Delivery:
-        return self.deliveries.setdefault(channel, Delivery(channel))
+    def _delivery(self, channel: str) -> DeliveryRecord:
+        return self.deliveries.setdefault(channel, DeliveryRecord(channel))
 
-    def json(self) -> Json:
+    def json(self) -> StoryJson:
         deliveries = [delivery.json() for delivery in self.deliveries.values()]
-        return audited_json(self.alert) | {"deliveries": deliveries}
-
-
-def audited_json(alert: Alert) -> Json:
-    return alert_json(alert) | ({"private": True} if alert.private else {})
+        return {**marked_json(self.alert), "deliveries": deliveries}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from itertools import islice
 from events.apply import apply, memory
 from events.audit.alerts import Story, story_of
 from events.audit.history import History, field, tagged
+from events.model import subjects
 from events.model import types as e
 from events.model.state import Watch
 from events.model.times import show_time
@@ -25,7 +26,7 @@ class Case:
         self.following = log.following(position)
         self.is_down = log.is_down(self.state, at)
         self._finish_check()
-        self.watch: Watch | None = self.state.tasks.get(id) or self.state.gone.get(id)
+        self.watch: Watch | None = self.state.watch(id)
         if self.watch and self.watch.shelved:
             shelved = log.following(self.watch.shelved - 1)
             if isinstance(shelved, e.Shelved):
@@ -68,7 +69,7 @@ class Case:
     def _gather(self) -> None:
         tags = ("settings-changed", "paused", "silenced", "service-stopped", "service-started")
         having = [field("task", self.id), *tagged(*tags)]
-        system = f"connection:{self.watch.connection if self.watch else ''}"
+        system = subjects.connection(str(self.watch and self.watch.connection))
         if (health := self.state.health.get(system)) and health.told:
             having.append(field("subject", system))
         last, next, problem = None, None, None
@@ -135,7 +136,7 @@ class Case:
         owed = (
             delivery.alert
             for channel, deliveries in self.state.pending.items()
-            if f"channel:{channel}" in self.state.health
+            if subjects.channel(channel) in self.state.health
             for delivery in deliveries.values()
             if delivery.alert.task == self.id
         )

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from math import inf
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from events.audit.history import SLACK, History, Period, was_down
 from events.audit.words import who
+from events.model import subjects
 from events.model import types as e
 from events.model.state import State
-from events.rules import schedule
+from events.rules import blocks
 
 Kind = Literal["checked", "partly", "blind", "down", "silenced", "paused", "resting"]
 
@@ -25,6 +26,13 @@ MEANINGS: dict[Kind, str] = {
 _OVERDUE = "No check finished."
 _NOT_ENABLED = "enabled was false in the settings."
 _REDEFINING = (e.TaskChange, e.CheckAssigned, e.SettingsChanged)
+
+
+class _Pace(NamedTuple):
+    """What the tasks of a system ask of it."""
+
+    interval: float = inf  # the shortest of those that have started
+    until: float = inf  # when another starts
 
 
 @dataclass
@@ -75,7 +83,7 @@ class Coverage:
 
     def __init__(self, log: History, period: Period) -> None:
         self._period = period
-        self._intervals: dict[str | None, float] | None = None
+        self._paces: dict[str | None, _Pace] | None = None
         self.strips: dict[str, Strip] = {}
         self._state, events = log.replay(*log.span(period))
         state = self._state
@@ -94,6 +102,7 @@ class Coverage:
         state, counts = self._state, self._period.holds(event.at)
         down = was_down(state, event)
         if event.at < state.at - 1:
+            self._paces = None
             for strip in self.strips.values():
                 strip.rewind(max(event.at, self._period.since))
         if down:
@@ -113,7 +122,7 @@ class Coverage:
                 self._strip(system).checks += counts and isinstance(event, e.Checked)
                 self._strip(system).failures += counts and isinstance(event, e.CheckFailed)
         elif isinstance(event, _REDEFINING):
-            self._intervals = None
+            self._paces = None
             for id in event.policy.connections if isinstance(event, e.SettingsChanged) else ():
                 self._advance(id, event.at, down)
 
@@ -133,48 +142,73 @@ class Coverage:
         state, at = self._state, strip.cursor
         if id not in state.policy.connections:
             return "resting", "It was not in the settings.", inf
-        if (every := self._interval(id)) is None:
+        pace = self._pace(id, at)
+        if pace == _Pace():
             return "resting", "It had no task to check.", inf
-        health = state.health.get(f"connection:{id}")
-        covered = -inf if health else strip.succeeded_at + every
-        if at >= covered:
-            if schedule.is_held(state):
-                cause = f"Paused {who(state.paused)}." if state.paused else _NOT_ENABLED
-                return "paused", cause, inf
-            if (opens := schedule.next_open(state, id, at)) > at:
-                return "resting", "It was outside active hours.", opens
-        # Active hours begin and end on the minute.
-        until = (
-            covered if at < covered else at // 60 * 60 + 60 if state.policy.active_hours else inf
-        )
-        if down and at >= covered:
-            return "down", "The service was not running.", until
-        if state.silences and (silence := state.silence(id, None, at)):
-            return "silenced", silence.reason, min(until, silence.until)
-        if at >= covered:
-            return "blind", health.fault.message if health else _OVERDUE, until
-        trouble = _trouble(state, id)
-        return "partly" if trouble else "checked", trouble, until
+        if pace.interval == inf:
+            return "resting", "None of its tasks had started.", pace.until
+        covered = strip.succeeded_at + pace.interval
+        if at < covered and subjects.connection(id) not in state.health:
+            kind, cause, until = _while_covered(state, id, at)
+            return kind, cause, min(until, covered, pace.until)
+        kind, cause, until = _while_due(state, id, at, down)
+        if state.policy.active_hours and kind not in ("paused", "resting"):
+            until = min(until, at // 60 * 60 + 60)  # they begin and end on the minute
+        return kind, cause, min(until, pace.until)
 
-    def _interval(self, id: str) -> float | None:
-        """The shortest among the system's tasks; None if it has none."""
-        if self._intervals is None:
-            self._intervals = {}
-            for watch in self._state.tasks.values():
-                if watch.task and watch.enabled and not watch.task.is_reminder:
-                    every = schedule.every(self._state, watch.task)
-                    known = self._intervals.get(watch.connection, inf)
-                    self._intervals[watch.connection] = min(every, known)
-        return self._intervals.get(id)
+    def _pace(self, id: str, at: float) -> _Pace:
+        if self._paces is None or self._paces.get(id, _Pace()).until <= at:
+            self._paces = _paces(self._state, at)
+        return self._paces.get(id, _Pace())
+
+
+def _paces(state: State, at: float) -> dict[str | None, _Pace]:
+    """An invalid task counts: it was meant to be checked."""
+    paces: dict[str | None, _Pace] = {}
+    for watch in state.tasks.values():
+        task = watch.task
+        if task is None or task.is_reminder or not watch.enabled:
+            continue
+        interval, until = paces.get(watch.connection, _Pace())
+        waiting = blocks.find(blocks.of_definition(state, watch, at), "not-started")
+        if waiting:
+            until = min(until, waiting.until)
+        else:
+            interval = min(interval, blocks.every(state, task))
+        paces[watch.connection] = _Pace(interval, until)
+    return paces
+
+
+def _while_covered(state: State, id: str, at: float) -> tuple[Kind, str, float]:
+    silence = state.silence(id, None, at)
+    if silence:
+        return "silenced", silence.reason, silence.until
+    trouble = _trouble(state, id)
+    return "partly" if trouble else "checked", trouble, inf
+
+
+def _while_due(state: State, id: str, at: float, down: bool) -> tuple[Kind, str, float]:
+    found = blocks.of_system(state, id, at)
+    if blocks.find(found, "paused", "not-enabled"):
+        return "paused", f"Paused {who(state.paused)}." if state.paused else _NOT_ENABLED, inf
+    closed = blocks.find(found, "outside-active-hours")
+    if closed:
+        return "resting", "It was outside active hours.", closed.until
+    if down:
+        return "down", "The service was not running.", inf
+    silence = state.silence(id, None, at)
+    if silence:
+        return "silenced", silence.reason, silence.until
+    health = state.health.get(subjects.connection(id))
+    return "blind", health.fault.message if health else _OVERDUE, inf
 
 
 def _trouble(state: State, system: str) -> str:
     """What could not be seen on a system that did answer."""
     for subject, health in state.health.items():
-        kind, _, name = subject.partition(":")
-        watch = state.tasks.get(name) if kind in ("task", "invalid", "cut") else None
+        watch = state.tasks.get(subjects.about(subject).task or "")
         if watch and watch.enabled and watch.connection == system:
-            return f"Task {name}: {health.fault.message}"
-        if subject == f"dumps:{system}":
+            return f"Task {watch.id}: {health.fault.message}"
+        if subject == subjects.dumps(system):
             return health.fault.message
     return ""

@@ -4,13 +4,13 @@ First comes `no-such-task`; then the outcome of the last check, if there was one
 then why none ran.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from events.audit.alerts import Delivery, Story
+from events.audit.alerts import DeliveryRecord, Story
 from events.audit.case import Case
 from events.audit.history import SLACK
 from events.audit.words import ENDINGS, sentence, who
+from events.model import subjects
 from events.model import types as e
 from events.model.errors import suggest
 from events.model.policy import CONSOLE
@@ -18,7 +18,7 @@ from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
 from events.model.times import show_duration
-from events.rules import findings, schedule
+from events.rules import blocks, findings
 
 RULES = {
     "alerted": "New findings raise one alert, which is owed to each channel until it accepts.",
@@ -61,11 +61,11 @@ def reasons(case: Case) -> list[Reason]:
     """The reason, and then any other that kept checks from running at that time."""
     if (watch := case.state.tasks.get(case.id)) is None:
         return [_no_such_task(case)]
-    idle, task = list(_idle(case, watch)), watch.task
+    idle, task = _idle(case, watch), watch.task
     if not task or watch.tried_at is None:
         return idle or [Reason("not-started", "It was due, and its first turn had not finished.")]
     # A check takes a while, so with nothing in its way the next may be a little late.
-    every = schedule.every(case.state, task)
+    every = blocks.every(case.state, task)
     if case.at - watch.tried_at <= every + (0 if idle else min(every, SLACK)):
         return [_outcome(case, watch, task), *idle]
     if idle:
@@ -157,7 +157,7 @@ def _held(case: Case, watch: Watch, task: Task) -> Reason:
     if holding := findings.hold(state, watch, task, case.at):
         return Reason(
             "cooldown",
-            f"{held} until {case.time(holding[1])}, by the cooldown of"
+            f"{held} until {case.time(holding.until)}, by the cooldown of"
             f" {show_duration(task.cooldown_minutes * 60)} after the alert at"
             f" {case.time(watch.notified_at or 0)}.",
         )
@@ -188,12 +188,12 @@ def _all(names: list[str]) -> str:
     return " and ".join(names)
 
 
-def _failure(delivery: Delivery, state: State, at: float) -> str:
+def _failure(delivery: DeliveryRecord, state: State, at: float) -> str:
     """Why the channel had not taken the alert at that time; "" if nothing had gone wrong."""
     if delivery.rerouted and delivery.rerouted.at <= at:
         return "" if delivery.rerouted.to else "The channel was removed from the settings."
     tried = [attempt for attempt in delivery.attempts if attempt.at <= at]
-    if not tried and (down := state.health.get(f"channel:{delivery.channel}")):
+    if not tried and (down := state.health.get(subjects.channel(delivery.channel))):
         return sentence(f"The channel was failing: {down.fault.message}")
     for last in tried[-1:] or delivery.attempts[:1]:
         if last.outcome in ("failed", "refused", "partial"):
@@ -201,38 +201,51 @@ def _failure(delivery: Delivery, state: State, at: float) -> str:
     return ""
 
 
-def _idle(case: Case, watch: Watch) -> Iterator[Reason]:
+def _idle(case: Case, watch: Watch) -> list[Reason]:
     """All that kept checks from running. What would outlast the others comes first."""
-    state, task, at = case.state, watch.task, case.at
-    if not watch.enabled:
-        yield Reason("disabled", "The task was disabled.")
-    if task and task.start_at is not None and at < task.start_at:
-        yield Reason("not-started", f"The task was not due until {case.time(task.start_at)}.")
-    if problem := watch.assignment.problem:
-        yield Reason("check-failed", f"The task was invalid, so it was not checked. {problem}")
-    checks = not (task and task.is_reminder)  # a reminder fires in spite of all these
-    system = state.health.get(f"connection:{watch.connection}")
-    if checks and not state.policy.enabled:
-        yield Reason("paused", "All checks were held, as enabled was false in the settings.")
-    if checks and state.paused and (paused := case.paused):
-        text = f"All checks had been paused at {case.time(paused.at)} {who(paused.origin)}."
-        yield Reason("paused", text)
-    name = (watch.connection or "").upper()
-    if checks and system and system.blocked:
-        text = f"{name} had refused a logon. So as not to lock the user, no other was tried"
-        yield Reason("paused", f"{text} until someone ran `heartbeat resume {watch.connection}`.")
-    if checks and (opens := schedule.next_open(state, watch.connection, at)) > at:
-        text = f"It was outside the active hours, {state.policy.active_hours}."
-        yield Reason("outside-active-hours", f"{text} They next began at {case.time(opens)}.")
+    found = blocks.blocks(case.state, watch, case.at)
+    slowing = [block for block in found if block.cause.endswith("auto-paused")]
+    idle = [_blocked(case, watch, block) for block in found if block not in slowing]
     if case.is_down:
-        yield Reason("service-down", _down(case))
-    for what, health in ((name, system), ("The task", state.health.get(f"task:{watch.id}"))):
-        if checks and health and health.paused:
-            yield Reason(
+        idle.append(Reason("service-down", _down(case)))
+    return idle + [_auto_paused(case, watch, block) for block in slowing]
+
+
+def _blocked(case: Case, watch: Watch, block: blocks.Block) -> Reason:
+    match block.cause:
+        case "disabled":
+            return Reason("disabled", "The task was disabled.")
+        case "not-started":
+            return Reason("not-started", f"The task was not due until {case.time(block.until)}.")
+        case "invalid" | "needs-zone":
+            text = f"The task was invalid, so it was not checked. {watch.assignment.problem}"
+            return Reason("check-failed", text)
+        case "logon-refused":
+            return Reason(
                 "paused",
-                f"{what} was auto-paused, having failed since {case.time(health.since)}, and was"
-                f" tried at a slow pace. {sentence(health.fault.message)}",
+                f"{str(watch.connection).upper()} had refused a logon. So as not to lock the user,"
+                f" no other was tried until someone ran `heartbeat resume {watch.connection}`.",
             )
+        case "outside-active-hours":
+            return Reason(
+                "outside-active-hours",
+                f"It was outside the active hours, {case.state.policy.active_hours}."
+                f" They next began at {case.time(block.until)}.",
+            )
+        case "paused" if case.paused:
+            at, by = case.time(case.paused.at), who(case.paused.origin)
+            return Reason("paused", f"All checks had been paused at {at} {by}.")
+    return Reason("paused", "All checks were held, as enabled was false in the settings.")
+
+
+def _auto_paused(case: Case, watch: Watch, block: blocks.Block) -> Reason:
+    assert block.health
+    what = "The task" if block.cause == "task-auto-paused" else str(watch.connection).upper()
+    return Reason(
+        "paused",
+        f"{what} was auto-paused, having failed since {case.time(block.health.since)}, and was"
+        f" tried at a slow pace. {sentence(block.health.fault.message)}",
+    )
 
 
 def _down(case: Case) -> str:

@@ -1,7 +1,8 @@
 """Checking the whole log: its chain, and that each snapshot is what the events add up to."""
 
+from typing import NotRequired, TypedDict
+
 from events.apply import apply
-from events.audit.history import Json
 from events.model.state import State
 from events.model.times import iso
 from events.store.chain import GENESIS, BrokenChain, unpack, verified
@@ -9,7 +10,19 @@ from events.store.reader import Reader
 from events.store.upgrade import SNAPSHOT_VERSIONS
 
 
-def verify(reader: Reader, kept: str | None = None) -> Json:
+class Verified(TypedDict):
+    ok: bool
+    events: int
+    head: str
+    lastEventAt: str | None
+    snapshots: int
+    archives: int
+    firstBadEvent: int | None
+    problems: list[str]
+    headPosition: NotRequired[int | None]
+
+
+def verify(reader: Reader, kept: str | None = None) -> Verified:
     """`kept` is a hash from elsewhere, or its start, in hex. `head` is the last sound hash."""
     state, head, kept_at = State(), GENESIS, None
     marks = {position for (position,) in reader.query("SELECT position FROM snapshots")}
@@ -42,7 +55,7 @@ def verify(reader: Reader, kept: str | None = None) -> Json:
             f"The hash {kept} is not in the chain. Events up to it were changed or cut off, or it"
             " is from another log."
         )
-    return {
+    result: Verified = {
         "ok": not problems,
         "events": state.position,
         "head": head.hex(),
@@ -51,7 +64,10 @@ def verify(reader: Reader, kept: str | None = None) -> Json:
         "archives": len(reader.archives),
         "firstBadEvent": first_bad,
         "problems": problems,
-    } | ({"headPosition": kept_at} if kept else {})
+    }
+    if kept:
+        result["headPosition"] = kept_at
+    return result
 
 
 def _snapshot_problems(reader: Reader, state: State, head: bytes) -> list[str]:

@@ -15,7 +15,7 @@ from events.model.alert import Alert
 from events.model.finding import Reading, Verdict
 from events.model.state import State
 from events.model.task import Document, Task, read_task
-from events.rules import findings
+from events.rules import findings, readings, steps
 
 FIELDS = {"cooldownMinutes": "cooldown_minutes", "alertThreshold": "alert_threshold"}
 
@@ -56,7 +56,7 @@ class WhatIf:
     @property
     def unreported(self) -> int:
         """Findings that would still be held, or below the threshold, at the end."""
-        watch = self._shadow.tasks.get(self.id) or self._shadow.gone.get(self.id)
+        watch = self._shadow.watch(self.id)
         return len(watch.held) + len(watch.waiting) if watch else 0
 
     def _changed(self, task: Task | None) -> Task | None:
@@ -70,8 +70,8 @@ class WhatIf:
         watch = shadow.tasks.get(self.id)
         if watch and watch.held and watch.task and not was_down(real, event):
             holding = findings.hold(shadow, watch, watch.task, shadow.at)
-            if holding and holding[1] <= event.at:
-                self._wake(holding[1])
+            if holding and holding.until <= event.at:
+                self._wake(holding.until)
         if not self._follow(event):
             if event.at < real.at - 1:
                 self._both(e.Alive(event.at))
@@ -122,7 +122,7 @@ class WhatIf:
 
     def _redefined(self, event: e.TaskAdded | e.TaskEdited) -> None:
         shadow = self._shadow
-        old = shadow.tasks.get(self.id) or shadow.gone.get(self.id)
+        old = shadow.watch(self.id)
         if old and old.document.get("connectionId") != event.document.get("connectionId"):
             self._flush(event.at)
         apply(self._real, replace(event, number=0) if isinstance(event, e.TaskAdded) else event)
@@ -139,7 +139,7 @@ class WhatIf:
         real = self._real.tasks[self.id]
         if real.value is not None and watch.task:  # its one finding depends on the threshold
             reading = Reading((), real.cut, real.value, real.note)
-            seen = findings.observe(watch, watch.task, reading, event.read_at, event.at)
+            seen = readings.observe(watch, watch.task, reading, event.read_at, event.at)
             event = seen or e.Beat(event.at, watch.connection or "", (0,), event.read_at)
         elif isinstance(event, e.Checked):  # a new summary matters only while unreported
             unreported = watch.waiting.keys() | watch.dismissed.keys() | watch.held.keys()
@@ -160,9 +160,11 @@ class WhatIf:
     def _due(self, state: State, at: float) -> list[e.Event]:
         state.position = self._position - 1  # an alert's id follows from it
         watch = state.tasks.get(self.id)
-        if not (watch and watch.task and watch.enabled):
+        if watch is None:
             return []
-        return findings.settle(state, watch, watch.task, at)
+        # As if busy: verdicts and endings are taken from the record.
+        step = steps.next_step(state, watch, at, busy=True)
+        return step.events if step and step.kind == "report" else []
 
     def _wake(self, at: float) -> None:
         """Where the real Watcher had something to do too, the log is about to say when it did."""
@@ -177,7 +179,7 @@ class WhatIf:
 
     def _flush(self, at: float) -> None:
         shadow = self._shadow
-        if watch := shadow.tasks.get(self.id) or shadow.gone.get(self.id):
+        if watch := shadow.watch(self.id):
             shadow.position = self._position - 1
             self._record(findings.flush(shadow, watch, at))
 

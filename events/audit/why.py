@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from events.audit import words
-from events.audit.alerts import Delivery, Filter, Story, find_alerts
+from events.audit.alerts import DeliveryRecord, Filter, Story, find_alerts
+from events.audit.answer import Answer, ChangeJson, CheckJson, VerdictJson
 from events.audit.case import Case
 from events.audit.coverage import MEANINGS, Coverage
-from events.audit.history import History, Json, Period, field
+from events.audit.history import History, Period, field
 from events.audit.reasons import Reason, delivered, reasons, rule_for
 from events.model import types as e
-from events.model.alert import FINDINGS_SHOWN
+from events.model.alert import findings_json
 from events.model.finding import Finding
 from events.model.policy import CONSOLE
 from events.model.state import Watch
 from events.model.text import counted, one_line, plain
 from events.model.times import iso, show_duration
-from events.projections.watchlist import last_result, listed_task
+from events.projections.tasks import last_result, listed_task
 from events.rules import findings
 from events.rules.zones import display_zone
 
@@ -32,7 +33,7 @@ _KINDS = {
 }
 
 
-def why_task(log: History, id: str, at: float, since: float) -> Json:
+def why_task(log: History, id: str, at: float, since: float) -> Answer:
     """`since` is before `at` where a whole day or month was asked about."""
     case = Case(log, id, at, log.position_at(at))
     reason, *others = reasons(case)
@@ -49,15 +50,16 @@ def why_task(log: History, id: str, at: float, since: float) -> Json:
         *_setting(case),
     ]
     about = f"{id} at {case.time(at)}{', the end of the period' if since < at else ''}"
-    return _result(case, reason, rule, about, sections) | {
+    return {
+        **_result(case, reason, rule, about, sections),
         "also": [other.name for other in others],
-        "alert": story and story.json(),
-        "problemAlert": case.problem and case.problem.json(),
-        "nextAlert": case.next_alert and case.next_alert.json(),
+        "alert": story.json() if story else None,
+        "problemAlert": case.problem.json() if case.problem else None,
+        "nextAlert": case.next_alert.json() if case.next_alert else None,
     }
 
 
-def why_alert(log: History, story: Story, at: float) -> Json:
+def why_alert(log: History, story: Story, at: float) -> Answer:
     """All else is as it was when the alert was raised; `at` decides only the reason."""
     alert = story.alert
     case = Case(log, alert.task or "", alert.at, story.position)
@@ -76,17 +78,16 @@ def why_alert(log: History, story: Story, at: float) -> Json:
         *_setting(case),
     ]
     result = _result(case, reason, rule, f"Alert {alert.id}", sections)
-    private = alert.private or log.latest.is_private(None, alert.connection)
-    return result | {
-        "alert": story.json(),
-        "steps": [{"at": iso(time), "text": text} for time, text in steps],
-        **({"private": True} if private else {}),
-    }
+    result["alert"] = story.json()
+    result["steps"] = [{"at": iso(time), "text": text} for time, text in steps]
+    if alert.private or log.latest.is_private(None, alert.connection):
+        result["private"] = True
+    return result
 
 
-def _result(case: Case, reason: Reason, rule: str, about: str, sections: list[Section]) -> Json:
+def _result(case: Case, reason: Reason, rule: str, about: str, sections: list[Section]) -> Answer:
     state, watch, latest = case.state, case.watch, case.log.latest
-    later = latest.tasks.get(case.id) or latest.gone.get(case.id)
+    later = latest.watch(case.id)
     # What has become private since is kept from a model too.
     private = any(
         when.is_private(task, task.connection)
@@ -95,21 +96,24 @@ def _result(case: Case, reason: Reason, rule: str, about: str, sections: list[Se
         if task
     )
     lines = [one_line(f"{about}: {reason.name}"), "", one_line(reason.text, 2000), ""]
-    return {
+    result: Answer = {
         "reason": reason.name,
         "summary": reason.text,
         "rule": rule,
         "explanation": "\n".join([*lines, *layout(sections)]),
         "at": iso(case.at),
         "taskId": case.id or None,
-        "task": watch and listed_task(state, watch, case.at),
+        "task": listed_task(state, watch, case.at) if watch else None,
         "changes": [_change_json(change) for change in case.changes],
         "settings": words.settings_json(state.policy),
-        "settingsChange": case.settings and _change_json(case.settings),
-        "lastCheck": watch and _check_json(case, watch),
+        "settingsChange": _change_json(case.settings) if case.settings else None,
+        "lastCheck": _check_json(case, watch) if watch else None,
         "verdict": _verdict_json(case),
         "logPosition": state.position,
-    } | ({"private": True} if private else {})
+    }
+    if private:
+        result["private"] = True
+    return result
 
 
 def layout(sections: Iterable[Section]) -> Iterator[str]:
@@ -118,7 +122,7 @@ def layout(sections: Iterable[Section]) -> Iterator[str]:
             yield plain(f"{'' if place else label:12}{line}".replace("\n", " "))
 
 
-def _change_json(change: e.TaskChange | e.SettingsChanged) -> Json:
+def _change_json(change: e.TaskChange | e.SettingsChanged) -> ChangeJson:
     origin = e.SERVICE if isinstance(change, e.TaskEnded) else change.origin
     what = str(change.__struct_config__.tag).partition("-")[2]
     return {"at": iso(change.at), "change": what, "by": origin.by, "via": origin.via}
@@ -142,32 +146,29 @@ def _in_view(watch: Watch) -> list[Finding]:
     return [*watch.conditions.values(), *recent]
 
 
-def _check_json(case: Case, watch: Watch) -> Json | None:
-    def rows(found: Iterable[Finding]) -> list[Json]:
-        return [{"id": f.id, "summary": f.summary} for f in list(found)[:FINDINGS_SHOWN]]
-
+def _check_json(case: Case, watch: Watch) -> CheckJson | None:
     if watch.tried_at is None:
         return None
     return {
         "at": iso(watch.tried_at),
         "result": last_result(watch),
-        "error": watch.fault and watch.fault.message,
+        "error": watch.fault.message if watch.fault else None,
         "count": findings.count(watch),
         "cut": watch.cut,
-        "findings": rows(_in_view(watch)),
-        "new": rows(_fresh(case, watch)),
-        "held": rows(watch.held.values()),
-        "belowThreshold": rows(watch.waiting.values()),
+        "findings": findings_json(_in_view(watch)),
+        "new": findings_json(_fresh(case, watch)),
+        "held": findings_json(watch.held.values()),
+        "belowThreshold": findings_json(watch.waiting.values()),
     }
 
 
-def _verdict_json(case: Case) -> Json | None:
+def _verdict_json(case: Case) -> VerdictJson | None:
     if not case.judged:
         return None
     judged = case.judged[1]
     return {
         "at": iso(judged.at),
-        "model": case.asked and case.asked.exchange.model,
+        "model": case.asked.exchange.model if case.asked else None,
         "kept": list(judged.verdict.kept),
         "dismissed": [
             {"id": d.finding, "instruction": d.instruction, "reason": d.reason}
@@ -249,7 +250,7 @@ def _story(case: Case, story: Story | None) -> list[str]:
     ]
 
 
-def _attempts(case: Case, delivery: Delivery) -> Iterator[str]:
+def _attempts(case: Case, delivery: DeliveryRecord) -> Iterator[str]:
     """Attempts in a row that ended alike share a line."""
     name = delivery.channel
     for (outcome, detail), run in groupby(delivery.attempts, lambda a: (a.outcome, a.detail)):

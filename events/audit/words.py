@@ -76,8 +76,14 @@ def settings_json(policy: Policy) -> Document:
 
 def _unusual(system: ConnectionPolicy) -> Document:
     usual = msgspec.to_builtins(ConnectionPolicy())
-    fields: Document = msgspec.to_builtins(system)
-    return {key: value for key, value in fields.items() if value != usual[key]}
+    unusual = {}
+    for key, value in msgspec.to_builtins(system).items():
+        if key == "capabilities":
+            if "functions" in value:
+                unusual["rfc"] = True
+        elif value != usual[key]:
+            unusual[key] = value
+    return unusual
 
 
 def listed(findings: Sequence[Finding], most: int) -> list[str]:

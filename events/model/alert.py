@@ -1,10 +1,14 @@
 """An alert, and its public JSON form."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from itertools import islice
+from typing import Literal, NotRequired, TypedDict
 
 from msgspec import Struct
 
+from events.model.exposure import Notice, Open, SystemName
 from events.model.finding import Finding
+from events.model.subjects import Subject
 from events.model.times import iso
 
 AlertKind = Literal["finding", "reminder", "done", "problem", "recovery", "digest"]
@@ -29,9 +33,7 @@ class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
     priority: Priority
     title: str
     body: str
-    # What it is about: "task:ID", "connection:ID", "channel:NAME", "model", "file:NAME", "digest".
-    # A recovery has the subject of the problem that it ends.
-    subject: str
+    subject: Subject  # a recovery has that of the problem that it ends
     task: str | None = None
     connection: str | None = None
     category: str | None = None
@@ -65,7 +67,32 @@ class Attempt(Struct, frozen=True):
     missed: tuple[Missed, ...] = ()
 
 
-def alert_json(alert: Alert) -> dict[str, Any]:
+class FindingJson(TypedDict):
+    id: str
+    summary: str
+
+
+class AlertJson(TypedDict):
+    id: Open[str]
+    kind: Open[AlertKind]
+    taskId: Open[str | None]
+    connectionId: SystemName[str | None]
+    priority: Open[Priority]
+    title: Notice[str]
+    body: str
+    count: int
+    findings: list[FindingJson]
+    raisedAt: Open[str]
+    private: NotRequired[Open[bool]]
+
+
+def findings_json(findings: Iterable[Finding]) -> list[FindingJson]:
+    shown = islice(findings, FINDINGS_SHOWN)
+    return [{"id": finding.id, "summary": finding.summary} for finding in shown]
+
+
+def alert_json(alert: Alert) -> AlertJson:
+    """As a webhook gets it."""
     return {
         "id": alert.id,
         "kind": alert.kind,
@@ -75,6 +102,14 @@ def alert_json(alert: Alert) -> dict[str, Any]:
         "title": alert.title,
         "body": alert.body,
         "count": alert.count,
-        "findings": [{"id": f.id, "summary": f.summary} for f in alert.findings[:FINDINGS_SHOWN]],
+        "findings": findings_json(alert.findings),
         "raisedAt": iso(alert.at),
     }
+
+
+def marked_json(alert: Alert) -> AlertJson:
+    """As a result holds it."""
+    result = alert_json(alert)
+    if alert.private:
+        result["private"] = True
+    return result

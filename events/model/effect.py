@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from events.model.errors import suggest
-from events.model.task import FIELDS, NOT_A_NUMBER, Document
+from events.model.task import FIELDS, KNOWN, Document, is_not_a_number, is_reminder
+from events.model.values import quoted
 
 _OWN = ("x-", "_", "$")  # what the names of people's own notes start with
-_NOT_FOR_REMINDERS = (
-    *("every", "cooldownMinutes", "alertThreshold", "maxChecks", "expiresAt"),
-    *("check", "sampleQuery", "checkInstructions", "condition"),
-)
 _CHANNELS_CHOOSE = " Each channel in heartbeat.toml says which alerts it takes."
 
 
@@ -19,19 +16,26 @@ def without_effect(document: Document) -> dict[str, str]:
     return dict(_without_effect(document))
 
 
+def extras_without_effect(extras: Document) -> list[str]:
+    """The same for what stands beside the tasks in a file."""
+    keys = [key for key in extras if not is_own_note(key)]
+    advice = 'Settings go in heartbeat.toml, and a note of your own starts with "x-".'
+    return [f"{quoted(key)} has no effect beside the tasks. {advice}" for key in keys]
+
+
 def is_own_note(key: str) -> bool:
     return key.lower().startswith(_OWN)
 
 
 def _without_effect(document: Document) -> Iterator[tuple[str, str]]:
     for key, value in document.items():
-        if key not in FIELDS and not is_own_note(key):
+        if key not in KNOWN and not is_own_note(key):
             yield key, f'The field "{key[:100]}" has no effect.{_hint(key[:100])}'
-        elif value == NOT_A_NUMBER and key in FIELDS and key not in ("id", "description"):
+        elif is_not_a_number(key, value):
             yield key, f'The field "{key}" has no effect: NaN is no value.'
-    if document.get("reminderOnly") is True or document.get("category") == "reminder":
-        for key in _NOT_FOR_REMINDERS:
-            if document.get(key):
+    if is_reminder(document):
+        for key, field in FIELDS.items():
+            if document.get(key) and not field.for_reminders:
                 yield key, f'The field "{key}" has no effect on a reminder, which fires once.'
     elif isinstance(document.get("check"), dict):
         yield from _beside_a_check(document, document["check"])

@@ -4,6 +4,7 @@ Fields at their default are stored too, so that a default can change.
 """
 
 from datetime import date, datetime, timedelta
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,6 +12,16 @@ from events.model.times import local, zone_of
 
 CONSOLE = "stdout"  # the channel that is always there
 DESKTOP = "desktop"  # the channel that is there when no other is configured
+
+# What a connection can do. A check names those that it needs.
+Capability = Literal[
+    "sql",  # plain columns of one table
+    "full-sql",  # joins, groups and subqueries too
+    "dumps",
+    "functions",
+]
+OVER_ADT: tuple[Capability, ...] = ("sql", "full-sql", "dumps")
+OVER_RFC: tuple[Capability, ...] = ("sql", "dumps", "functions")
 
 
 class ActiveHours(Struct, frozen=True):
@@ -54,7 +65,7 @@ class Route(Struct, frozen=True, omit_defaults=True):
 
 class ConnectionPolicy(Struct, frozen=True, rename="camel"):
     address: str = ""  # a digest of host and client, to notice a change
-    rfc: bool = False
+    capabilities: tuple[Capability, ...] = OVER_ADT
     timezone: str | None = None  # overrides what the system says
     share_with_model: bool = True
     allow_tables: tuple[str, ...] | None = None  # upper-case patterns; None allows all

@@ -1,7 +1,5 @@
 """All that the events add up to. Only `events.apply` changes it."""
 
-from fnmatch import fnmatchcase
-
 from msgspec import Struct
 
 from events.model import format1
@@ -10,13 +8,12 @@ from events.model.caution import NO_CAUTION, Caution
 from events.model.errors import Fault
 from events.model.finding import Dismissal, Finding, PlannedRead
 from events.model.policy import Policy
+from events.model.subjects import Subject
 from events.model.task import Document, Task
 from events.model.types import Assignment, Origin, Silence, SystemId, Terms
 
 # Raise this once in a release that changes the state. `events.store.upgrade` reads the old one.
 STATE_VERSION = 2
-MODEL = "model"  # the subject of the model's health
-BUDGET = "budget"  # and that of its tokens
 
 
 class Watch(Struct, omit_defaults=True, kw_only=True):
@@ -73,6 +70,11 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     @property
     def enabled(self) -> bool:
         return self.document.get("enabled") is not False
+
+    @property
+    def needs_first_look(self) -> bool:
+        """It is new, back, or reads something else now, and should not wait for a beat."""
+        return self.tried_at is None or self.widened or self.capped
 
     @property
     def category(self) -> str | None:
@@ -145,7 +147,7 @@ class State(Struct, omit_defaults=True, kw_only=True):
     declined: dict[str, str] = {}  # of the last save, by task
     declined_at: float = 0
 
-    health: dict[str, Health] = {}  # by subject
+    health: dict[Subject, Health] = {}
     silences: dict[str, Silence] = {}
     pending: dict[str, dict[str, Delivery]] = {}  # by channel, then alert; oldest first
     # Alerts that have reached nobody: those that a channel is or was owed, and the others.
@@ -159,16 +161,15 @@ class State(Struct, omit_defaults=True, kw_only=True):
 
     def silence(self, connection: str | None, task: str | None, now: float) -> Silence | None:
         """Of the silences that cover this system or task, the one that ends last."""
-        covering = (
-            silence
-            for silence in self.silences.values()
-            if now < silence.until
-            and (
-                (task and silence.task == task)
-                or (connection and any(fnmatchcase(connection, p) for p in silence.connections))
-            )
-        )
+        if not self.silences:
+            return None
+        running = (silence for silence in self.silences.values() if now < silence.until)
+        covering = (silence for silence in running if silence.covers(connection, task))
         return max(covering, key=lambda silence: silence.until, default=None)
+
+    def watch(self, task: str | None) -> Watch | None:
+        """A task that is on the watchlist, or was."""
+        return self.tasks.get(task or "") or self.gone.get(task or "")
 
     def caution(self, connection: str) -> Caution:
         return self.cautions.get(connection, NO_CAUTION)
@@ -178,7 +179,7 @@ class State(Struct, omit_defaults=True, kw_only=True):
 
     def is_private(self, watch: Watch | None, connection: str | None) -> bool:
         """Whether what was read for this task or system must be kept from any model."""
+        if watch and watch.assignment.private:
+            return True
         system = self.policy.connections.get(connection or "")
-        return bool(
-            (watch and watch.assignment.private) or (system and not system.share_with_model)
-        )
+        return system is not None and not system.share_with_model

@@ -3,32 +3,22 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import Struct
 
 from events.model.alert import Priority
-from events.model.errors import BadInput, Question
-from events.model.times import MINUTE, duration, interval, iso
-from events.model.values import (
-    as_amount,
-    as_count,
-    as_flag,
-    as_text,
-    as_texts,
-    one_of,
-    quoted,
-    refuse_doubles,
-    respell,
-)
+from events.model.errors import BadInput
+from events.model.fields import Field
+from events.model.values import as_text, quoted, refuse_doubles, respell
 
 Document = dict[str, Any]
 
 CATEGORIES = ("transport", "dump", "job", "idoc", "performance", "reminder", "custom")
+PROVENANCE = ("addedAt", "addedBy")
 # Written by the service for people to read; an edit to these changes nothing.
 BOOKKEEPING = (
     "checkCount",
@@ -37,36 +27,154 @@ BOOKKEEPING = (
     "lastNotifiedAt",
     "lastNotifiedFindings",
 )
-# Added by `list --json`, whose output is also a valid watchlist.
-COMPUTED = ("checkType", "checkLabel", "state", "problem", "warnings", "held", "private")
+# Added by `list` and `show`, whose output is also a valid task.
+COMPUTED = (
+    *("checkType", "checkLabel", "state", "problem", "warnings", "held", "private"),
+    *("plan", "findings"),
+)
 NOT_A_NUMBER = "NaN"  # as scripts write an empty cell. It counts as unset, with a warning
 NOT_A_TASK = "notATask"  # holds a stray entry of the file, so that it is reported and kept
-TIME_FIELDS = ("startAt", "expiresAt")
 MAX_TASKS = 50_000
 MAX_FIELDS = 200
 MAX_NESTING = 20  # less than a file may have, so that any task can be written and read back
 
 
+def _connection_id(value: Any) -> str:
+    return sys.intern(as_text(value).lower())
+
+
 class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
-    id: str
-    description: str = ""
-    connection_id: str | None = None  # lower case
-    enabled: bool = True
-    category: str | None = None
-    priority: Priority = "medium"
-    sample_query: str | None = None
-    check_instructions: tuple[str, ...] = ()
-    condition: str | None = None
-    reason: str | None = None
-    start_at: float | None = None
-    expires_at: float | None = None
-    reminder_only: bool = False
-    remove_when_done: bool = False
-    cooldown_minutes: float = 0
-    alert_threshold: float = 0
-    max_checks: int | None = None
-    every: float | None = None  # seconds
-    check: dict[str, Any] | None = None  # a built-in check's type and filters
+    """A field that is declared here can be set from the file and from every face."""
+
+    id: Annotated[
+        str, Field("text", "Names the task.", flags=None, spoken=False, for_reminders=True)
+    ]
+    description: Annotated[
+        str,
+        Field(
+            "text",
+            "What the task watches, or what to remind of.",
+            flags=None,
+            for_reminders=True,
+            cosmetic=True,
+        ),
+    ] = ""
+    connection_id: Annotated[
+        str | None,
+        Field(
+            "text",
+            'The SAP system, such as "dev100" or "DEV". Not needed if there is one.',
+            spelling=_connection_id,
+            flags="--on --connection",
+            metavar="SYSTEM",
+            spoken=False,
+            for_reminders=True,
+            selects=True,
+        ),
+    ] = None
+    enabled: Annotated[
+        bool, Field("flag", "Whether it is checked.", flags=None, spoken=False, for_reminders=True)
+    ] = True
+    category: Annotated[
+        str | None,
+        Field(
+            "text",
+            "What the task is about; else what its check is about.",
+            choices=CATEGORIES,
+            spoken=False,
+            for_reminders=True,
+            selects=True,
+        ),
+    ] = None
+    priority: Annotated[
+        Priority, Field("text", "Of its alerts.", choices=get_args(Priority), for_reminders=True)
+    ] = "medium"
+    sample_query: Annotated[
+        str | None,
+        Field(
+            "text",
+            "One ABAP SQL SELECT. Each new row is a finding.",
+            flags="--query",
+            metavar="SQL",
+            spoken=False,
+            selects=True,
+        ),
+    ] = None
+    check_instructions: Annotated[
+        tuple[str, ...],
+        Field(
+            "texts",
+            "Only for what a check or query cannot express: a model judges new findings by these."
+            " Comparing with earlier findings and notifying need no instructions.",
+            flags="--instruction",
+            spoken=False,
+        ),
+    ] = ()
+    condition: Annotated[
+        str | None, Field("text", "What else a finding must meet, as one sentence for a model.")
+    ] = None
+    reason: Annotated[
+        str | None,
+        Field(
+            "text",
+            "Why it is watched; shown in its alerts.",
+            spoken=False,
+            for_reminders=True,
+            cosmetic=True,
+        ),
+    ] = None
+    start_at: Annotated[
+        float | None,
+        Field(
+            "time",
+            'When to remind or to begin, such as "tomorrow at 10am".',
+            flags="--at",
+            for_reminders=True,
+        ),
+    ] = None
+    expires_at: Annotated[
+        float | None, Field("time", "When the task ends.", flags="--until --expires")
+    ] = None
+    reminder_only: Annotated[
+        bool,
+        Field(
+            "flag",
+            "Notify once at startAt, and check nothing.",
+            flags=None,
+            spoken=False,
+            for_reminders=True,
+            selects=True,
+        ),
+    ] = False
+    remove_when_done: Annotated[
+        bool,
+        Field(
+            "flag",
+            "End the task with its first alert.",
+            flags="--remove-when-done/--keep",
+            for_reminders=True,
+        ),
+    ] = False
+    cooldown_minutes: Annotated[
+        float, Field("minutes", "The least time between two alerts.", flags="--cooldown")
+    ] = 0
+    alert_threshold: Annotated[
+        float, Field("number", "Alert only when the count exceeds this.", flags="--threshold")
+    ] = 0
+    max_checks: Annotated[int | None, Field("count", "End after this many successful checks.")] = (
+        None
+    )
+    every: Annotated[float | None, Field("interval", 'Its own interval, such as "5m".')] = None
+    check: Annotated[
+        dict[str, Any] | None,
+        Field(
+            "check",
+            'A built-in check, such as {"type": "dumps", "user": "JSMITH"}.',
+            flags=None,
+            spoken=False,
+            selects=True,
+        ),
+    ] = None
 
     @property
     def is_reminder(self) -> bool:
@@ -74,118 +182,86 @@ class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
 
     @property
     def instructions(self) -> tuple[str, ...]:
-        return (*self.check_instructions, *filter(None, [self.condition]))
+        if self.condition:
+            return (*self.check_instructions, self.condition)
+        return self.check_instructions
 
 
-class ZoneNeeded(Question):
-    """A time has no zone, and rule 12 gives none yet."""
-
-
-def _time(value: Any) -> str:
-    """UTC where the zone is given; else the wall-clock time, which rule 12 pins later."""
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(as_text(value).upper())
-        if 1971 <= moment.year < 3000:
-            return iso(moment.timestamp()) if moment.tzinfo else moment.isoformat()
-    raise BadInput(f"{quoted(value)} is not a time. Write it like 2027-03-26T10:00:00Z.")
-
-
-def _every(value: Any) -> Any:
-    interval(value)
-    return value
-
-
-def _minutes(value: Any) -> float:
-    with_unit = isinstance(value, str) and re.fullmatch(r"\s*\d.*[smhdenry]\s*", value, re.I)
-    return as_amount(duration(value) / MINUTE if with_unit else value)
-
-
-def _no_task(value: Any) -> None:
-    raise BadInput(f"{quoted(value)} stood in the list of tasks, and is no object in braces.")
-
-
-def _check(value: Any) -> Document:
-    check = {"type": value} if isinstance(value, str) else value
-    if not isinstance(check, dict):
-        raise BadInput('expected an object such as {"type": "dumps"}.')
-    return {key: item for key, item in respell(check, ["type"]).items() if item is not None}
-
-
-FIELDS: dict[str, Callable[[Any], Any]] = {
-    "id": as_text,
-    "description": as_text,
-    "connectionId": lambda value: sys.intern(as_text(value).lower()),
-    "enabled": as_flag,
-    "category": one_of(CATEGORIES),
-    "priority": one_of(get_args(Priority)),
-    "sampleQuery": as_text,
-    "checkInstructions": as_texts,
-    "condition": as_text,
-    "reason": as_text,
-    "startAt": _time,
-    "expiresAt": _time,
-    "reminderOnly": as_flag,
-    "removeWhenDone": as_flag,
-    "cooldownMinutes": _minutes,
-    "alertThreshold": as_amount,
-    "maxChecks": as_count,
-    "every": _every,
-    "check": _check,
-    NOT_A_TASK: _no_task,
-    "addedAt": lambda value: value,
-    "addedBy": lambda value: value,
+# By their names in a document.
+FIELDS: dict[str, Field] = {
+    name: Task.__annotations__[attribute].__metadata__[0]
+    for attribute, name in zip(Task.__struct_fields__, Task.__struct_encode_fields__, strict=True)
 }
-_LISTED = frozenset((*BOOKKEEPING, *COMPUTED, "plan", "findings"))  # `show` adds these two
-_KNOWN = (*FIELDS, *BOOKKEEPING)
+TIME_FIELDS = tuple(name for name, field in FIELDS.items() if field.form == "time")
+KNOWN = (*FIELDS, *PROVENANCE, NOT_A_TASK)
+_SPELT_BY_US = (*KNOWN, *BOOKKEEPING)
+_LISTED = frozenset((*BOOKKEEPING, *COMPUTED))
+
+
+def is_reminder(document: Document) -> bool:
+    return document.get("reminderOnly") is True or document.get("category") == "reminder"
+
+
+def is_not_a_number(key: str, value: Any) -> bool:
+    return value == NOT_A_NUMBER and key in FIELDS and key not in ("id", "description")
 
 
 def check_size(written: Document) -> None:
     if len(written) > MAX_FIELDS:
         raise BadInput(f"A task may have {MAX_FIELDS} fields, and this has {len(written):,}.")
-    level: list[Any] = [written]
-    for _ in range(MAX_NESTING):
-        inner = (v for box in level for v in (box.values() if isinstance(box, dict) else box))
-        if not (level := [value for value in inner if isinstance(value, dict | list)]):
-            return
-    raise BadInput(f"A task may be nested {MAX_NESTING} levels deep, and this is deeper.")
+    if _is_deeper(written, MAX_NESTING):
+        raise BadInput(f"A task may be nested {MAX_NESTING} levels deep, and this is deeper.")
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if isinstance(value, dict):
+        value = value.values()
+    elif not isinstance(value, list):
+        return False
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in value)
 
 
 def tidy(written: Document) -> Document:
     """The one spelling of a task. Unknown fields, and values that make no sense, stay as typed."""
-    document: Document = {}
     # Elsewhere than in our own output, a field such as "private" is somebody's typing.
     not_kept = _LISTED if "checkLabel" in written else BOOKKEEPING
-    for key, value in respell(written, _KNOWN).items():
-        if key in not_kept:
+    document: Document = {}
+    for key, value in respell(written, _SPELT_BY_US).items():
+        if key in not_kept or (key in KNOWN and _is_unset(value)):
             continue
-        if key in FIELDS:
-            if value is None or (isinstance(value, str) and not value.strip()):
-                continue
-            with suppress(BadInput):
-                value = FIELDS[key](value)
         document[key] = value
+        if key in FIELDS:
+            with suppress(BadInput):
+                document[key] = FIELDS[key].spelt(value)
     if document.get("enabled") is True:
         del document["enabled"]
     return document
 
 
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
 def read_task(document: Document) -> Task:
     """The task that a tidy document describes, or `BadInput` that names the field."""
-    refuse_doubles(document, FIELDS)
-    values: Document = {}
-    for key, value in document.items():
-        try:
-            if key in FIELDS and (value != NOT_A_NUMBER or key in ("id", "description")):
-                values[key] = FIELDS[key](value)
-        except BadInput as error:
-            raise BadInput(f"{key}: {error}") from None
-    for key in TIME_FIELDS:
-        if key in values:
-            if not values[key].endswith("Z"):
-                raise ZoneNeeded(f'{key}: in which time zone is "{values[key]}"?')
-            values[key] = datetime.fromisoformat(values[key]).timestamp()
-    if "every" in values:
-        values["every"] = interval(values["every"])
+    refuse_doubles(document, KNOWN)
+    if NOT_A_TASK in document:
+        stray = quoted(document[NOT_A_TASK])
+        raise BadInput(
+            f"{NOT_A_TASK}: {stray} stood in the list of tasks, and is no object in braces."
+        )
+    values = {
+        key: value
+        for key, value in document.items()
+        if key in FIELDS and not is_not_a_number(key, value)
+    }
+    # All spellings first: a wrong value is worse than a time whose zone is still to be learnt.
+    for read in (Field.spelt, Field.meaning):
+        for key, value in values.items():
+            try:
+                values[key] = read(FIELDS[key], value)
+            except BadInput as error:
+                raise type(error)(f"{key}: {error}") from None
     return msgspec.convert(values, Task)
 
 
@@ -203,7 +279,9 @@ def wall_clock(document: Document, key: str) -> datetime | None:
         wall = datetime.fromisoformat(document[key])
     except (KeyError, TypeError, ValueError):
         return None
-    return None if wall.tzinfo or not 1971 <= wall.year < 3000 else wall
+    if wall.tzinfo or not 1971 <= wall.year < 3000:
+        return None
+    return wall
 
 
 def make_id(document: Document) -> str:

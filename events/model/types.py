@@ -1,5 +1,6 @@
 """The events. Their tags and field names are the stored format: see docs/log.md before a change."""
 
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
@@ -9,6 +10,7 @@ from events.model.caution import Caution
 from events.model.errors import Fault
 from events.model.finding import Exchange, Finding, PlannedRead, Verdict
 from events.model.policy import Policy
+from events.model.subjects import Subject
 from events.model.task import Document, Task
 
 Via = Literal["cli", "http", "mcp", "ask", "apply", "file", "service"]
@@ -29,13 +31,14 @@ SERVICE = Origin("heartbeat", "service")
 class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
     """Which check a task got, or why it got none."""
 
-    type: str = ""
-    label: str = ""
-    judged: bool = False
-    private: bool = False
+    type: str = ""  # a built-in's, or "reminder", "query" or "agent"
+    label: str = ""  # for people, such as "release of DEVK900001"
+    judged: bool = False  # the task's instructions are for the model to apply to new findings
+    private: bool = False  # it reads tables that no model may see
     problem: str = ""
     cross_client: bool = False  # it finds the same in every client of a system
     category: str = ""  # the check's own
+    key: str = ""  # the same for checks that find the same; format 1 has only the label for that
 
 
 class SystemId(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +58,13 @@ class Silence(Struct, frozen=True, omit_defaults=True):
     reason: str
     task: str | None = None
     connections: tuple[str, ...] = ()  # patterns
+
+    def covers(self, connection: str | None, task: str | None) -> bool:
+        if task and self.task == task:
+            return True
+        if connection is None:
+            return False
+        return any(fnmatchcase(connection, pattern) for pattern in self.connections)
 
 
 class Carried(Struct, frozen=True, omit_defaults=True):
@@ -270,12 +280,12 @@ class Routed(Event, frozen=True, tag="routed"):
 class Failed(Event, frozen=True, tag="failed"):
     """Trouble with anything but a beat, a check or a delivery, which have their own events."""
 
-    subject: str
+    subject: Subject
     fault: Fault
 
 
 class AutoPaused(Event, frozen=True, tag="auto-paused"):
-    subject: str
+    subject: Subject
 
 
 class LogonBlocked(Event, frozen=True, tag="logon-blocked"):
@@ -283,7 +293,7 @@ class LogonBlocked(Event, frozen=True, tag="logon-blocked"):
 
 
 class Recovered(Event, frozen=True, tag="recovered"):
-    subject: str
+    subject: Subject
 
 
 class Paused(Event, frozen=True, tag="paused"):
@@ -291,7 +301,7 @@ class Paused(Event, frozen=True, tag="paused"):
 
 
 class Resumed(Event, frozen=True, tag="resumed"):
-    subject: str | None  # None lifts a `Paused`
+    subject: Subject | None  # None lifts a `Paused`
     origin: Origin
 
 

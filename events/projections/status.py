@@ -1,104 +1,89 @@
 """How the service is doing, as `status`, `replay` and the metrics tell it."""
 
 from collections import Counter
-from typing import Any
+from typing import NotRequired, TypedDict
 
+from events.model import subjects
+from events.model.exposure import Notice, Open, SubjectName, SystemName
 from events.model.policy import DESKTOP
-from events.model.state import MODEL, State
+from events.model.state import State
+from events.model.subjects import Subject
 from events.model.times import iso, show_duration, show_time
 from events.model.types import Silence
-from events.rules import handover, schedule
+from events.rules import blocks, handover
 from events.rules.zones import display_zone, system_zone
 
-Json = dict[str, Any]
+_STATES: dict[blocks.Cause, str] = {
+    "logon-refused": "logon-refused",
+    "not-enabled": "paused",
+    "paused": "paused",
+    "system-auto-paused": "auto-paused",
+}
+_RESTING = ("logon-refused", "auto-paused", "outside-active-hours")
 
 
-def connection_state(state: State, id: str, now: float) -> str:
-    health = state.health.get(f"connection:{id}")
-    if health and health.blocked:
-        return "logon-refused"
-    if schedule.is_held(state):
-        return "paused"
-    if health and health.paused:
-        return "auto-paused"
-    if state.silence(id, None, now):
-        return "silenced"
-    if schedule.next_open(state, id, now) > now:
-        return "outside-active-hours"
-    if health or _failing_part(state, id):
-        return "failing"
-    return "ok" if id in state.last_success else "not-checked"
+class ConnectionStatus(TypedDict):
+    id: SystemName[str]
+    state: Open[str]
+    tasks: Open[int]
+    consecutiveErrors: Open[int]
+    error: Notice[str | None]
+    lastSuccessAt: Open[str | None]
+    zone: Open[str | None]
+    logonInDoubt: NotRequired[Open[bool]]
 
 
-def _failing_part(state: State, id: str) -> str | None:
-    """Why tasks cannot be checked on a system that answers."""
-    if state.caution(id).barred:
-        for watch in state.tasks.values():
-            if watch.connection == id and watch.enabled and watch.fault and watch.fault.part:
-                return watch.fault.message
-    return None
+class ChannelStatus(TypedDict):
+    name: Open[str]
+    pending: Open[int]
 
 
-def _connection(state: State, id: str, tasks: int, now: float) -> Json:
-    health = state.health.get(f"connection:{id}")
-    in_doubt = {"logonInDoubt": True} if state.caution(id).doubtful_logons else {}
-    return {
-        "id": id,
-        "state": connection_state(state, id, now),
-        "tasks": tasks,
-        "consecutiveErrors": health.errors if health else 0,
-        "error": health.fault.message if health else _failing_part(state, id),
-        "lastSuccessAt": iso(state.last_success[id]) if id in state.last_success else None,
-        "zone": system_zone(state, id) or None,
-    } | in_doubt
+class ModelStatus(TypedDict):
+    name: Open[str]
+    state: Open[str]
+    tokensToday: Open[int]
+    tokensPerDay: Open[int]
 
 
-def _why_paused(state: State, connections: list[Json], now: float) -> str | None:
-    """The reason, if no system that has tasks is being checked."""
-    if not state.policy.enabled:
-        return "enabled is false in the settings"
-    if state.paused:
-        return f"paused by {state.paused.by}"
-    watched = [system for system in connections if system["tasks"]]
-    resting = ("logon-refused", "auto-paused", "outside-active-hours")
-    if not watched or any(system["state"] not in resting for system in watched):
-        return None
-    if all(system["state"] == "outside-active-hours" for system in watched):
-        opens = min(schedule.next_open(state, system["id"], now) for system in watched)
-        return f"outside active hours until {show_time(opens, display_zone(state))}"
-    return ", ".join(f"{s['id'].upper()} {s['state'].replace('-', ' ')}" for s in watched)
+class SilenceJson(TypedDict):
+    id: Open[str]
+    until: Open[str]
+    reason: Open[str]
+    taskId: Open[str | None]
+    connections: Open[list[str]]
 
 
-def silence_json(silence: Silence) -> Json:
-    return {
-        "id": silence.id,
-        "until": iso(silence.until),
-        "reason": silence.reason,
-        "taskId": silence.task,
-        "connections": list(silence.connections),
-    }
+class Problem(TypedDict):
+    subject: SubjectName[Subject]
+    message: Notice[str]
 
 
-def status(state: State, now: float, *, running: bool, beating: bool = False) -> Json:
-    watches, policy = state.tasks.values(), state.policy
-    checked = Counter(watch.connection for watch in watches if schedule.is_checked(watch))
+class Status(TypedDict):
+    state: Open[str]
+    reason: Open[str | None]
+    every: Open[str]
+    activeHours: Open[str | None]
+    timezone: Open[str]
+    tasks: Open[int]
+    enabledTasks: Open[int]
+    findingsHeld: Open[int]
+    connections: Open[list[ConnectionStatus]]
+    channels: Open[list[ChannelStatus]]
+    model: Open[ModelStatus | None]
+    silences: Open[list[SilenceJson]]
+    problems: Open[list[Problem]]
+    logPosition: Open[int]
+    alertsWithNoChannel: NotRequired[Open[int]]
+
+
+def status(state: State, now: float, *, running: bool, beating: bool = False) -> Status:
+    watches = state.tasks.values()
+    policy = state.policy
+    checked = Counter(watch.connection for watch in watches if blocks.is_checked(watch))
     connections = [_connection(state, id, checked[id], now) for id in policy.connections]
     reason = _why_paused(state, connections, now)
-    word = "stopped" if not running else "beating" if beating else "paused" if reason else "active"
-    problems = {
-        subject: health.fault.message
-        for subject, health in state.health.items()
-        if not subject.startswith(("connection:", "invalid:"))
-        and not (health.fault.part and subject.startswith("task:"))
-    } | {
-        f"invalid:{w.id}": w.assignment.problem
-        for w in watches
-        if w.assignment.problem and w.enabled
-    }
-    model = state.health.get(MODEL)
-    unheard = handover.waiting_for_a_channel(state, now)
-    return {
-        "state": word,
+    result: Status = {
+        "state": _service_state(running, beating, paused=reason is not None),
         "reason": reason,
         "every": show_duration(policy.every),
         "activeHours": str(policy.active_hours) if policy.active_hours else None,
@@ -107,18 +92,126 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         "enabledTasks": sum(watch.enabled for watch in watches),
         "findingsHeld": sum(len(watch.held) for watch in watches),
         "connections": connections,
-        "channels": [
-            {"name": name, "pending": len(state.pending.get(name, ()))}
-            for name in policy.channels or [DESKTOP]
-        ],
-        "model": policy.model
-        and {
-            "name": policy.model,
-            "state": "ok" if not model else "auto-paused" if model.paused else "failing",
-            "tokensToday": state.tokens_spent(now),
-            "tokensPerDay": policy.tokens_per_day,
-        },
+        "channels": [_channel(state, name) for name in policy.channels or [DESKTOP]],
+        "model": _model(state, now),
         "silences": [silence_json(s) for s in state.silences.values() if now < s.until],
-        "problems": [{"subject": key, "message": message} for key, message in problems.items()],
+        "problems": _problems(state),
         "logPosition": state.position,
-    } | ({"alertsWithNoChannel": unheard} if unheard else {})
+    }
+    unheard = handover.waiting_for_a_channel(state, now)
+    if unheard:
+        result["alertsWithNoChannel"] = unheard
+    return result
+
+
+def _service_state(running: bool, beating: bool, *, paused: bool) -> str:
+    if not running:
+        return "stopped"
+    if beating:
+        return "beating"
+    return "paused" if paused else "active"
+
+
+def connection_state(state: State, id: str, now: float) -> str:
+    found = blocks.of_system(state, id, now)
+    block = blocks.find(found, *_STATES)
+    if block:
+        return _STATES[block.cause]
+    if state.silence(id, None, now):
+        return "silenced"
+    if blocks.find(found, "outside-active-hours"):
+        return "outside-active-hours"
+    if _error(state, id) is not None:
+        return "failing"
+    return "ok" if id in state.last_success else "not-checked"
+
+
+def _error(state: State, id: str) -> str | None:
+    """Why the system does not answer, or why tasks cannot be checked although it does."""
+    health = state.health.get(subjects.connection(id))
+    if health:
+        return health.fault.message
+    if not state.caution(id).barred:
+        return None
+    for watch in state.tasks.values():
+        if watch.connection == id and watch.enabled and watch.fault and watch.fault.part:
+            return watch.fault.message
+    return None
+
+
+def _connection(state: State, id: str, tasks: int, now: float) -> ConnectionStatus:
+    health = state.health.get(subjects.connection(id))
+    succeeded_at = state.last_success.get(id)
+    result: ConnectionStatus = {
+        "id": id,
+        "state": connection_state(state, id, now),
+        "tasks": tasks,
+        "consecutiveErrors": health.errors if health else 0,
+        "error": _error(state, id),
+        "lastSuccessAt": None if succeeded_at is None else iso(succeeded_at),
+        "zone": system_zone(state, id) or None,
+    }
+    if state.caution(id).doubtful_logons:
+        result["logonInDoubt"] = True
+    return result
+
+
+def _why_paused(state: State, connections: list[ConnectionStatus], now: float) -> str | None:
+    """The reason, if no system that has tasks is being checked."""
+    if blocks.find(blocks.of_service(state), "not-enabled"):
+        return "enabled is false in the settings"
+    if state.paused:
+        return f"paused by {state.paused.by}"
+    watched = {system["id"]: system["state"] for system in connections if system["tasks"]}
+    if not watched or any(word not in _RESTING for word in watched.values()):
+        return None
+    if set(watched.values()) == {"outside-active-hours"}:
+        opens = min(block.until for id in watched for block in blocks.of_system(state, id, now))
+        return f"outside active hours until {show_time(opens, display_zone(state))}"
+    return ", ".join(f"{id.upper()} {word.replace('-', ' ')}" for id, word in watched.items())
+
+
+def _channel(state: State, name: str) -> ChannelStatus:
+    return {"name": name, "pending": len(state.pending.get(name, ()))}
+
+
+def _model(state: State, now: float) -> ModelStatus | None:
+    policy = state.policy
+    if not policy.model:
+        return None
+    health = state.health.get(subjects.MODEL)
+    word = "ok"
+    if health:
+        word = "auto-paused" if health.paused else "failing"
+    return {
+        "name": policy.model,
+        "state": word,
+        "tokensToday": state.tokens_spent(now),
+        "tokensPerDay": policy.tokens_per_day,
+    }
+
+
+def _problems(state: State) -> list[Problem]:
+    """All but those that a connection's own entry gives."""
+    problems: list[Problem] = []
+    for subject, health in state.health.items():
+        kind = subjects.about(subject).kind
+        follows_from_a_part = kind == "task" and health.fault.part
+        if kind not in ("connection", "invalid") and not follows_from_a_part:
+            problems.append({"subject": subject, "message": health.fault.message})
+    # These are known before any Watcher has run.
+    for watch in state.tasks.values():
+        problem = watch.assignment.problem
+        if problem and watch.enabled:
+            problems.append({"subject": subjects.invalid(watch.id), "message": problem})
+    return problems
+
+
+def silence_json(silence: Silence) -> SilenceJson:
+    return {
+        "id": silence.id,
+        "until": iso(silence.until),
+        "reason": silence.reason,
+        "taskId": silence.task,
+        "connections": list(silence.connections),
+    }

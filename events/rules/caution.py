@@ -2,15 +2,12 @@
 
 from msgspec.structs import replace
 
+from events.model import subjects
 from events.model.caution import Caution
 from events.model.state import State
 from events.model.times import DAY
 from events.model.types import CautionChanged, Event, Origin, Recovered, Resumed
 from events.rules import health
-
-
-def subject(connection: str, part: str) -> str:
-    return f"part:{connection}/{part}"
 
 
 def change(state: State, connection: str, caution: Caution, now: float) -> list[Event]:
@@ -19,7 +16,7 @@ def change(state: State, connection: str, caution: Caution, now: float) -> list[
         return []
     events: list[Event] = [CautionChanged(now, connection, caution)]
     for part in sorted(before.barred.keys() - caution.barred.keys()):
-        events += health.recover(state, subject(connection, part), now)
+        events += health.recover(state, subjects.part(connection, part), now)
     return events
 
 
@@ -31,14 +28,14 @@ def review(state: State, connection: str, now: float) -> list[Event]:
     events: list[Event] = []
     kept = {}
     for part, bar in caution.barred.items():
-        about = subject(connection, part)
+        subject = subjects.part(connection, part)
         if now > bar.until + DAY:
-            if about in state.health:
-                events.append(Recovered(now, about))
+            if subject in state.health:
+                events.append(Recovered(now, subject))
             continue
         kept[part] = bar
         if bar.until > now or bar.failures >= health.STRIKES:
-            events += health.flag(state, about, bar.fault, now)
+            events += health.flag(state, subject, bar.fault, now)
     if kept != caution.barred:
         events.append(CautionChanged(now, connection, replace(caution, barred=kept)))
     return events
@@ -49,19 +46,27 @@ def resume(state: State, id: str | None, origin: Origin, now: float) -> list[Eve
     watch = state.tasks.get(id or "")
     events: list[Event] = []
     for connection in state.policy.connections:
-        named = id is not None and id.lower() == connection
-        before = after = state.caution(connection)
-        if named or id is None or (watch and watch.connection == connection):
-            barred = {p: replace(bar, until=min(bar.until, now)) for p, bar in after.barred.items()}
-            after = replace(after, barred=barred)
-        if named:
-            after = replace(after, doubtful_logons=max(after.doubtful_logons - 1, 0), answer="")
-        if after == before:
-            continue
-        events.append(CautionChanged(now, connection, after))
-        if after.doubtful_logons < before.doubtful_logons:
-            events.append(Resumed(now, f"connection:{connection}", origin))
-        for part, bar in before.barred.items():
-            if bar != after.barred[part]:
-                events.append(Resumed(now, subject(connection, part), origin))
+        if id is not None and id.lower() == connection:
+            events += _allow(state, connection, origin, now, logon=True)
+        elif id is None or (watch and watch.connection == connection):
+            events += _allow(state, connection, origin, now, logon=False)
+    return events
+
+
+def _allow(
+    state: State, connection: str, origin: Origin, now: float, *, logon: bool
+) -> list[Event]:
+    before = state.caution(connection)
+    barred = {part: replace(bar, until=min(bar.until, now)) for part, bar in before.barred.items()}
+    after = replace(before, barred=barred)
+    if logon:
+        after = replace(after, doubtful_logons=max(before.doubtful_logons - 1, 0), answer="")
+    if after == before:
+        return []
+    events: list[Event] = [CautionChanged(now, connection, after)]
+    if after.doubtful_logons < before.doubtful_logons:
+        events.append(Resumed(now, subjects.connection(connection), origin))
+    for part, bar in before.barred.items():
+        if bar != barred[part]:
+            events.append(Resumed(now, subjects.part(connection, part), origin))
     return events

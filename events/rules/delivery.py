@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from events.model import subjects
 from events.model.alert import Alert, Attempt, Missed
 from events.model.errors import Fault
 from events.model.state import Delivery, State
@@ -48,7 +49,7 @@ def tried(state: State, channel: str, id: str, attempt: Attempt, now: float) -> 
 
 
 def _outage(state: State, channel: str, attempt: Attempt, now: float) -> list[Event]:
-    subject = f"channel:{channel}"
+    subject = subjects.channel(channel)
     down = state.health.get(subject)
     if down is None or down.told or now - down.since < PATIENCE:
         return []
@@ -61,7 +62,7 @@ def _outage(state: State, channel: str, attempt: Attempt, now: float) -> list[Ev
 
 
 def _refusal(state: State, channel: str, alert: Alert, attempt: Attempt, now: float) -> list[Event]:
-    subject = f"channel:{channel}"
+    subject = subjects.channel(channel)
     down = state.health.get(subject)
     if down and down.told:
         return []
@@ -74,7 +75,7 @@ def _refusal(state: State, channel: str, alert: Alert, attempt: Attempt, now: fl
 
 def _recovery(state: State, channel: str, taken: Delivery, now: float) -> list[Event]:
     """A channel is well again once it has taken all that it had failed to."""
-    subject = f"channel:{channel}"
+    subject = subjects.channel(channel)
     if subject not in state.health:
         return []
     for delivery in state.pending[channel].values():
@@ -96,12 +97,12 @@ def _recipients(
             continue
         others = (other for other in state.pending[channel].values() if other is not delivery)
         if not any(recipient in other.missing for other in others):
-            events += health.recover(state, f"recipient:{channel}/{recipient}", now)
+            events += health.recover(state, subjects.recipient(channel, recipient), now)
     return events
 
 
 def _missed(state: State, channel: str, alert: Alert, missed: Missed, now: float) -> list[Event]:
-    subject = f"recipient:{channel}/{missed.recipient}"
+    subject = subjects.recipient(channel, missed.recipient)
     known = state.health.get(subject)
     if known and known.told:
         return []

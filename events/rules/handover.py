@@ -1,10 +1,11 @@
 """Rule 9 when the channels change: what has reached nobody goes to a channel that is there."""
 
+from events.model import subjects
 from events.model.alert import Alert
 from events.model.policy import CONSOLE, DESKTOP, Policy
 from events.model.state import State
 from events.model.types import Event, Recovered, Rerouted, Routed
-from events.rules.alerts import channel_of, channels_for
+from events.rules.alerts import channels_for
 
 
 def unheard(state: State, now: float) -> list[Alert]:
@@ -27,11 +28,26 @@ def hand_over(state: State, policy: Policy, now: float) -> list[Event]:
     if policy.channels == state.policy.channels:
         return []
     staying = {CONSOLE, *(policy.channels or [DESKTOP])}
-    added = policy.channels.keys() - state.policy.channels.keys()
     takers = {alert.id: _takers(state, policy, alert) for alert in unheard(state, now)}
+    rerouted = _from_removed_channels(state, policy, staying, takers, now)
+    handed_on = {event.alert for event in rerouted}
 
-    events: list[Event] = []
-    handed_on = set()
+    events: list[Event] = [*rerouted]
+    for id, to in takers.items():
+        if to and id not in handed_on:
+            events.append(Routed(now, id, to))
+    for subject in state.health:
+        failing = subjects.about(subject).channel
+        if failing and failing not in staying:
+            events.append(Recovered(now, subject))
+    return events
+
+
+def _from_removed_channels(
+    state: State, policy: Policy, staying: set[str], takers: dict[str, tuple[str, ...]], now: float
+) -> list[Rerouted]:
+    added = policy.channels.keys() - state.policy.channels.keys()
+    events = []
     for channel, pending in state.pending.items():
         if channel in staying:
             continue
@@ -41,14 +57,6 @@ def hand_over(state: State, policy: Policy, now: float) -> list[Event]:
             else:  # somebody has it, so only a successor gets it
                 to = tuple(name for name in channels_for(policy, delivery.alert) if name in added)
             events.append(Rerouted(now, id, channel, to))
-            handed_on.add(id)
-    for id, to in takers.items():
-        if to and id not in handed_on:
-            events.append(Routed(now, id, to))
-    for subject in state.health:
-        failing = channel_of(subject)
-        if failing and failing not in staying:
-            events.append(Recovered(now, subject))
     return events
 
 
@@ -56,7 +64,9 @@ def _takers(state: State, policy: Policy, alert: Alert) -> tuple[str, ...]:
     """The channels that are to be owed an alert that nobody has, and are not yet."""
     owed = [name for name in policy.channels if alert.id in state.pending.get(name, ())]
     takers = tuple(name for name in channels_for(policy, alert) if name not in owed)
-    if takers or owed or alert.id not in state.unheard or not policy.channels:
+    if takers or owed:
         return takers
+    if alert.id not in state.unheard or not policy.channels:
+        return ()
     # Its channel is gone, and no filter fits. The wrong channel is better than none.
-    return (min(policy.channels, key=lambda name: f"channel:{name}" in state.health),)
+    return (min(policy.channels, key=lambda name: subjects.channel(name) in state.health),)

@@ -1,18 +1,19 @@
-"""Rules 5 to 7: counting failures, saying so, pausing and recovering.
+"""Rules 5 to 7: counting failures, saying so, pausing and recovering."""
 
-A subject is "connection:ID", "task:ID", "channel:NAME", "recipient:CHANNEL/NAME" or "model",
-whose failures are counted; or "invalid:TASK", "cut:TASK", "dumps:CONNECTION",
-"part:CONNECTION/NAME", "file:NAME" or "budget", which are flagged at once.
-"""
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
-from events.model.alert import AlertKind
+from events.model import subjects
 from events.model.errors import BadInput, Fault, suggest
-from events.model.state import BUDGET, MODEL, Health, State
+from events.model.state import Health, State
+from events.model.subjects import Subject
 from events.model.text import counted
-from events.model.times import DAY, MINUTE, show_duration, show_time
+from events.model.times import DAY, show_duration, show_time
 from events.model.types import (
     AlertRaised,
     AutoPaused,
+    Beat,
+    CheckFailed,
     Event,
     Failed,
     LogonBlocked,
@@ -26,100 +27,92 @@ from events.rules.wording import heading
 from events.rules.zones import display_zone
 
 STRIKES = 3
-SLOWEST_PROBE = 15 * MINUTE
 
-# By kind of subject: the title of its problem, and of its recovery where it has one.
+
+class _Titles(NamedTuple):
+    """Each may hold {} for the subject's name."""
+
+    problem: str
+    recovery: str = ""  # with none, nobody is told
+    paused: str = ""
+
+
 _TITLES = {
-    "connection": ("{} could not be checked", "{} can be checked again"),
-    "task": ("Could not check: {}", "Checked again: {}"),
-    "channel": ("Channel {} is not taking alerts", "Channel {} is taking alerts again"),
-    "recipient": ("Alerts do not reach {}", "Nothing more is owed to {}"),
-    BUDGET: ("The model's tokens for today are spent", "The model has tokens again"),
-    MODEL: ("The model is failing", "The model is answering again"),
-    "invalid": ("Invalid task, not checked: {}", "Valid again: {}"),
-    "cut": ("Too many results to read them all: {}", ""),
-    "dumps": ("{} is hiding its dumps", "{} is showing its dumps again"),
-    "part": ("{} is failing", "{} works again"),
-    "file": ("{} cannot be used", "{} is in use again"),
+    "connection": _Titles(
+        "{} could not be checked", "{} can be checked again", "{} is auto-paused"
+    ),
+    "task": _Titles("Could not check: {}", "Checked again: {}", "Auto-paused: {}"),
+    "model": _Titles(
+        "The model is failing", "The model is answering again", "The model is auto-paused"
+    ),
+    "budget": _Titles("The model's tokens for today are spent", "The model has tokens again"),
+    "channel": _Titles("Channel {} is not taking alerts", "Channel {} is taking alerts again"),
+    "recipient": _Titles("Alerts do not reach {}", "Nothing more is owed to {}"),
+    "invalid": _Titles("Invalid task, not checked: {}", "Valid again: {}"),
+    "cut": _Titles("Too many results to read them all: {}"),
+    "dumps": _Titles("{} is hiding its dumps", "{} is showing its dumps again"),
+    "part": _Titles("{} is failing", "{} works again"),
+    "file": _Titles("{} cannot be used", "{} is in use again"),
 }
-_PAUSED = {"connection": "{} is auto-paused", "task": "Auto-paused: {}"}
 
 
-def connection_of(subject: str) -> str | None:
-    """The system, if the subject is one or a part of one."""
-    what, _, name = subject.partition(":")
-    return name.partition("/")[0] if what in ("connection", "dumps", "part") else None
-
-
-def announce(
-    state: State, subject: str, kind: AlertKind, body: str, now: float, title: str = ""
-) -> AlertRaised:
-    """A problem or a recovery. `title` may hold {} for the subject's name."""
-    what, _, name = subject.partition(":")
-    watch = state.tasks.get(name) if what in ("task", "invalid", "cut") else None
-    connection = connection_of(subject)
-    if watch:
-        name = watch.name
-    elif connection:
-        name = connection.upper() + name.removeprefix(connection).replace("/", ": ", 1)
-    elif what == "recipient":
-        channel, _, recipient = name.partition("/")
-        name = f"{recipient} on channel {channel}"
-    title = (title or _TITLES[what][kind == "recovery"]).format(name)
-    return raise_alert(
-        state,
-        now,
-        kind,
-        title,
-        f"{heading(watch)} (task {watch.id})\n{body}" if watch else body,
-        subject=subject,
-        watch=watch,
-        connection=connection,
-        priority="medium" if subject in (MODEL, BUDGET) else "high",
-    )
-
-
-def _since(state: State, subject: str, health: Health) -> str:
-    return show_time(health.since, display_zone(state, connection_of(subject)))
-
-
-def after_failure(state: State, subject: str, now: float) -> list[Event]:
-    """What follows from a failure of a connection, task or the model that was just recorded."""
-    health, (what, _, name) = state.health[subject], subject.partition(":")
+def fail(state: State, failure: Beat | CheckFailed | Failed) -> Iterator[Event]:
+    """A failure of a system, a task or the model, and all that follows from it."""
+    yield failure
+    if isinstance(failure, Beat):
+        subject = subjects.connection(failure.connection)
+    elif isinstance(failure, CheckFailed):
+        subject = subjects.task(failure.task)
+    else:
+        subject = failure.subject
+    health = state.health[subject]
     if health.blocked or health.fault.part:
-        return []
-    if what == "connection" and health.fault.kind == "logon-refused":
-        body = f"Nothing on {name.upper()} is being checked.\n{health.fault.message}"
-        alert = announce(state, subject, "problem", body, now, "{} refused the logon")
-        return [LogonBlocked(now, name), alert]
-    watch = state.tasks[name] if what == "task" else None
-    if state.silence(watch.connection, watch.id, now) if watch else state.silence(name, None, now):
-        return []
+        return
+    if isinstance(failure, Beat) and health.fault.kind == "logon-refused":
+        yield from _refused_logon(state, failure.connection, health, failure.at)
+    elif not _is_expected(state, subject, failure.at):
+        yield from _counted_failure(state, subject, health, failure.at)
+
+
+def _refused_logon(state: State, connection: str, health: Health, now: float) -> list[Event]:
+    body = f"Nothing on {connection.upper()} is being checked.\n{health.fault.message}"
+    subject = subjects.connection(connection)
+    alert = announce(state, subject, "problem", body, now, "{} refused the logon")
+    return [LogonBlocked(now, connection), alert]
+
+
+def _is_expected(state: State, subject: Subject, now: float) -> bool:
+    about = subjects.about(subject)
+    connection = state.tasks[about.task].connection if about.task else about.connection
+    return state.silence(connection, about.task, now) is not None
+
+
+def _counted_failure(state: State, subject: Subject, health: Health, now: float) -> list[Event]:
+    about = subjects.about(subject)
     events: list[Event] = []
-    if watch and watch.plan and health.errors == STRIKES:
-        events.append(Planned(now, name, ()))  # the plan may be what is wrong
-    body = (
-        f"{health.fault.message}\n{counted(health.errors, 'failure(s)')} in a row,"
-        f" since {_since(state, subject, health)}."
-    )
-    if subject == MODEL:
+    if about.task and state.tasks[about.task].plan and health.errors == STRIKES:
+        events.append(Planned(now, about.task, ()))  # the plan may be what is wrong
+    if health.paused:
+        return events
+    failures = counted(health.errors, "failure(s)")
+    body = f"{health.fault.message}\n{failures} in a row, since {_since(state, subject, health)}."
+    if subject == subjects.MODEL:
         body += ' Findings still go out, marked "instructions not applied".'
-    if not health.paused and health.errors >= state.policy.max_consecutive_errors:
+    if health.errors >= state.policy.max_consecutive_errors:
         body += "\nIt is now tried at a slow pace, and resumes by itself."
-        title = _PAUSED.get(what, "The model is auto-paused")
-        alert = announce(state, subject, "problem", body, now, title)
-        return [*events, AutoPaused(now, subject), alert]
-    # After a resume the count starts again, and the user who resumed is told again.
-    if health.errors == STRIKES and not health.paused:
+        events.append(AutoPaused(now, subject))
+        events.append(announce(state, subject, "problem", body, now, _TITLES[about.kind].paused))
+    elif health.errors == STRIKES:  # after a resume too, as the count starts again
         events.append(announce(state, subject, "problem", body, now))
     return events
 
 
-def recover(state: State, subject: str, now: float) -> list[Event]:
+def recover(state: State, subject: Subject, now: float) -> list[Event]:
     """What follows from a success."""
-    if not (health := state.health.get(subject)):
+    health = state.health.get(subject)
+    if health is None:
         return []
-    if not (health.told and _TITLES[subject.partition(":")[0]][1]):
+    if not (health.told and _TITLES[subjects.about(subject).kind].recovery):
         return [Recovered(now, subject)]
     body = (
         f"The trouble began at {_since(state, subject, health)} and lasted"
@@ -128,45 +121,100 @@ def recover(state: State, subject: str, now: float) -> list[Event]:
     return [announce(state, subject, "recovery", body, now), Recovered(now, subject)]
 
 
-def flag(state: State, subject: str, fault: Fault | None, now: float) -> list[Event]:
-    """One problem for as long as `fault` lasts, however its wording changes."""
+def flag(state: State, subject: Subject, fault: Fault | None, now: float) -> list[Event]:
+    """One problem at once, for as long as `fault` lasts, however its wording changes."""
     if fault is None:
         return recover(state, subject, now)
-    if health := state.health.get(subject):
-        return [] if health.fault == fault else [Failed(now, subject, fault)]
-    return [Failed(now, subject, fault), announce(state, subject, "problem", fault.message, now)]
+    health = state.health.get(subject)
+    if health is None:
+        return [
+            Failed(now, subject, fault),
+            announce(state, subject, "problem", fault.message, now),
+        ]
+    if health.fault != fault:
+        return [Failed(now, subject, fault)]
+    return []
 
 
 def budget_renewed(state: State, now: float) -> list[Event]:
     """After a success. A small request may still fit on the day on which a larger one did not."""
-    spent = state.health.get(BUDGET)
+    spent = state.health.get(subjects.BUDGET)
     if spent is None or spent.since // DAY == now // DAY:
         return []
-    return recover(state, BUDGET, now)
+    return recover(state, subjects.BUDGET, now)
 
 
-def is_resting(state: State, subject: str, every: float, now: float) -> bool:
-    """Rule 6: what is auto-paused is probed at every third interval, or each 15 minutes."""
-    health = state.health.get(subject)
-    if not (health and health.paused):
-        return False
-    # Less half an interval, as `tried_at` is the end of a beat and `now` the start of one.
-    return now - health.tried_at < max(every, min(3 * every, SLOWEST_PROBE)) - every / 2
+def announce(
+    state: State,
+    subject: Subject,
+    kind: Literal["problem", "recovery"],
+    body: str,
+    now: float,
+    title: str = "",
+) -> AlertRaised:
+    """`title` may hold {} for the subject's name."""
+    about = subjects.about(subject)
+    watch = state.tasks.get(about.task or "")
+    if not title:
+        titles = _TITLES[about.kind]
+        title = titles.recovery if kind == "recovery" else titles.problem
+    if watch:
+        body = f"{heading(watch)} (task {watch.id})\n{body}"
+    return raise_alert(
+        state,
+        now,
+        kind,
+        title.format(watch.name if watch else _name(about)),
+        body,
+        subject=subject,
+        watch=watch,
+        connection=about.connection,
+        priority="medium" if subject in (subjects.MODEL, subjects.BUDGET) else "high",
+    )
+
+
+def _name(about: subjects.About) -> str:
+    if about.kind == "part":
+        return f"{about.name.upper()}: {about.detail}"
+    if about.kind == "recipient":
+        return f"{about.detail} on channel {about.channel}"
+    if about.connection:
+        return about.connection.upper()
+    return about.name
+
+
+def _since(state: State, subject: Subject, health: Health) -> str:
+    return show_time(health.since, display_zone(state, subjects.about(subject).connection))
 
 
 def is_blocked(state: State, connection: str) -> bool:
-    health = state.health.get(f"connection:{connection}")
-    return bool(health and health.blocked)
+    """Rule 7: no logon may be tried."""
+    health = state.health.get(subjects.connection(connection))
+    return health is not None and health.blocked
 
 
-def resume(state: State, id: str | None, origin: Origin, now: float) -> list[Resumed]:
-    """Lift pauses. A refused logon is lifted only by name, as each new try risks the user."""
-    if id is None:
-        paused = [name for name, h in state.health.items() if h.paused and not h.blocked]
-        return [Resumed(now, name, origin) for name in [*([None] if state.paused else []), *paused]]
-    known = [*state.policy.connections, *state.tasks, MODEL]
+def resume_all(state: State, origin: Origin, now: float) -> list[Resumed]:
+    """Lift every pause. A refused logon is lifted only by name, as each try risks the user."""
+    events = []
+    if state.paused:
+        events.append(Resumed(now, None, origin))
+    for subject, health in state.health.items():
+        if health.paused and not health.blocked:
+            events.append(Resumed(now, subject, origin))
+    return events
+
+
+def resume(state: State, id: str, origin: Origin, now: float) -> list[Resumed]:
+    """Lift the pause of a connection, a task or the model."""
+    known = [*state.policy.connections, *state.tasks, subjects.MODEL]
     if id not in known and id.lower() not in state.policy.connections:
         raise BadInput(f'"{id}" is no connection or task.{suggest(id, known)}')
-    subjects = (f"connection:{id.lower()}", f"task:{id}", *([MODEL] if id == MODEL else []))
-    held = [name for name in subjects if (h := state.health.get(name)) and (h.paused or h.blocked)]
-    return [Resumed(now, name, origin) for name in held]
+    named = [subjects.connection(id.lower()), subjects.task(id)]
+    if id == subjects.MODEL:
+        named.append(subjects.MODEL)
+    events = []
+    for subject in named:
+        health = state.health.get(subject)
+        if health and (health.paused or health.blocked):
+            events.append(Resumed(now, subject, origin))
+    return events

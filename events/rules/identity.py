@@ -26,23 +26,35 @@ def recognise(watch: Watch, findings: tuple[Finding, ...]) -> tuple[Finding, ...
     strangers = [finding for finding in findings if finding.kin and not watch.seen(finding.id)]
     if not strangers:
         return findings
-    present = {finding.id for finding in findings}
-    absent: dict[str, list[Finding]] = defaultdict(list)
-    for known in (*watch.conditions.values(), *watch.occurrences.values()):
-        if known.kin and known.id not in present:
-            absent[known.kin].append(known)
-
+    absent = _absent_by_kin(watch, findings)
     renamed: dict[str, Finding] = {}
     for likeness in _LIKENESS:
         for stranger in strangers:
             if stranger.id in renamed:
                 continue
-            for known in absent[stranger.kin]:
-                if _may_be_one(stranger, known) and likeness(stranger) == likeness(known):
-                    absent[stranger.kin].remove(known)
-                    renamed[stranger.id] = replace(stranger, id=known.id, naming=known.naming)
-                    break
+            known = _take_alike(stranger, absent[stranger.kin], likeness)
+            if known:
+                renamed[stranger.id] = replace(stranger, id=known.id, naming=known.naming)
     return tuple(renamed.get(finding.id, finding) for finding in findings)
+
+
+def _absent_by_kin(watch: Watch, findings: tuple[Finding, ...]) -> dict[str, list[Finding]]:
+    present = {finding.id for finding in findings}
+    absent: dict[str, list[Finding]] = defaultdict(list)
+    for known in (*watch.conditions.values(), *watch.occurrences.values()):
+        if known.kin and known.id not in present:
+            absent[known.kin].append(known)
+    return absent
+
+
+def _take_alike(
+    stranger: Finding, kin: list[Finding], likeness: Callable[[Finding], object]
+) -> Finding | None:
+    for known in kin:
+        if _may_be_one(stranger, known) and likeness(stranger) == likeness(known):
+            kin.remove(known)
+            return known
+    return None
 
 
 def _may_be_one(stranger: Finding, known: Finding) -> bool:
@@ -62,15 +74,20 @@ def what_changed(
     if known.sid and seen.sid:
         if known.sid != seen.sid:
             return "system"
-        # Where the settings name no client, SAP may tell it at one logon and not at the next.
-        comparable = (known.client and seen.client) or known.address != seen.address
-        return "client" if comparable and known.client != seen.client else ""
+        return "client" if _is_another_client(known, seen) else ""
     if known.address == seen.address:
         return ""
     # With no system id to go by, only a finding that is seen again proves it to be the same.
     if any(_sees_again(watch, reading) for watch, reading in readings):
         return ""
     return "system"
+
+
+def _is_another_client(known: SystemId, seen: SystemId) -> bool:
+    # Where the settings name no client, SAP may tell it at one logon and not at the next.
+    if known.address == seen.address and not (known.client and seen.client):
+        return False
+    return known.client != seen.client
 
 
 def _sees_again(watch: Watch, reading: Reading) -> bool:

@@ -9,15 +9,14 @@
 from msgspec import Struct
 
 from events.model.state import State, Watch
-from events.model.task import Document
+from events.model.task import FIELDS, PROVENANCE, Document
 from events.model.times import DAY
 from events.model.types import Carried, FileSaved
 from events.model.values import as_json
 from events.rules import narrowing
-from events.rules.watchlist import complete
+from events.rules.documents import complete
 
-_PROVENANCE = ("addedAt", "addedBy")
-_COSMETIC = ("description", "reason", "priority", *_PROVENANCE)
+_COSMETIC = ("priority", *(name for name, field in FIELDS.items() if field.cosmetic))
 _PURPOSE = (
     *("connectionId", "sampleQuery", "check", "checkInstructions", "condition"),
     *("startAt", "expiresAt", "maxChecks", "removeWhenDone"),
@@ -40,6 +39,15 @@ class Merge(Struct, frozen=True):
     remove: list[str]
 
 
+class _Edits(Struct, frozen=True):
+    """How a copy differs from what it was when it was last saved or written."""
+
+    base: dict[str, Document]
+    changes: dict[str, Document | None]  # None is a deleted task
+    deleted: list[str]
+    are_its_own: bool  # and not merely what an earlier save had, undone
+
+
 class _Taken(Struct, frozen=True):
     """What becomes of one task of the copy."""
 
@@ -47,44 +55,60 @@ class _Taken(Struct, frozen=True):
     declined: str = ""
 
 
-def merge(
-    state: State, copy: Copy, shown: dict[str, Document], now: float, *, is_new: bool
-) -> Merge | None:
+def merge(state: State, copy: Copy, then: State, now: float, *, is_new: bool) -> Merge | None:
     """What the save means; None if nothing.
 
-    `shown` is the watchlist at the copy's position. A file that is not new is merely behind, as
+    `then` is the state at the copy's position. A file that is not new is merely behind, as
     after a crash or where it cannot be written, and must not undo what came after it.
     """
-    earlier_save = state.saves.get(copy.shows, {})
-    base = {id: task for id, task in {**shown, **earlier_save}.items() if task}
-    changed = {id: task for id, task in copy.tasks.items() if base.get(id) != task}
-    deleted = [id for id in base if id not in copy.tasks]
-    unedited = not (changed or deleted) or (copy.shows > 0 and copy.tasks == shown)
-
-    taken = {}
+    shown = {id: watch.document for id, watch in then.tasks.items()} if copy.shows else {}
+    edits = _edits_of(state, copy, shown)
+    saved = FileSaved(now, copy.shows, edits.changes, _extras(state, copy), declined={})
+    result = Merge(saved, save=[], remove=[])
     for id, theirs in copy.tasks.items():
-        if id in changed and not unedited:
-            taken[id] = _edited(state, copy, base.get(id), theirs)
-        elif is_new and (unedited or not copy.shows):
-            taken[id] = _put_back(state, theirs)
-        elif is_new:
-            taken[id] = _left_alone(state, theirs)
-    save = [result.document for result in taken.values() if result.document]
-    declined = {id: result.declined for id, result in taken.items() if result.declined}
-    remove = []
-    for id in deleted:
-        if not unedited and _is_the_same_task(state, copy, id):
-            remove.append(id)
+        taken = _take(state, copy, edits, theirs, is_new)
+        if taken.document:
+            result.save.append(taken.document)
+        if taken.declined:
+            saved.declined[id] = taken.declined
+    for id in edits.deleted:
+        if edits.are_its_own and _is_the_same_task(state, copy, id):
+            result.remove.append(id)
         elif id in state.tasks:
-            declined[id] = f"Task {id} is newer than the heartbeat.json that lacks it, and stays."
+            note = f"Task {id} is newer than the heartbeat.json that lacks it, and stays."
+            saved.declined[id] = note
+    if any((saved.changes, result.save, saved.declined, saved.extras != state.file_extras)):
+        return result
+    return None
 
-    extras = copy.extras
-    if copy.shows != state.watchlist_position:  # it cannot be read as deleting unknown fields
-        extras = state.file_extras | copy.extras
-    if not (changed or deleted or save or declined or extras != state.file_extras):
-        return None
-    changes: dict[str, Document | None] = {**changed, **dict.fromkeys(deleted)}
-    return Merge(FileSaved(now, copy.shows, changes, extras, declined), save, remove)
+
+def _edits_of(state: State, copy: Copy, shown: dict[str, Document]) -> _Edits:
+    last_saved = {**shown, **state.saves.get(copy.shows, {})}
+    base = {id: task for id, task in last_saved.items() if task}
+    changes: dict[str, Document | None] = {
+        id: task for id, task in copy.tasks.items() if base.get(id) != task
+    }
+    deleted = [id for id in base if id not in copy.tasks]
+    changes.update(dict.fromkeys(deleted))
+    is_as_we_wrote_it = copy.shows > 0 and copy.tasks == shown
+    return _Edits(base, changes, deleted, are_its_own=bool(changes) and not is_as_we_wrote_it)
+
+
+def _extras(state: State, copy: Copy) -> Document:
+    if copy.shows == state.watchlist_position:
+        return copy.extras
+    return state.file_extras | copy.extras  # a stale copy cannot be read as deleting any
+
+
+def _take(state: State, copy: Copy, edits: _Edits, theirs: Document, is_new: bool) -> _Taken:
+    id = theirs["id"]
+    if edits.are_its_own and id in edits.changes:
+        return _edited(state, copy, edits.base.get(id), theirs)
+    if not is_new:
+        return _Taken()
+    if edits.are_its_own and copy.shows:
+        return _left_alone(state, theirs)
+    return _put_back(state, theirs)
 
 
 def declined_lately(state: State, now: float) -> dict[str, str]:
@@ -94,7 +118,7 @@ def declined_lately(state: State, now: float) -> dict[str, str]:
 def differing(state: State, ours: Document, theirs: Document) -> list[str]:
     """The fields in which a task as it is written differs from one of the watchlist."""
     theirs = complete(state, theirs)
-    keys = sorted(key for key in ours | theirs if key not in _PROVENANCE)
+    keys = sorted(key for key in ours | theirs if key not in PROVENANCE)
     return [key for key in keys if ours.get(key) != theirs.get(key)]
 
 
@@ -110,13 +134,21 @@ def is_a_new_errand(state: State, ended: Watch, theirs: Document) -> bool:
 
 def _edited(state: State, copy: Copy, before: Document | None, theirs: Document) -> _Taken:
     id = theirs["id"]
-    if watch := state.tasks.get(id):
+    watch = state.tasks.get(id)
+    if watch:
         if before and copy.shows:
             return _Taken(_field_by_field(before, watch.document, theirs))
         return _Taken(theirs)
     gone = state.gone.get(id)
     if gone is None or not gone.ended:
         return _Taken(theirs)
+    return _edited_after_its_end(state, copy, gone, before, theirs)
+
+
+def _edited_after_its_end(
+    state: State, copy: Copy, gone: Watch, before: Document | None, theirs: Document
+) -> _Taken:
+    id = gone.id
     if before is None:
         typed_again = copy.shows > 0
         return _Taken(theirs if typed_again or is_a_new_errand(state, gone, theirs) else None)

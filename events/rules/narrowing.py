@@ -5,11 +5,11 @@ from typing import Any
 
 from events.model.policy import Route
 from events.model.state import State, Watch
-from events.model.task import Document, Task, understand
-from events.rules.schedule import every
-from events.rules.watchlist import complete
+from events.model.task import FIELDS, Document, Task, understand
+from events.rules.blocks import every
+from events.rules.documents import complete
 
-_WHAT_IT_READS = ("connectionId", "category", "reminderOnly", "sampleQuery", "check")
+_SELECTING = [name for name, field in FIELDS.items() if field.selects]
 # Without one of these a check has a default, which may be narrower.
 _LIMITS = ("type", "olderThan", "percent", "within", "sql", "keys", "transport")
 
@@ -26,21 +26,30 @@ def narrower_fields(state: State, watch: Watch, theirs: Document, keys: list[str
     new = task_of(state, theirs)
     if new is None:
         return keys
-    reads_less = not _reads_as_much(ours, new)
-    narrower = dict.fromkeys(_WHAT_IT_READS, reads_less) | {
+    known = dict.fromkeys(_SELECTING, not _reads_as_much(ours, new)) | _narrower(state, ours, new)
+    # A field that nothing here knows of may watch less.
+    return [key for key in keys if known.get(key, key in FIELDS and not FIELDS[key].cosmetic)]
+
+
+def _narrower(state: State, ours: Task, new: Task) -> dict[str, bool]:
+    starts_later = (new.start_at or 0) > max(ours.start_at or 0, state.at)
+    return {
         "enabled": not new.enabled,
         "priority": any(_drops(route, ours, new) for route in state.policy.channels.values()),
         "checkInstructions": not set(new.check_instructions) <= set(ours.check_instructions),
         "condition": new.condition is not None,
-        "startAt": ours.is_reminder or (new.start_at or 0) > max(ours.start_at or 0, state.at),
-        "expiresAt": (new.expires_at or inf) < (ours.expires_at or inf),
-        "maxChecks": (new.max_checks or inf) < (ours.max_checks or inf),
+        "startAt": ours.is_reminder or starts_later,
+        "expiresAt": _is_sooner(new.expires_at, ours.expires_at),
+        "maxChecks": _is_sooner(new.max_checks, ours.max_checks),
         "removeWhenDone": new.remove_when_done,
         "cooldownMinutes": new.cooldown_minutes > ours.cooldown_minutes,
         "alertThreshold": new.alert_threshold > ours.alert_threshold,
         "every": every(state, new) > every(state, ours),
     }
-    return [key for key in keys if narrower.get(key)]
+
+
+def _is_sooner(end: float | None, other_end: float | None) -> bool:
+    return (end or inf) < (other_end or inf)
 
 
 def _drops(route: Route, ours: Task, new: Task) -> bool:
@@ -51,9 +60,10 @@ def _reads_as_much(ours: Task, new: Task) -> bool:
     for field in ("connection_id", "category", "reminder_only", "sample_query"):
         if getattr(ours, field) != getattr(new, field):
             return False
-    if ours.check is None or new.check is None:
-        # A filter that was put on one of the extension's tasks, which has a category and no check.
-        return new.check is None and ours.check is not None and _only_filters(ours)
+    if ours.check is None:
+        return False
+    if new.check is None:  # one of the extension's tasks, on which a filter may have been put
+        return _only_filters(ours)
     keys = ours.check.keys() | new.check.keys()
     return all(_lets_through(key, ours.check.get(key), new.check.get(key)) for key in keys)
 
@@ -72,7 +82,9 @@ def _lets_through(key: str, ours: Any, new: Any) -> bool:
         return _entries(new) <= _entries(ours)
     if key in _LIMITS and key != "transport":
         return False
-    return new is None or (ours is not None and _entries(ours) <= _entries(new))
+    if new is None:
+        return True
+    return ours is not None and _entries(ours) <= _entries(new)
 
 
 def _entries(value: Any) -> set[str]:

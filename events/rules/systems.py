@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from events.model import subjects
 from events.model.finding import Reading
 from events.model.policy import Policy
 from events.model.state import State, Watch
@@ -24,8 +25,10 @@ def learn(
         return []
     seen = replace(seen, address=state.policy.connections[connection].address)
     known = state.systems.get(connection)
-    if known and (known == seen or (not seen.sid and known.address == seen.address)):
+    if known == seen:
         return []
+    if known and not seen.sid and known.address == seen.address:
+        return []  # the same place, which would not say its id this time
     changed = identity.what_changed(known, seen, readings)
     watches = identity.affected(state, connection, changed)
     events: list[Event] = []
@@ -47,14 +50,13 @@ def _announce(state: State, connection: str, old: SystemId, new: SystemId, now: 
         title = f"{name} may be another system now"
         body = "Its address changed, and there is no system id from before and after to compare."
     body += " What is found there is reported afresh. If that is not meant, check heartbeat.toml."
-    subject = f"system:{connection}"
     return raise_alert(
         state,
         now,
         "problem",
         title,
         body,
-        subject=subject,
+        subject=subjects.system(connection),
         connection=connection,
         priority="medium",
     )

@@ -4,12 +4,14 @@ from events.model.finding import LOOK_BACK, MEMORY
 from events.model.state import State
 from events.model.times import DAY
 from events.model.types import Event, Terms, TermsChanged
-from events.rules.schedule import ALIVE_EVERY
 
 SAVES_KEPT = 16
+ALIVE_EVERY = 300.0
 OWED_FOR = DAY
 
 
 def adopt(state: State, now: float) -> list[Event]:
     terms = Terms(LOOK_BACK, MEMORY, SAVES_KEPT, ALIVE_EVERY, OWED_FOR)
-    return [] if terms == state.terms else [TermsChanged(now, terms)]
+    if terms == state.terms:
+        return []
+    return [TermsChanged(now, terms)]

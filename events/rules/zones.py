@@ -1,8 +1,8 @@
 """Rule 12: which zone a wall-clock time is in."""
 
 from events.model.errors import Question
+from events.model.fields import ZoneNeeded
 from events.model.state import State
-from events.model.task import ZoneNeeded
 from events.model.times import DAY, local
 
 _ASK = "Name the zone with the time, or set timezone in heartbeat.toml."
@@ -15,8 +15,16 @@ def system_zone(state: State, connection: str) -> str | None:
 
 def deciding_systems(state: State, connection: str | None) -> list[str]:
     """The systems whose zones decide, for a task on `connection`."""
-    systems = state.policy.connections
-    return [] if state.policy.timezone else [connection] if connection in systems else list(systems)
+    if state.policy.timezone:
+        return []
+    if connection in state.policy.connections:
+        return [connection]
+    return list(state.policy.connections)
+
+
+def still_to_ask(state: State, connection: str | None) -> list[str]:
+    """Those of the deciding systems whose zone is not known."""
+    return [id for id in deciding_systems(state, connection) if not system_zone(state, id)]
 
 
 def zone_for(state: State, connection: str | None) -> str:
@@ -24,7 +32,8 @@ def zone_for(state: State, connection: str | None) -> str:
     zones = {id: system_zone(state, id) for id in deciding_systems(state, connection)}
     if not zones:
         return state.policy.timezone or state.policy.host_zone
-    if unknown := [id.upper() for id, zone in zones.items() if not zone]:
+    unknown = [id.upper() for id, zone in zones.items() if not zone]
+    if unknown:
         error = ZoneNeeded if None in zones.values() else Question
         raise error(f"The time zone of {', '.join(unknown)} is not known. {_ASK}")
     known = sorted({zone for zone in zones.values() if zone})

@@ -70,5 +70,13 @@ def _policy(stored: Json) -> Json:
     if policy["activeHours"]:
         policy["activeHours"] = format1.ACTIVE_HOURS | policy["activeHours"]
     connections = policy["connections"].items()
-    policy["connections"] = {id: format1.CONNECTION | fields for id, fields in connections}
+    policy["connections"] = {id: _connection(fields) for id, fields in connections}
     return policy
+
+
+def _connection(stored: Json) -> Json:
+    connection = format1.CONNECTION | stored
+    # Format 1 says only which way a system is reached.
+    over_rfc = connection.pop("rfc")
+    capabilities = ["sql", "dumps", "functions"] if over_rfc else ["sql", "full-sql", "dumps"]
+    return {"capabilities": capabilities} | connection

@@ -1,6 +1,7 @@
 """Which check a task gets."""
 
 import re
+import sys
 from typing import Any
 
 from events.model.errors import BadInput, suggest
@@ -8,17 +9,22 @@ from events.model.finding import PlannedRead
 from events.model.policy import ConnectionPolicy, Policy
 from events.model.task import Task
 from events.model.text import one_line
-from heartbeat.checks.catalog import CATALOG
+from events.model.types import Assignment
+from heartbeat.checks.catalog import CATALOG, Builtin
 from heartbeat.checks.check import Check, Source
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.filters import NO_FILTERS, Filters, filters_of, read_fields
 from heartbeat.checks.query import Query
+from heartbeat.checks.rows import digest
 from heartbeat.checks.scan import Scan
 from heartbeat.sap import sql
 from heartbeat.sap.port import Select
 from heartbeat.sap.requests import REQUEST
 
-_REMINDER = Check("reminder", "reminder", category="reminder")
+_REMINDER = Check(Assignment("reminder", "reminder", category="reminder", key="reminder"))
+_FREE_FORM = Assignment(
+    "agent", "free-form, planned by the model", judged=True, category="custom", key="agent"
+)
 _BY_CATEGORY = {"job": "jobs", "idoc": "idocs-error"}
 _IMPORT = re.compile(r"import(?!an)", re.IGNORECASE)
 _REQUEST = re.compile(rf"\b{REQUEST}\b", re.IGNORECASE)
@@ -33,29 +39,48 @@ def assign(task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Ch
     if task.is_reminder:
         return _REMINDER
     system = policy.connections.get(task.connection_id or "") or ConnectionPolicy()
-    if task.check is not None:
-        try:
-            return _builtin(task, system, task.check)
-        except BadInput as error:
-            raise BadInput(f"check: {error}") from None
+    field = "check" if task.check is not None else "sampleQuery"
     try:
-        if task.category == "transport" and (requests := _watched_requests(task)):
-            return _builtin(task, system, {"type": "transport-released", "transport": requests})
-        if task.sample_query:
-            return _query(task, system, task.sample_query, NO_FILTERS)
+        check = _by_code(task, system, has_model=bool(policy.model))
+        if check:
+            return _served(check, system)
     except BadInput as error:
-        raise BadInput(f"sampleQuery: {error}" if task.sample_query else str(error)) from None
-    if task.category == "dump":
-        return _builtin(task, system, {"type": "dumps"})
-    if task.category in _BY_CATEGORY and not (task.instructions and policy.model):
-        return _builtin(task, system, {"type": _BY_CATEGORY[task.category]})
+        if task.check is None and not task.sample_query:
+            raise
+        raise BadInput(f"{field}: {error}") from None
     if not policy.model:
         raise BadInput(
             "No built-in check fits this task, and no model is configured to work it out. Give it"
             ' a "check" (see: heartbeat checks) or a "sampleQuery", or set "model".'
         )
-    parts = tuple(_planned(read, system) for read in plan)
-    return Check("agent", "free-form, planned by the model", judged=True, parts=parts)
+    return _served(Check(_FREE_FORM, tuple(_planned(read, system) for read in plan)), system)
+
+
+def _by_code(task: Task, system: ConnectionPolicy, *, has_model: bool) -> Check | None:
+    """None for a task that is the model's to plan."""
+    if task.check is not None:
+        return _builtin(task, system, task.check)
+    requests = watched_requests(task) if task.category == "transport" else []
+    if requests:
+        return _builtin(task, system, {"type": "transport-released", "transport": requests})
+    if task.sample_query:
+        return _query(task, system, task.sample_query, NO_FILTERS)
+    if task.category == "dump":
+        return _builtin(task, system, {"type": "dumps"})
+    if task.category in _BY_CATEGORY and not (task.instructions and has_model):
+        return _builtin(task, system, {"type": _BY_CATEGORY[task.category]})
+    return None
+
+
+def _served(check: Check, system: ConnectionPolicy) -> Check:
+    """The check, if the connection can do all that it needs."""
+    for source, _ in check.parts:
+        if source.needs in system.capabilities:
+            continue
+        if isinstance(source, Query) and "sql" in system.capabilities:
+            raise BadInput(f"This connection uses RFC. {source.select.over_rfc}")
+        raise BadInput(f"This connection offers no {source.needs}. Give it a url or rfc.")
+    return check
 
 
 def probes(check: Check) -> dict[str, Select]:
@@ -70,7 +95,7 @@ def probes(check: Check) -> dict[str, Select]:
     return found
 
 
-def _watched_requests(task: Task) -> list[str]:
+def watched_requests(task: Task) -> list[str]:
     if not task.sample_query:
         words = " ".join(task.instructions)
         if _IMPORT.search(f"{task.description} {words}"):
@@ -97,16 +122,30 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
             raise BadInput('a query needs its SELECT, in "sql" or in the task\'s "sampleQuery".')
         return _query(task, system, text, filters)
     sql.check_allowed(builtin.tables, system.allow_tables)
-    if requests := filters.get("transport"):
-        label = f"{builtin.label} {', '.join(requests)}"
-    else:
-        label = f"{builtin.label} ({filters})" if filters != NO_FILTERS else builtin.label
-    judged = bool(task.instructions) and builtin.type != "transport-released"
-    parts = tuple((source, filters) for source in builtin.sources if _applies(source, filters))
-    label = one_line(label, 200)
-    return Check(
-        builtin.type, label, judged, builtin.private, parts, builtin.cross_client, builtin.category
+    assignment = Assignment(
+        builtin.type,
+        one_line(_label(builtin, filters), 200),
+        judged=bool(task.instructions) and builtin.type != "transport-released",
+        private=builtin.private,
+        cross_client=builtin.cross_client,
+        category=builtin.category,
+        key=_key(builtin.type, filters),
     )
+    parts = tuple((source, filters) for source in builtin.sources if _applies(source, filters))
+    return Check(assignment, parts)
+
+
+def _label(builtin: Builtin, filters: Filters) -> str:
+    requests = filters.get("transport")
+    if requests:
+        return f"{builtin.label} {', '.join(requests)}"
+    if filters == NO_FILTERS:
+        return builtin.label
+    return f"{builtin.label} ({filters})"
+
+
+def _key(what: str, filters: Filters) -> str:
+    return sys.intern(digest(f"{what} {filters}")[:12])
 
 
 def _applies(source: Source, filters: Filters) -> bool:
@@ -115,8 +154,15 @@ def _applies(source: Source, filters: Filters) -> bool:
 
 def _query(task: Task, system: ConnectionPolicy, text: str, filters: Filters) -> Check:
     query = _parsed(text, system)
-    label = f"{CATALOG['query'].label} {', '.join(query.select.tables)}"
-    return Check("query", label, bool(task.instructions), sql.is_private(text), ((query, filters),))
+    assignment = Assignment(
+        "query",
+        f"{CATALOG['query'].label} {', '.join(query.select.tables)}",
+        judged=bool(task.instructions),
+        private=sql.is_private(text),
+        category=CATALOG["query"].category,
+        key=_key(" ".join(query.select.tokens), filters),
+    )
+    return Check(assignment, ((query, filters),))
 
 
 def _planned(read: PlannedRead, system: ConnectionPolicy) -> tuple[Source, Filters]:
@@ -129,6 +175,4 @@ def _planned(read: PlannedRead, system: ConnectionPolicy) -> tuple[Source, Filte
 
 def _parsed(text: str, system: ConnectionPolicy, *, for_model: bool = False) -> Query:
     select = sql.parse(text, allow_tables=system.allow_tables, for_model=for_model)
-    if system.rfc and isinstance(select.over_rfc, str):
-        raise BadInput(f"This connection uses RFC. {select.over_rfc}")
     return Query(select, sql.is_dated(select))

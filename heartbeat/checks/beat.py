@@ -22,14 +22,14 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 
-class BeatFailed(Exception):
+class SystemFailed(Exception):
     """Not a `Trouble`, so that it passes every handler that fails a single read."""
 
     def __init__(self, trouble: Trouble) -> None:
         self.trouble = trouble
 
 
-class Beat:
+class BeatReader:
     def __init__(
         self,
         sap: Sap,
@@ -97,19 +97,19 @@ class Beat:
         return table
 
     async def ask(self, call: Callable[[], Awaitable[T]], *, optional: bool = False) -> T:
-        """Raises `Trouble` if this read fails, and `BeatFailed` if the system does.
+        """Raises `Trouble` if this read fails, and `SystemFailed` if the system does.
 
         An optional read is one that a sound system may well refuse.
         """
         async with self._slots:
             if self._failure:
-                raise BeatFailed(self._failure)
+                raise SystemFailed(self._failure)
             try:
                 return await call()
             except Trouble as trouble:
                 if trouble.fault.kind in NO_LOGON:
                     self._failure = trouble
-                    raise BeatFailed(trouble) from None
+                    raise SystemFailed(trouble) from None
                 if optional and trouble.fault.kind in NO_ANSWER:
                     await self.examine(ping_only=True)
                 elif not optional and self._is_in_doubt(trouble):
@@ -135,7 +135,7 @@ class Beat:
                     self._failure = trouble
                 self._exams += 1
         if self._failure:
-            raise BeatFailed(self._failure)
+            raise SystemFailed(self._failure)
 
     async def _try_sql(self) -> None:
         """A logon proves little. A system that gives neither rows nor dumps fails as a whole."""
@@ -175,10 +175,10 @@ class Beat:
 
 
 async def attempt(job: Awaitable[T]) -> T | Fault:
-    """The result, or why there is none. Only `BeatFailed` gets past."""
+    """The result, or why there is none. Only `SystemFailed` gets past."""
     try:
         return await job
-    except BeatFailed:
+    except SystemFailed:
         raise
     except Trouble as trouble:
         return trouble.fault

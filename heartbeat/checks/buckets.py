@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from events.model.errors import Trouble
-from heartbeat.checks.beat import Beat
+from heartbeat.checks.beat import BeatReader
 from heartbeat.checks.rows import Stamp
 from heartbeat.checks.trail import Counts, Look, Trail
 from heartbeat.sap.faults import Refusal
@@ -15,7 +15,7 @@ MAX_RANGES = 24  # with more, it is simpler to read all
 
 
 async def count(
-    beat: Beat, trail: Trail, table: str, where: str, stamp: Stamp, key: str
+    beat: BeatReader, trail: Trail, table: str, where: str, stamp: Stamp, key: str
 ) -> Counts | None:
     """For each bucket its first and last time, and more that moves when a row comes or goes.
 

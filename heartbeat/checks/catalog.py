@@ -6,11 +6,11 @@ from events.model.task import Document
 from heartbeat.checks import scans
 from heartbeat.checks.check import Source
 from heartbeat.checks.dumps import DUMPS
-from heartbeat.checks.filters import Field
+from heartbeat.checks.filters import FilterField
 from heartbeat.checks.missing_jobs import MISSING_JOBS
 from heartbeat.checks.transports import IMPORTS, RELEASES
 
-__all__ = ["CATALOG", "MORNING", "Builtin", "Field"]
+__all__ = ["CATALOG", "MORNING", "Builtin", "FilterField"]
 
 # These hold the same rows in whichever client they are read, and so do dumps.
 _CROSS_CLIENT = frozenset(("E070", "TPALOG", "TBTCO", "VBHDR", "VBERROR", "ARFCSSTATE", "T000"))
@@ -22,7 +22,7 @@ class Builtin(Struct, frozen=True):
     label: str  # what `list` calls it, before its filters
     category: str
     sources: tuple[Source, ...]
-    fields: tuple[Field, ...]
+    fields: tuple[FilterField, ...]
     private: bool = False  # its findings never reach a model
     other_rights: tuple[str, ...] = ()
 
@@ -41,24 +41,24 @@ class Builtin(Struct, frozen=True):
         return (*tables, *self.other_rights)
 
 
-def _named(what: str, field: str = "name") -> tuple[Field, Field]:
-    return Field(field, f"Only these {what}"), Field("exclude", f"Not these {what}")
+def _named(what: str, field: str = "name") -> tuple[FilterField, FilterField]:
+    return FilterField(field, f"Only these {what}"), FilterField("exclude", f"Not these {what}")
 
 
-def _older_than(what: str, default: str | None = None) -> Field:
-    return Field("olderThan", f"Only once {what} for this long", "duration", default)
+def _older_than(what: str, default: str | None = None) -> FilterField:
+    return FilterField("olderThan", f"Only once {what} for this long", default)
 
 
-_TRANSPORT = Field(
-    "transport", "The requests to watch, such as DEVK900001 or K900001", "names", required=True
+_TRANSPORT = FilterField(
+    "transport", "The requests to watch, such as DEVK900001 or K900001", required=True
 )
-_WITHIN = Field("within", "Leave out those that are older than this", "duration")
-_JOBS = (*_named("job names"), Field("user", "Only jobs that these users scheduled"))
+_WITHIN = FilterField("within", "Leave out those that are older than this")
+_JOBS = (*_named("job names"), FilterField("user", "Only jobs that these users scheduled"))
 _LONG_JOBS = (*_JOBS, _older_than("a job has run", "2h"))
 _IDOCS = (
     *_named("message types"),
-    Field("partner", "Only from or to these partners"),
-    Field("status", "Only these statuses, such as 51"),
+    FilterField("partner", "Only from or to these partners"),
+    FilterField("status", "Only these statuses, such as 51"),
 )
 
 _BUILTINS = (
@@ -69,10 +69,10 @@ _BUILTINS = (
         "dump",
         (DUMPS,),
         (
-            Field("error", "Only these runtime errors, such as TIME_OUT"),
-            Field("program", "Only in these programs"),
-            Field("user", "Only of these users"),
-            Field("exclude", "Not these runtime errors or programs"),
+            FilterField("error", "Only these runtime errors, such as TIME_OUT"),
+            FilterField("program", "Only in these programs"),
+            FilterField("user", "Only of these users"),
+            FilterField("exclude", "Not these runtime errors or programs"),
         ),
         other_rights=(
             "S_ABAPDUMP: ACTVT 03, DUMP_INFO FULL, DUMP_CCLNT ALL, DUMP_CUSER ALL",
@@ -134,8 +134,10 @@ _BUILTINS = (
         "job",
         (MISSING_JOBS,),
         (
-            Field("name", "The job names, each of which must have a finished run", required=True),
-            Field("within", "The period in which each must have finished", "duration", "26h"),
+            FilterField(
+                "name", "The job names, each of which must have a finished run", required=True
+            ),
+            FilterField("within", "The period in which each must have finished", "26h"),
         ),
     ),
     Builtin(
@@ -162,9 +164,9 @@ _BUILTINS = (
         (scans.FAILED_UPDATES, scans.UNPOSTED_UPDATES),
         (
             *_named("transactions"),
-            Field("program", "Only from these programs"),
-            Field("user", "Only of these users"),
-            Field("olderThan", "An update that is unposted this long counts too", "duration"),
+            FilterField("program", "Only from these programs"),
+            FilterField("user", "Only of these users"),
+            FilterField("olderThan", "An update that is unposted this long counts too"),
             _WITHIN,
         ),
     ),
@@ -176,9 +178,9 @@ _BUILTINS = (
         (scans.TRFC_ERRORS, scans.TRFC_UNSENT),
         (
             *_named("destinations"),
-            Field("function", "Only these function modules"),
-            Field("error", "Only these error texts"),
-            Field("olderThan", "A call that is unsent this long counts too", "duration", "30m"),
+            FilterField("function", "Only these function modules"),
+            FilterField("error", "Only these error texts"),
+            FilterField("olderThan", "A call that is unsent this long counts too", "30m"),
             _WITHIN,
         ),
     ),
@@ -190,8 +192,8 @@ _BUILTINS = (
         scans.QUEUES,
         (
             *_named("queue names"),
-            Field("destination", "Only queues for these destinations"),
-            Field("olderThan", "A queue with an entry this old counts too", "duration", "1h"),
+            FilterField("destination", "Only queues for these destinations"),
+            FilterField("olderThan", "A queue with an entry this old counts too", "1h"),
         ),
     ),
     Builtin(
@@ -202,8 +204,8 @@ _BUILTINS = (
         (scans.LOG_ERRORS,),
         (
             *_named("log objects"),
-            Field("subobject", "Only these subobjects"),
-            Field("user", "Only of these users"),
+            FilterField("subobject", "Only these subobjects"),
+            FilterField("user", "Only of these users"),
         ),
     ),
     Builtin(
@@ -220,7 +222,7 @@ _BUILTINS = (
         "number ranges",
         "custom",
         (scans.NUMBER_RANGES,),
-        (*_named("objects"), Field("percent", "Only once this share is used", "percent", "90")),
+        (*_named("objects"), FilterField("percent", "Only once this share is used", "90")),
     ),
     Builtin(
         "users-locked",
@@ -228,7 +230,7 @@ _BUILTINS = (
         "locked users",
         "custom",
         (scans.LOCKED_USERS,),
-        (*_named("users", "user"), Field("userType", "Only these user types, such as B")),
+        (*_named("users", "user"), FilterField("userType", "Only these user types, such as B")),
         private=True,
     ),
     Builtin(
@@ -238,8 +240,8 @@ _BUILTINS = (
         "custom",
         (),
         (
-            Field("sql", "The SELECT, if the task has no sampleQuery", "text"),
-            Field("keys", "The columns that identify a row; else all of them do", "names"),
+            FilterField("sql", "The SELECT, if the task has no sampleQuery"),
+            FilterField("keys", "The columns that identify a row; else all of them do"),
         ),
         other_rights=("S_TABU_NAM: ACTVT 03, each TABLE of the query",),
     ),

@@ -7,10 +7,12 @@ from msgspec import Struct
 
 from events.model.errors import Fault
 from events.model.finding import Reading, Window
+from events.model.policy import Capability
+from events.model.types import Assignment
 from heartbeat.checks.filters import Filters
 
 if TYPE_CHECKING:
-    from heartbeat.checks.beat import Beat
+    from heartbeat.checks.beat import BeatReader
 
 Outcome = Reading | Fault
 Ask = tuple[Filters, Window]
@@ -24,18 +26,16 @@ class Source(Protocol):
     def tables(self) -> dict[str, tuple[str, ...]]:
         """The tables that it queries, each with columns that it needs."""
 
-    async def read(self, beat: "Beat", asks: Sequence[Ask]) -> Sequence[Outcome]:
+    @property
+    def needs(self) -> Capability: ...
+
+    async def read(self, beat: "BeatReader", asks: Sequence[Ask]) -> Sequence[Outcome]:
         """One outcome for each ask. `Trouble` fails them all."""
 
 
 class Check(Struct, frozen=True, gc=False):
-    type: str
-    label: str
-    judged: bool = False
-    private: bool = False
+    assignment: Assignment
     parts: tuple[tuple[Source, Filters], ...] = ()
-    cross_client: bool = False
-    category: str = "custom"
 
 
 def combined(outcomes: Sequence[Outcome]) -> Outcome:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from events.model.errors import Fault
 from events.model.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
+from events.model.policy import Capability
 from events.model.text import one_line
 from events.model.times import HOUR, show_time
-from heartbeat.checks.beat import Beat, attempt
+from heartbeat.checks.beat import BeatReader, attempt
 from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import Filters, matcher
 from heartbeat.checks.trail import Look
@@ -20,10 +21,14 @@ NONE = Dumps([])
 
 class DumpFeed:
     @property
+    def needs(self) -> Capability:
+        return "dumps"
+
+    @property
     def tables(self) -> dict[str, tuple[str, ...]]:
         return {}
 
-    async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+    async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
         look = Look(beat.trails[self], asks, beat.now, SWEEP_EVERY)
         look.sweeps |= beat.blind
         windows = look.windows
@@ -59,19 +64,19 @@ def _must_cover(window: Window, now: float) -> int:
     return math.floor(start)
 
 
-def _proven_at(beat: Beat, window: Window) -> int:
+def _proven_at(beat: BeatReader, window: Window) -> int:
     mark = beat.trails[DUMPS].mark_for(window)
     proven_at = mark.proven_at if mark else window.proven_until or beat.now
     return math.floor(max(proven_at, beat.now - FEED_COVERS_FROM_754))
 
 
-async def _stored(beat: Beat, since: float) -> Dumps:
+async def _stored(beat: BeatReader, since: float) -> Dumps:
     """Where the table cannot be read, the feed must do."""
     found = await attempt(beat.ask(lambda: beat.sap.stored_dumps(since, beat.cap), optional=True))
     return NONE if isinstance(found, Fault) else found
 
 
-async def _feeds(beat: Beat, starts: list[int], back_to: int) -> dict[int, Dumps | Fault]:
+async def _feeds(beat: BeatReader, starts: list[int], back_to: int) -> dict[int, Dumps | Fault]:
     """The earliest read serves all later starts, unless it is cut or fails."""
 
     async def read(since: int) -> Dumps | Fault:
@@ -90,7 +95,7 @@ async def _feeds(beat: Beat, starts: list[int], back_to: int) -> dict[int, Dumps
 class _Readings:
     """Each dump is worded once, and each reading made once, for all tasks."""
 
-    def __init__(self, beat: Beat, feeds: dict[int, Dumps | Fault], stored: Dumps) -> None:
+    def __init__(self, beat: BeatReader, feeds: dict[int, Dumps | Fault], stored: Dumps) -> None:
         self._beat, self._feeds, self._stored = beat, feeds, stored
         self._joined: dict[int, list[Dump]] = {}  # by the id of the read, which tasks share
         self._findings: dict[str, Finding] = {}
@@ -130,7 +135,7 @@ def _matching(dumps: list[Dump], filters: Filters) -> list[Dump]:
     return dumps
 
 
-def _finding(dump: Dump, beat: Beat) -> Finding:
+def _finding(dump: Dump, beat: BeatReader) -> Finding:
     group = f"{dump.error or 'Unknown error'} in {dump.program or 'an unknown program'}"
     who = f", user {dump.user}" if dump.user else ""
     client = f", client {dump.client}" if dump.client else ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fnmatch import translate
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,22 +13,24 @@ from events.model.errors import BadInput, suggest
 from events.model.text import one_line
 from events.model.times import duration, show_duration
 from events.model.values import quoted, refuse_doubles, respell
+from heartbeat.checks.vocabulary import FILTERS, Kind
 from heartbeat.sap.sql import literal
 
 MAX_ITEMS = 50
 MAX_PATTERN = 40
 
-Kind = Literal["patterns", "names", "duration", "percent", "text"]
 
-
-class Field(Struct, frozen=True):
+class FilterField(Struct, frozen=True):
     """Patterns and names are lists, for which one string with commas will do."""
 
     name: str
     help: str
-    kind: Kind = "patterns"
     default: str | None = None
     required: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return FILTERS[self.name].kind
 
 
 class Filters(Struct, frozen=True, gc=False, cache_hash=True):
@@ -60,7 +62,7 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
 NO_FILTERS = Filters()
 
 
-def read_fields(written: dict[str, Any], fields: Sequence[Field]) -> dict[str, Any]:
+def read_fields(written: dict[str, Any], fields: Sequence[FilterField]) -> dict[str, Any]:
     """The value of each field that is set or has a default, or `BadInput` that names the field."""
     names = [field.name for field in fields]
     given = respell(written, names)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from events.model.finding import Finding, Reading
+from events.model.policy import Capability
 from events.model.times import moments, show_duration
-from heartbeat.checks.beat import Beat, batches, together
+from heartbeat.checks.beat import BeatReader, batches, together
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import like, matcher
 from heartbeat.checks.rows import rows_of, since, wall_clock
@@ -19,10 +20,14 @@ Due = tuple[str, float]  # a name pattern, and the period in which such a job mu
 
 class MissingJobs:
     @property
+    def needs(self) -> Capability:
+        return "sql"
+
+    @property
     def tables(self) -> dict[str, tuple[str, ...]]:
         return {"TBTCO": _COLUMNS}
 
-    async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+    async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
         wanted = [[(name, f.within or 0) for name in f.get("name")] for f, _ in asks]
         dues = list(dict.fromkeys(due for some in wanted for due in some))
         found = await together(map(partial(_missing, beat), batches(dues, BATCH)))
@@ -30,7 +35,7 @@ class MissingJobs:
         return [Reading(tuple(missing[due] for due in some if due in missing)) for some in wanted]
 
 
-async def _missing(beat: Beat, dues: Sequence[Due]) -> list[Due]:
+async def _missing(beat: BeatReader, dues: Sequence[Due]) -> list[Due]:
     zone, start = beat.need_zone(), beat.now - max(period for _, period in dues)
     table = await beat.select(
         f"SELECT {', '.join(_COLUMNS)} FROM TBTCO WHERE STATUS = 'F'"

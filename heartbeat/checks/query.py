@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from events.model.errors import Fault, Trouble, suggest
 from events.model.finding import Finding, Reading
+from events.model.policy import Capability
 from events.model.text import one_line
-from heartbeat.checks.beat import Beat
+from heartbeat.checks.beat import BeatReader
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import Filters
 from heartbeat.checks.rows import digest, row_id
@@ -22,6 +23,10 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
     dated: bool
 
     @property
+    def needs(self) -> Capability:
+        return "sql" if isinstance(self.select.over_rfc, TableRead) else "full-sql"
+
+    @property
     def tables(self) -> dict[str, tuple[str, ...]]:
         read = self.select.over_rfc
         if not isinstance(read, TableRead):
@@ -29,7 +34,7 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         tested = [token for token in read.where if token[0].isalpha() and token != "NOT"]
         return {read.table: read.fields or tuple(tested[:1])}
 
-    async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+    async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
         select = fill(self.select, beat.now, beat.need_zone()) if self.dated else self.select
         table = await beat.select(select)
         outcomes = {f: self._outcome(table, f) for f in {filters for filters, _ in asks}}

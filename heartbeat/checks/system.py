@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Iterator, Sequence
 
-from actors.ports import Clock, Keeper, Read, Round
+from actors.ports import BeatResult, Clock, Keeper, Read
 from events.model.errors import Fault
 from events.model.times import DAY, HOUR, MINUTE
-from heartbeat.checks.beat import Beat, BeatFailed, attempt, together
+from heartbeat.checks.beat import BeatReader, SystemFailed, attempt, together
 from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.trail import Trail
@@ -18,8 +17,18 @@ from heartbeat.sap.port import Sap
 ROW_CAP = 50_000  # rows or dumps in one read
 
 
-async def _read(beat: Beat, source: Source, asks: list[Ask]) -> Sequence[Outcome] | Fault:
-    return await attempt(source.read(beat, asks))
+async def _read(beat: BeatReader, source: Source, asks: list[Ask]) -> Sequence[Outcome]:
+    result = await attempt(source.read(beat, asks))
+    if isinstance(result, Fault):
+        return [result] * len(asks)
+    return result
+
+
+def _outcome_of(check: Check, answers: dict[Source, Iterator[Outcome]]) -> Outcome:
+    """Each source answers in the order in which it was asked."""
+    if len(check.parts) == 1:
+        return next(answers[check.parts[0][0]])
+    return combined([next(answers[source]) for source, _ in check.parts])
 
 
 class SapSystem:
@@ -50,46 +59,45 @@ class SapSystem:
     async def close(self) -> None:
         await self.sap.close()
 
-    async def read(self, reads: Sequence[Read]) -> Round:
-        checks = cast(list[Check], [read.check for read in reads])
+    async def read(self, reads: Sequence[Read[Check]]) -> BeatResult:
         asks: dict[Source, list[Ask]] = defaultdict(list)
-        for check, read in zip(checks, reads, strict=True):
-            for source, filters in check.parts:
+        for read in reads:
+            for source, filters in read.check.parts:
                 asks[source].append((filters, read.window))
 
-        beat = Beat(self.sap, self._clock, self._cap, self._concurrent, self._known, self._trails)
+        beat = BeatReader(
+            self.sap, self._clock, self._cap, self._concurrent, self._known, self._trails
+        )
         try:
             await self._prepare(beat, asks)
             blind = await self._cross_check(beat) if DUMPS in asks else None
             beat.blind = self._blind or bool(blind)
-            for _ in range(2):
-                skew = self.sap.skew
-                beat.now = self._clock.now() + skew
-                results = await together(_read(beat, *wanted) for wanted in asks.items())
-                if abs(self.sap.skew - skew) <= MINUTE:
-                    break
+            results = await self._read_sources(beat, asks)
             # Last, as a logon in the middle of the beat may have led to another system.
             system = await beat.ask(self.sap.system_id, optional=True)
-        except BeatFailed as failed:
+        except SystemFailed as failed:
             self._failing = True
             raise failed.trouble from None
         self._failing = False
         if blind is not None:
             self._blind = bool(blind)
+        answers = dict(zip(asks, map(iter, results), strict=True))
+        outcomes = [_outcome_of(read.check, answers) for read in reads]
+        return BeatResult(outcomes, beat.now, beat.system_zone, system, blind)
 
-        answers = {
-            source: iter([result] * len(asks[source]) if isinstance(result, Fault) else result)
-            for source, result in zip(asks, results, strict=True)
-        }
-        outcomes: list[Outcome] = [
-            next(answers[check.parts[0][0]])
-            if len(check.parts) == 1
-            else combined([next(answers[source]) for source, _ in check.parts])
-            for check in checks
-        ]
-        return Round(outcomes, beat.now, beat.system_zone, system, blind)
+    async def _read_sources(
+        self, beat: BeatReader, asks: dict[Source, list[Ask]]
+    ) -> list[Sequence[Outcome]]:
+        """They are read again if that showed SAP's clock to be other than we thought."""
+        for _ in range(2):
+            skew = self.sap.skew
+            beat.now = self._clock.now() + skew
+            results = await together(_read(beat, *wanted) for wanted in asks.items())
+            if abs(self.sap.skew - skew) <= MINUTE:
+                break
+        return results
 
-    async def _prepare(self, beat: Beat, asks: dict[Source, list[Ask]]) -> None:
+    async def _prepare(self, beat: BeatReader, asks: dict[Source, list[Ask]]) -> None:
         needs_sql = any(source.tables for source in asks)
         # What failed last time is tried with a request or two, and not with every read.
         if (asks and self._failing) or (needs_sql and SQL in self.sap.guard.caution.barred):
@@ -100,7 +108,7 @@ class SapSystem:
         if not asks:
             await beat.examine(ping_only=True)  # the zone may have come from memory
 
-    async def _cross_check(self, beat: Beat) -> str | None:
+    async def _cross_check(self, beat: BeatReader) -> str | None:
         """Daily, and on every beat while the feed is blind, so that recovery is seen."""
         now = self._clock.monotonic()
         if now < self._cross_check_at and not self._blind:

@@ -6,9 +6,10 @@ from functools import lru_cache
 
 from events.model.errors import Fault
 from events.model.finding import Finding, Reading
+from events.model.policy import Capability
 from events.model.text import one_line
 from events.model.times import moments
-from heartbeat.checks.beat import Beat, attempt, batches, together
+from heartbeat.checks.beat import BeatReader, attempt, batches, together
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.rows import Row, row_id, rows_of, shown, wall_clock
 from heartbeat.sap.port import Select
@@ -48,13 +49,17 @@ class _RequestWatch:
     columns: tuple[str, ...]
 
     @property
+    def needs(self) -> Capability:
+        return "sql"
+
+    @property
     def tables(self) -> dict[str, tuple[str, ...]]:
         return {self.table: self.columns}
 
-    def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
+    def judge(self, name: str, rows: list[Row], beat: BeatReader) -> Outcome:
         raise NotImplementedError
 
-    async def read(self, beat: Beat, asks: Sequence[Ask]) -> list[Outcome]:
+    async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
         named = [filters.get("transport") for filters, _ in asks]
         names = list(dict.fromkeys([name for some in named for name in some]))
         jobs = [self._look_up(beat, batch) for batch in batches(names, BATCH)]
@@ -68,7 +73,7 @@ class _RequestWatch:
             for some in named
         ]
 
-    async def _look_up(self, beat: Beat, names: Sequence[str]) -> Sequence[Outcome]:
+    async def _look_up(self, beat: BeatReader, names: Sequence[str]) -> Sequence[Outcome]:
         found = await attempt(self._rows(beat, names))
         if isinstance(found, Fault):
             return [found] * len(names)
@@ -79,7 +84,7 @@ class _RequestWatch:
         halves = await together(self._look_up(beat, h) for h in batches(names, -(-len(names) // 2)))
         return [outcome for half in halves for outcome in half]
 
-    async def _rows(self, beat: Beat, names: Sequence[str]) -> dict[str, list[Row]] | None:
+    async def _rows(self, beat: BeatReader, names: Sequence[str]) -> dict[str, list[Row]] | None:
         """Rows by whole name and by bare name; None if the cap cut them."""
         bare = [name for name in names if _is_bare(name)]
         table = await beat.select(_by_request(self.table, self.columns, tuple(names)))
@@ -94,7 +99,7 @@ class _RequestWatch:
             beat.known["sid"] = (await beat.ask(beat.sap.system_id, optional=True)).sid
         return found
 
-    def _one(self, name: str, found: dict[str, list[Row]], beat: Beat) -> Outcome:
+    def _one(self, name: str, found: dict[str, list[Row]], beat: BeatReader) -> Outcome:
         rows = found.get(name, [])
         if _is_bare(name) and len(requests := _requests(rows)) > 1:
             if (own := beat.known.get("sid", "") + name) not in requests:
@@ -130,7 +135,7 @@ class Releases(_RequestWatch):
     table = "E070"
     columns = ("TRKORR", "TRSTATUS", "AS4USER", "AS4DATE", "AS4TIME")
 
-    def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
+    def judge(self, name: str, rows: list[Row], beat: BeatReader) -> Outcome:
         if not rows:
             return Fault("not-found", f"There is no transport {name} in this system.")
         row, status = rows[0], rows[0]["TRSTATUS"]
@@ -155,7 +160,7 @@ class Imports(_RequestWatch):
     key = ("TRKORR", "TARSYSTEM", "TRSTEP", "RETCODE", "TRTIME")
     columns = (*key, "TRCLI")
 
-    def judge(self, name: str, rows: list[Row], beat: Beat) -> Outcome:
+    def judge(self, name: str, rows: list[Row], beat: BeatReader) -> Outcome:
         # Only the last run of a step in a client counts, so that a repeat can mend a failure.
         targets: dict[str, dict[tuple[str, str], Row]] = defaultdict(dict)
         for row in sorted(rows, key=lambda row: row["TRTIME"]):

@@ -14,8 +14,8 @@ from aiohttp.http import HttpProcessingError
 from events.model.errors import BadInput, Failure, Question
 from events.model.text import one_line
 from events.model.types import Origin
+from heartbeat import operations
 from heartbeat.faces.metrics import Metrics
-from heartbeat.operations import OPERATIONS
 from heartbeat.operations.dispatch import perform
 from heartbeat.service.host import Service
 from heartbeat.workspace import files
@@ -71,8 +71,8 @@ class Api:
         await self._runner.cleanup()
 
     async def _healthz(self, request: web.Request) -> web.Response:
-        sickness = self._service.sickness()
-        return web.Response(text=f"{sickness or 'ok'}\n", status=503 if sickness else 200)
+        problem = self._service.health_problem()
+        return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
 
     async def _scrape(self, request: web.Request) -> web.Response:
         kind = "text/plain; version=0.0.4; charset=utf-8"
@@ -84,11 +84,11 @@ class Api:
             message = "Send the token in .heartbeat/token, as Authorization: Bearer TOKEN."
             return _error(401, "unauthorized", message)
         name = request.path.removeprefix("/api/")
-        if name not in OPERATIONS:
-            return _error(
-                404, "bad-input", f"The operations under /api/ are {', '.join(OPERATIONS)}."
-            )
-        harmless = OPERATIONS[name][1] != "changes"
+        try:
+            harmless = operations.find(name).kind != "changes"
+        except BadInput:
+            known = ", ".join(operations.everything())
+            return _error(404, "bad-input", f"The operations under /api/ are {known}.")
         if request.method != "POST" and not (request.method == "GET" and harmless):
             return _error(405, "bad-input", f"Use POST for {name}.")
         limit = MAX_BODY

@@ -14,12 +14,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, TextIO
+from typing import TYPE_CHECKING, Any, Literal, TextIO
 from urllib.parse import quote
 
 from events.model.errors import BadInput, Failure, Question
-from heartbeat.operations import OPERATIONS
 from heartbeat.workspace.folder import Workspace
+
+if TYPE_CHECKING:
+    from heartbeat.operations.declaration import Operation
 
 PATIENCE = 120.0  # for a service that is starting or stopping, or another command
 LONGEST_OPERATION = 2400.0
@@ -40,6 +42,12 @@ def _user() -> str:
     return next(iter(people or known), "user")
 
 
+def _only_reads(name: str) -> bool:
+    from heartbeat import operations
+
+    return operations.find(name).kind != "changes"
+
+
 class Client:
     def __init__(
         self,
@@ -55,14 +63,18 @@ class Client:
         self._use_zone = use_zone  # hears the workspace's zone with each result
         self._via, self._console, self._warn = via, console, warn
 
+    def perform(self, operation: "Operation", params: dict[str, Any]) -> Any:
+        """As `call`, but an audit operation waits for no service and no lock."""
+        if operation.kind != "audit":
+            return self.call(operation.name, **params)
+        from heartbeat.operations.dispatch import perform_audit
+
+        return perform_audit(self.workspace, operation.name, params, time.time())
+
     def call(self, name: str, /, **params: Any) -> Any:
         """The result as JSON values. Raises `BadInput` or `Failure`."""
-        workspace, kind = self.workspace, OPERATIONS[name][1]
-        if kind == "audit":
-            from heartbeat.operations.dispatch import perform_audit
-
-            return perform_audit(workspace, name, params, time.time())
-        if not workspace.is_set_up() and (kind == "reads" or name == "stop"):
+        workspace = self.workspace
+        if not workspace.is_set_up() and (_only_reads(name) or name == "stop"):
             with TemporaryDirectory() as scratch:  # a look at some folder leaves nothing in it
                 return self._in_process(Workspace(workspace.root, Path(scratch)), name, params)
         give_up = time.monotonic() + PATIENCE
@@ -148,7 +160,7 @@ class Client:
             response = connection.getresponse()
             body = json.loads(response.read())
         except (OSError, ValueError, http.client.HTTPException) as error:
-            if OPERATIONS[name][1] == "reads" and isinstance(error, ConnectionError):
+            if isinstance(error, ConnectionError) and _only_reads(name):
                 raise _NotServing from None  # it is stopping, and to read again does no harm
             raise Failure(f"The service gave no answer, so {name} may not have happened.") from None
         finally:

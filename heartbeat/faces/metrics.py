@@ -2,28 +2,31 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import accumulate, product
+from itertools import product
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
-    HistogramMetricFamily,
     Metric,
 )
 from prometheus_client.registry import Collector
 
+from events.model import subjects
 from events.model.alert import AlertKind, DeliveryOutcome, Priority
 from events.model.errors import FaultKind
 from events.model.policy import CONSOLE, DESKTOP, Policy
-from events.model.state import MODEL, State
+from events.model.state import State
 from events.model.task import CATEGORIES
-from events.rules import findings, schedule
-from heartbeat.service.counts import BUCKETS
+from events.rules import blocks, findings
 from heartbeat.service.host import Service
 
-ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal")
+ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal", "Supervisor")
 OWN_PROBLEMS = ("task", "invalid")
 
 
@@ -56,13 +59,13 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         service = self._service
-        yield _gauge("healthy", "1 while /healthz passes.", service.sickness() is None)
+        yield _gauge("healthy", "1 while /healthz passes.", service.health_problem() is None)
         log = service.workspace.log
         size = sum(file.stat().st_size for file in log.parent.glob(f"{log.name}*"))
         yield _gauge("log_bytes", "Size of the event log on disk.", size)
         yield from self._counters()
-        if crew := service.supervisor.crew:
-            state, now = crew.ledger.state, service.clock.now()
+        if context := service.supervisor.context:
+            state, now = context.ledger.state, service.clock.now()
             yield from _connections(state, service.observer.last_beat, now)
             yield from _work(state, now)
 
@@ -93,64 +96,61 @@ class Metrics(Collector):
         yield counter("model_tokens", "Tokens used.", direction=("input", "output"))
         yield counter("actor_restarts", "Failures of an actor.", actor=ACTORS)
         yield counter("events", "Events written to the log.")
-        for name, help, histograms in (
-            ("beat_duration_seconds", "How long a beat took.", counts.durations),
-            ("schedule_lag_seconds", "How late a beat began.", counts.lags),
-        ):
-            family = HistogramMetricFamily(f"heartbeat_{name}", help, labels=["connection"])
-            bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
+        timings = counts.timings
+        for histogram in (timings.durations, timings.lags) if timings else ():
             for id in systems:
-                buckets = list(zip(bounds, accumulate(histograms[id].counts), strict=True))
-                family.add_metric([id], buckets, histograms[id].total)
-            yield family
+                histogram.labels(id)
+            yield from histogram.collect()
 
 
 def _shortest_intervals(state: State, now: float) -> dict[str | None, float]:
     intervals: dict[str | None, float] = {}
-    for watch in state.tasks.values():
-        if (task := watch.task) and schedule.is_checked(watch) and (task.start_at or 0) <= now:
-            every, id = schedule.every(state, task), watch.connection
-            intervals[id] = min(every, intervals.get(id, every))
+    for watch in filter(blocks.is_checked, state.tasks.values()):
+        if watch.task and not blocks.of_definition(state, watch, now):
+            every = blocks.every(state, watch.task)
+            intervals[watch.connection] = min(every, intervals.get(watch.connection, every))
     return intervals
 
 
 def _unchecked(state: State, now: float) -> Counter[str | None]:
     """Tasks with a problem. An outage of their whole system is not counted again here."""
-    subjects = (name.partition(":") for name, h in state.health.items() if h.told or h.fault.part)
-    watches = (state.tasks[id] for id in {id for kind, _, id in subjects if kind in OWN_PROBLEMS})
-    return Counter(
-        watch.connection
-        for watch in watches
-        if watch.enabled and not state.silence(None, watch.id, now)
+    known = (
+        subject for subject, health in state.health.items() if health.told or health.fault.part
     )
+    ids = {about.name for about in map(subjects.about, known) if about.kind in OWN_PROBLEMS}
+    watches = (state.tasks[id] for id in ids if not state.silence(None, id, now))
+    return Counter(watch.connection for watch in watches if watch.enabled)
 
 
 def _connections(state: State, last_beat: Mapping[str, float], now: float) -> Iterator[Metric]:
     intervals, unchecked = _shortest_intervals(state, now), _unchecked(state, now)
     systems = state.policy.connections
-    failing = {id: h for id in systems if (h := state.health.get(f"connection:{id}"))}
+    blocked = {id: blocks.of_system(state, id, now) for id in systems}
+
+    def has(id: str, *causes: blocks.Cause) -> bool:
+        return blocks.find(blocked[id], *causes) is not None
+
+    def errors(id: str) -> int:
+        health = state.health.get(subjects.connection(id))
+        return health.errors if health else 0
 
     def active(id: str) -> bool:
-        held = schedule.is_held(state) or state.silence(id, None, now)
-        return not held and schedule.next_open(state, id, now) <= now
+        resting = has(id, "paused", "not-enabled", "outside-active-hours")
+        return not (resting or state.silence(id, None, now))
 
     def gauge(name: str, help: str, of: Callable[[str], float]) -> Metric:
         return _gauges(name, help, "connection", systems, of)
 
-    yield gauge(
-        "consecutive_errors",
-        "Failed beats in a row.",
-        lambda id: failing[id].errors if id in failing else 0,
-    )
+    yield gauge("consecutive_errors", "Failed beats in a row.", errors)
     yield gauge(
         "paused",
         "1 while auto-paused, or stopped by a refused logon.",
-        lambda id: id in failing and (failing[id].paused or failing[id].blocked),
+        lambda id: has(id, "system-auto-paused", "logon-refused"),
     )
     yield gauge(
         "logon_refused",
         "1 while stopped by a refused logon.",
-        lambda id: id in failing and failing[id].blocked,
+        lambda id: has(id, "logon-refused"),
     )
     yield gauge(
         "last_beat_timestamp_seconds",
@@ -170,11 +170,13 @@ def _connections(state: State, last_beat: Mapping[str, float], now: float) -> It
     )
     yield gauge("silenced", "1 during a silence.", lambda id: bool(state.silence(id, None, now)))
     yield gauge("tasks_unchecked", "Tasks that are invalid or keep failing.", unchecked.__getitem__)
-    yield gauge("dumps_hidden", "1 while it hides dumps.", lambda id: f"dumps:{id}" in state.health)
+    yield gauge(
+        "dumps_hidden", "1 while it hides dumps.", lambda id: subjects.dumps(id) in state.health
+    )
 
 
 def _work(state: State, now: float) -> Iterator[Metric]:
-    policy, model = state.policy, state.health.get(MODEL)
+    policy, model = state.policy, state.health.get(subjects.MODEL)
     categories: Counter[str] = Counter()
     held: Counter[str] = Counter()
     for watch in state.tasks.values():
@@ -184,7 +186,7 @@ def _work(state: State, now: float) -> Iterator[Metric]:
         held["below-threshold"] += len(watch.waiting)
         if task and watch.held:
             holding = findings.hold(state, watch, task, now)
-            held[holding[0] if holding else "cooldown"] += len(watch.held)
+            held[holding.reason if holding else "cooldown"] += len(watch.held)
     reasons = ("cooldown", "silenced", "below-threshold")
     yield _gauges(
         "tasks", "Tasks on the watchlist.", "category", CATEGORIES, categories.__getitem__
@@ -205,7 +207,7 @@ def _work(state: State, now: float) -> Iterator[Metric]:
         owed,
         lambda name: now - min([now, *(d.alert.at for d in owed[name].values() if not d.reached)]),
     )
-    yield _gauge("held", "1 while paused by hand or by `enabled`.", schedule.is_held(state))
+    yield _gauge("held", "1 while paused by hand or by `enabled`.", bool(blocks.of_service(state)))
     yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
     yield _gauge("model_paused", "1 while the model is auto-paused.", bool(model and model.paused))
     yield _gauge("model_tokens_today", "Tokens used in this UTC day.", state.tokens_spent(now))

@@ -12,17 +12,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TextIO
 
 from actors.ports import Clock
+from events.model import subjects
 from events.model import types as e
-from events.model.effect import without_effect
+from events.model.effect import extras_without_effect, without_effect
 from events.model.errors import Failure
 from events.model.text import counted
-from events.rules import schedule
-from events.rules.watchlist import extras_without_effect
+from events.rules import blocks
 from heartbeat import VERSION
 from heartbeat.faces.api import Api
 from heartbeat.faces.client import PATIENCE
 from heartbeat.faces.logs import own_stream, set_up_logging
-from heartbeat.operations.control import standing_warnings, task_warnings
+from heartbeat.operations.warnings import standing_warnings
 from heartbeat.service.clock import SystemClock
 from heartbeat.service.host import Service
 from heartbeat.workspace.folder import Workspace
@@ -95,7 +95,7 @@ def _narrate(events: Sequence[e.Event]) -> None:
             case e.FileSaved():
                 for warning in (*event.declined.values(), *extras_without_effect(event.extras)):
                     logger.warning("%s", warning)
-            case e.Failed(subject="model"):
+            case e.Failed(subject=subjects.MODEL):
                 logger.warning("The model failed: %s", event.fault.message)
 
 
@@ -123,7 +123,7 @@ async def _run(workspace: Workspace) -> None:
     async with serving(workspace, SystemClock(), own_stream(sys.stdout)) as service:
         service.stop_asked = stop
         service.listeners.append(_narrate)
-        state = service.crew.ledger.state
+        state = service.context.ledger.state
         logger.info(
             "Heartbeat %s is running in %s: %s, %s. API at %s",
             VERSION,
@@ -132,10 +132,10 @@ async def _run(workspace: Workspace) -> None:
             counted(len(state.policy.connections), "connection(s)"),
             workspace.address.read_text(),
         )
-        if schedule.is_held(state):
+        if blocks.of_service(state):
             why = "it is paused" if state.policy.enabled else "enabled is false in the settings"
             logger.warning("Nothing is checked, as %s.", why)
-        for warning in standing_warnings(service) + task_warnings(state, state.at):
+        for warning in standing_warnings(service, state, state.at):
             logger.warning("%s", warning)
         await stop.wait()
     logger.info("Heartbeat has stopped.")

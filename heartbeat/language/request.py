@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
 
 from msgspec import Struct
 
@@ -10,24 +9,6 @@ from events.model.errors import Question, suggest
 from events.model.task import Document
 from events.model.text import one_line
 
-Action = Literal[
-    "status",
-    "start",
-    "stop",
-    "pause",
-    "resume",
-    "trigger",
-    "history",
-    "add_task",
-    "remove_task",
-    "update_task",
-    "enable_task",
-    "disable_task",
-    "list_tasks",
-    "configure",
-    "silence",
-    "why",
-]
 _OFFERED = 10
 
 
@@ -89,7 +70,7 @@ def _same_check(wanted: str, kind: object, category: object, words: set[str]) ->
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An action and what it needs. Times are seconds since the epoch."""
 
-    action: Action
+    action: str
     task: Document | None = None  # add_task: all of it but the id; update_task: what changes
     # Set for remove_task, update_task, enable_task, disable_task and why.
     # It may narrow list_tasks, trigger, silence and history.
@@ -100,3 +81,4 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     until: float | None = None  # history, and the end of a silence
     at: float | None = None  # why; None is now
     reason: str | None = None  # silence
+    params: Document | None = None  # any others of its operation

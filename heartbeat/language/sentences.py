@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection
-from typing import cast
 
 from events.model.errors import Question
 from events.model.task import Document
@@ -11,7 +10,7 @@ from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.context import Context, NotUnderstood
 from heartbeat.language.grammar import Slots, parse
 from heartbeat.language.reminders import new_reminder
-from heartbeat.language.request import Action, Request, Selector
+from heartbeat.language.request import Request, Selector
 from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import TIME
 from heartbeat.language.watches import (
@@ -75,13 +74,13 @@ def understand(
             parsed = parse(_NOW.sub("", sentence), systems)
         if not parsed or (reason and (parsed[0] != "silence" or _NOT_A_REASON.search(reason))):
             return None
-        return _request(cast(Action, parsed[0]), parsed[1], sentence, reason, context)
+        return _request(parsed[0], parsed[1], sentence, reason, context)
     except NotUnderstood:
         return None
 
 
 def _request(
-    action: Action, slots: Slots, sentence: str, reason: str | None, context: Context
+    action: str, slots: Slots, sentence: str, reason: str | None, context: Context
 ) -> Request:
     if action == "add_task":
         return Request(action=action, task=new_watch(sentence, slots, context))
@@ -95,15 +94,7 @@ def _request(
     if len(named) > 1 and (select or action != "silence"):
         raise NotUnderstood
     if action.endswith("_task") or action == "why":
-        if re.search(r"\b(?:all|reminders)\b", sentence, re.I):  # each acts on one task
-            raise NotUnderstood
-        # "The DEV task" is one task; "monitoring on DEV" may be all of them.
-        if not select and not (system and re.search(r"\btask\b", sentence, re.I)):
-            raise Question("Which task do you mean? Name its id, or what it watches.")
-        changes = tuning(slots) if action == "update_task" else None
-        at = _moment(one(slots, "at"), system, context)
-        select = select or Selector(connection_id=system)
-        return Request(action=action, select=select, task=changes, at=at)
+        return _about_one_task(action, slots, sentence, system, context)
     if action == "list_tasks":
         return Request(
             action=action, select=select or (Selector(connection_id=system) if system else None)
@@ -113,14 +104,31 @@ def _request(
         if not (until := ending(slots, system, context.now, context)):
             raise Question('For how long? Add an end, like "for 2 hours" or "until 18:00".')
         return Request(action=action, select=select, systems=systems, until=until, reason=reason)
+    since, until = _period(slots, system, context)
+    return Request(action=action, select=select, systems=systems, since=since, until=until)
+
+
+def _about_one_task(
+    action: str, slots: Slots, sentence: str, system: str | None, context: Context
+) -> Request:
+    if re.search(r"\b(?:all|reminders)\b", sentence, re.I):
+        raise NotUnderstood
+    select = _selector(slots, system)
+    # "The DEV task" is one task; "monitoring on DEV" may be all of them.
+    if not select and not (system and re.search(r"\btask\b", sentence, re.I)):
+        raise Question("Which task do you mean? Name its id, or what it watches.")
+    changes = tuning(slots) if action == "update_task" else None
+    at = _moment(one(slots, "at"), system, context)
+    select = select or Selector(connection_id=system)
+    return Request(action=action, select=select, task=changes, at=at)
+
+
+def _period(
+    slots: Slots, system: str | None, context: Context
+) -> tuple[float | None, float | None]:
     during, since = one(slots, "during"), one(slots, "during", "since")
-    return Request(
-        action=action,
-        select=select,
-        systems=systems,
-        since=context.back(since, system) if since else None,
-        until=_day_end(during, system, context) if during else None,
-    )
+    start = context.back(since, system) if since else None
+    return start, _day_end(during, system, context) if during else None
 
 
 def _moment(text: str | None, system: str | None, context: Context) -> float | None:

@@ -165,7 +165,7 @@ def _place_span(slots: Slots, kind: str) -> Slots:
     return slots | {meaning: [*slots.get(meaning, ()), span]}
 
 
-def _check(kind: str, state: str, slots: Slots) -> Document:
+def _filters(kind: str, slots: Slots) -> Document:
     names = {
         "name": one(slots, "name", "called", "caps"),
         **{field: one(slots, field) for field in ("user", "program", "error", "transport")},
@@ -182,6 +182,11 @@ def _check(kind: str, state: str, slots: Slots) -> Document:
             check[field] = duration_text(text)
     if percent := one(slots, "percent"):
         check["percent"] = int(number(percent))
+    return check
+
+
+def _check(kind: str, state: str, slots: Slots) -> Document:
+    check = _filters(kind, slots)
     if check.keys() - set(_FILTERS.get(kind, ())) or check.get("percent", 0) > 100:
         raise NotUnderstood
     if state == "running" and "olderThan" not in check:

@@ -31,7 +31,7 @@ SUM( x ), ASCENDING or DESCENDING. No LIMIT, TOP, UP TO, INTO, semicolon, sy-dat
 Dates are YYYYMMDD and times HHMMSS. For any time relative to now use a placeholder: '{today}', \
 '{today-1}', '{now-2h:date}', '{now-2h:time}', '{now-2h:timestamp}'. The last two hours are: \
 d > '{now-2h:date}' OR ( d = '{now-2h:date}' AND t >= '{now-2h:time}' )."""
-OVER_RFC = """
+PLAIN_SQL = """
 This system reads one table at a time: no join, subquery, GROUP BY or aggregate but \
 a lone COUNT(*)."""
 
@@ -78,7 +78,7 @@ async def plan(
     # The time of day is withheld, so that the model cannot freeze it into a query.
     facts = {"task": brief.instructions, "category": brief.task.category, "today": f"{draft.today}"}
     messages: list[Message] = [
-        {"role": "system", "content": PROMPT + (OVER_RFC if brief.rfc else "")},
+        {"role": "system", "content": PROMPT + ("" if brief.full_sql else PLAIN_SQL)},
         {"role": "user", "content": compact(facts)},
     ]
     for _ in range(chat.settings.max_rounds):

@@ -1,45 +1,48 @@
 """Each thing that a user can do, written once. CLI, HTTP, MCP and plain language are faces on it.
 
-This module only names the operations, so that a command can reach a running service without
-loading them.
+A function with `@operation` in one of these modules is in every face. Keep the imports of the first
+ones light, as a command loads them in this order until it has found its own.
 """
 
-from typing import Literal
+from importlib import import_module
 
-# "reads" and "changes" need the live state; "changes" also covers all that contacts SAP or a model.
-# "audit" reads the log alone, and needs no service.
-Kind = Literal["reads", "changes", "audit"]
+from events.model.errors import BadInput, suggest
+from heartbeat.operations.declaration import DECLARED, Operation
 
-# The operation `name` is the function of that name, with _ for -, in the module given.
-OPERATIONS: dict[str, tuple[str, Kind]] = {
-    "list": ("tasks", "reads"),
-    "show": ("tasks", "reads"),
-    "add": ("tasks", "changes"),
-    "add-preset": ("tasks", "changes"),
-    "preview": ("tasks", "changes"),
-    "edit": ("tasks", "changes"),
-    "remove": ("tasks", "changes"),
-    "enable": ("tasks", "changes"),
-    "disable": ("tasks", "changes"),
-    "apply": ("declared", "changes"),
-    "status": ("control", "reads"),
-    "pause": ("control", "changes"),
-    "resume": ("control", "changes"),
-    "trigger": ("control", "changes"),
-    "silence": ("control", "changes"),
-    "end-silence": ("control", "changes"),
-    "configure": ("control", "changes"),
-    "stop": ("control", "changes"),
-    "understand": ("ask", "changes"),
-    "dumps": ("sap", "changes"),
-    "query": ("sap", "changes"),
-    "system-info": ("sap", "changes"),
-    "doctor": ("doctor.examine", "changes"),
-    "alerts": ("audit", "audit"),
-    "events": ("audit", "audit"),
-    "replay": ("audit", "audit"),
-    "timeline": ("audit", "audit"),
-    "what-if": ("audit", "audit"),
-    "why": ("audit", "audit"),
-    "verify": ("audit", "audit"),
-}
+_MODULES = ("tasks", "control", "ask", "declared", "audit", "sap", "doctor.examine")
+
+
+def lookup(name: str) -> Operation | None:
+    for module in _MODULES:
+        if name in DECLARED:
+            break
+        import_module(f"{__name__}.{module}")
+    return DECLARED.get(name)
+
+
+def find(name: str) -> Operation:
+    operation = lookup(name)
+    if operation is None:
+        raise BadInput(f'There is no operation "{name}".{suggest(name, DECLARED)}')
+    return operation
+
+
+def for_action(action: str) -> Operation:
+    for module in _MODULES:
+        import_module(f"{__name__}.{module}")
+        for operation in DECLARED.values():
+            if action in operation.actions:
+                return operation
+    raise BadInput(f'There is no action "{action}".')
+
+
+def everything() -> dict[str, Operation]:
+    """By name, in the same order whichever was loaded first."""
+    for module in _MODULES:
+        import_module(f"{__name__}.{module}")
+    return dict(sorted(DECLARED.items(), key=lambda item: _MODULES.index(item[1].module)))
+
+
+def actions() -> dict[str, Operation]:
+    """Those that MCP and plain language offer, by their names there."""
+    return {action: found for found in everything().values() for action in found.actions}

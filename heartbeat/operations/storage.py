@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from math import inf
 from pathlib import Path
+from typing import TypedDict
 
-from events.audit.history import Json, time_of
+from events.audit.history import time_of
 from events.model.errors import BadInput
 from events.model.state import STATE_VERSION
 from events.store.archive import Archive, file_name, to_line
@@ -21,6 +22,21 @@ PART = 100_000  # events in a file, which is as much as a look into the past mus
 BATCH = 2_000  # rows that are deleted under one hold of the write lock
 BREATH = 0.01  # between batches, so that the service gets the lock
 PATIENCE = 30.0
+
+
+class Copied(TypedDict):
+    file: str
+    events: int
+    head: str
+    archives: list[str]
+
+
+class Archived(TypedDict):
+    events: int
+    files: list[str]
+    archiveBytes: int
+    logBytesBefore: int
+    logBytes: int
 
 
 @contextmanager
@@ -44,7 +60,7 @@ def _whole(path: Path) -> Iterator[Path]:
             os.close(folder)
 
 
-def backup(log: Path, to: Path, progress: Progress) -> Json:
+def backup(log: Path, to: Path, progress: Progress) -> Copied:
     """One moment of the log, as a single file, with its archives beside it."""
     target = to / log.name if to.is_dir() else to
     if target.exists():
@@ -72,7 +88,7 @@ def backup(log: Path, to: Path, progress: Progress) -> Json:
         }
 
 
-def archive(log: Path, before: float, progress: Progress) -> Json:
+def archive(log: Path, before: float, progress: Progress) -> Archived:
     """Move the events up to the first one at or after `before`. The newest always stays.
 
     A part is written, read back and entered in the table `archives` before any of its rows are

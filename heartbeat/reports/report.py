@@ -5,7 +5,7 @@ from datetime import timedelta
 from html import escape
 from importlib.resources import files
 
-from events.audit.alerts import Delivery, Filter, Story
+from events.audit.alerts import DeliveryRecord, Filter, Story
 from events.audit.coverage import MEANINGS, Coverage, Kind, Strip
 from events.audit.history import History, Period
 from events.model.policy import CONSOLE
@@ -195,7 +195,7 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
             f'<td class="deliveries text">{deliveries or "Only printed"}</td>'
         )
 
-    def _delivery(self, story: Story, delivery: Delivery) -> str:
+    def _delivery(self, story: Story, delivery: DeliveryRecord) -> str:
         line, attempts = f"{delivery.channel}: {delivery.outcome}", delivery.attempts
         if delivery.rerouted:
             line += f" to {', '.join(delivery.rerouted.to) or 'no other channel'}"

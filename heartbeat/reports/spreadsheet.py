@@ -1,10 +1,9 @@
 """Alerts as CSV, in which no cell is taken for a formula."""
 
 import csv
-from collections.abc import Iterable
-from typing import TextIO
+from collections.abc import Iterable, Mapping
+from typing import Any, TextIO
 
-from events.audit.history import Json
 from events.model.text import plain
 
 COLUMNS = ("raisedAt", "id", "kind", "priority", "connectionId", "taskId", "title", "count", "body")
@@ -16,7 +15,7 @@ def _cell(value: object) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_csv(alerts: Iterable[Json], file: TextIO) -> None:
+def write_csv(alerts: Iterable[Mapping[str, Any]], file: TextIO) -> None:
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
     writer.writerow([*COLUMNS, "deliveries"])
     for alert in alerts:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from events.model.policy import Capability
 from events.model.types import SystemId
 from heartbeat.sap.guard import Guard
 
@@ -67,8 +68,7 @@ class Sap(Protocol):
     guard: Guard
 
     @property
-    def full_sql(self) -> bool:
-        """It can group, and run subqueries."""
+    def capabilities(self) -> tuple[Capability, ...]: ...
 
     @property
     def requests(self) -> int:

@@ -1,23 +1,15 @@
 """Counts since the process began, for the metrics. Most are a projection of committed events."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from events.model import subjects
 from events.model import types as e
-from events.model.state import MODEL, State
+from events.model.state import State
 
-BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
-
-
-class Histogram:
-    def __init__(self) -> None:
-        self.counts = [0] * (len(BUCKETS) + 1)
-        self.total = 0.0
-
-    def observe(self, value: float) -> None:
-        self.counts[bisect_left(BUCKETS, value)] += 1
-        self.total += value
+if TYPE_CHECKING:
+    from heartbeat.service.timings import Timings
 
 
 class Counts:
@@ -25,13 +17,18 @@ class Counts:
 
     def __init__(self) -> None:
         self.counters: Counter[tuple[str, ...]] = Counter()
-        self.lags: defaultdict[str, Histogram] = defaultdict(Histogram)
-        self.durations: defaultdict[str, Histogram] = defaultdict(Histogram)
         self.last_beat: dict[str, float] = {}
+        self.timings: Timings | None = None
+
+    def start_timing(self) -> None:
+        from heartbeat.service.timings import Timings
+
+        self.timings = self.timings or Timings()
 
     def beat(self, connection: str, lag: float, seconds: float) -> None:
-        self.lags[connection].observe(lag)
-        self.durations[connection].observe(seconds)
+        if self.timings:
+            self.timings.lags.labels(connection).observe(lag)
+            self.timings.durations.labels(connection).observe(seconds)
 
     def skipped(self, connection: str) -> None:
         self.counters["checks", connection, "skipped"] += 1
@@ -40,37 +37,46 @@ class Counts:
         self.counters["actor_restarts", actor] += 1
 
     def count(self, events: Sequence[e.Event], state: State) -> None:
-        counters = self.counters
-
-        def system(task: str) -> str:
-            return (state.tasks.get(task) or state.gone[task]).connection or ""
-
-        counters["events",] += len(events)
+        self.counters["events",] += len(events)
         for event in events:
-            match event:
-                case e.Beat(connection=connection, fault=fault):
-                    self.last_beat[connection] = event.at
-                    counters["beats", connection, "failed" if fault else "ok"] += 1
-                    counters["checks", connection, "failed" if fault else "quiet"] += len(
-                        event.tasks
-                    )
-                    if fault:
-                        counters["errors", connection, fault.kind] += 1
-                case e.Checked():
-                    counters[
-                        "checks", system(event.task), "found" if event.appeared else "quiet"
-                    ] += 1
-                case e.CheckFailed():
-                    counters["checks", system(event.task), "failed"] += 1
-                    counters["errors", system(event.task), event.fault.kind] += 1
-                case e.AutoPaused(subject=subject) if subject != MODEL:
-                    kind, _, name = subject.partition(":")
-                    counters["auto_pauses", system(name) if kind == "task" else name] += 1
-                case e.AlertRaised(alert=alert):
-                    counters["alerts", alert.kind, alert.priority] += 1
-                case e.DeliveryTried():
-                    counters["deliveries", event.channel, event.outcome] += 1
-                case e.ModelAsked(exchange=exchange):
-                    counters["model_requests", "failed" if exchange.error else "ok"] += 1
-                    counters["model_tokens", "input"] += exchange.input_tokens
-                    counters["model_tokens", "output"] += exchange.output_tokens
+            if isinstance(event, e.Beat):
+                self._count_beat(event)
+            else:
+                self._count_news(event, state)
+
+    def _count_beat(self, beat: e.Beat) -> None:
+        counters, connection = self.counters, beat.connection
+        self.last_beat[connection] = beat.at
+        if beat.fault:
+            counters["beats", connection, "failed"] += 1
+            counters["checks", connection, "failed"] += len(beat.tasks)
+            counters["errors", connection, beat.fault.kind] += 1
+        else:
+            counters["beats", connection, "ok"] += 1
+            counters["checks", connection, "quiet"] += len(beat.tasks)
+
+    def _count_news(self, event: e.Event, state: State) -> None:
+        counters = self.counters
+        match event:
+            case e.Checked():
+                outcome = "found" if event.appeared else "quiet"
+                counters["checks", _system(state, event.task), outcome] += 1
+            case e.CheckFailed():
+                counters["checks", _system(state, event.task), "failed"] += 1
+                counters["errors", _system(state, event.task), event.fault.kind] += 1
+            case e.AutoPaused() if event.subject != subjects.MODEL:
+                about = subjects.about(event.subject)
+                counters["auto_pauses", about.connection or _system(state, about.task)] += 1
+            case e.AlertRaised(alert=alert):
+                counters["alerts", alert.kind, alert.priority] += 1
+            case e.DeliveryTried():
+                counters["deliveries", event.channel, event.outcome] += 1
+            case e.ModelAsked(exchange=exchange):
+                counters["model_requests", "failed" if exchange.error else "ok"] += 1
+                counters["model_tokens", "input"] += exchange.input_tokens
+                counters["model_tokens", "output"] += exchange.output_tokens
+
+
+def _system(state: State, task: str | None) -> str:
+    watch = state.watch(task)
+    return (watch and watch.connection) or ""

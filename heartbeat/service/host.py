@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TextIO
 from uuid import uuid4
 
-from actors.crew import Crew
+from actors.context import Context
 from actors.messages import Probe
 from actors.ports import Clock
-from actors.review import review
+from actors.roster import Duty
 from actors.runtime import Runtime, actor_of, halt, request, tell
-from actors.supervisor import Duty, Start, Stop, Supervisor
+from actors.supervisor import Start, Stop, Supervisor, TakeOver
+from events.model import subjects
 from events.model import types as e
 from events.model.errors import BadInput, Failure, Fault
 from events.model.state import State
@@ -46,7 +47,7 @@ class Service:
         self.outside = Adapters(load_settings(workspace), clock, console)
         self.observer = Counts()
         self.runtime = Runtime()
-        self.supervisor = Supervisor.launch(self.runtime, self)
+        self.supervisor = self._launch_supervisor()
         self.duty: Duty = "commands"
         self.stop_asked = asyncio.Event()
         self.listeners: list[Callable[[Sequence[e.Event]], None]] = []  # hear each commit
@@ -56,9 +57,20 @@ class Service:
         self._checked = False  # since heartbeat.json was last written
         self._written_at = self._probed_at = clock.monotonic()
 
+    def _launch_supervisor(self) -> Supervisor:
+        supervisor = Supervisor.launch(self.runtime, self)
+        supervisor.supervise = self._replace_supervisor
+        return supervisor
+
+    def _replace_supervisor(self, failed: Supervisor, error: BaseException) -> None:
+        self.supervisor = self._launch_supervisor()
+        tell(self.supervisor.actor_ref, TakeOver(failed, error))
+
     async def start(self, duty: Duty) -> None:
         """Start, or take up a wider duty."""
         self.duty = duty
+        if duty == "service":
+            self.observer.start_timing()
         await request(self.supervisor.actor_ref, lambda done: Start(duty, done))
 
     async def stop(self) -> None:
@@ -69,15 +81,15 @@ class Service:
             await self.outside.close()
 
     @property
-    def crew(self) -> Crew:
-        if self.supervisor.crew is None:
+    def context(self) -> Context:
+        if self.supervisor.context is None:
             raise Failure(self.supervisor.outage)
-        return self.supervisor.crew
+        return self.supervisor.context
 
     @property
     def zone(self) -> str:
         """In which typed times are read, and so in which they are shown."""
-        return display_zone(crew.ledger.state) if (crew := self.supervisor.crew) else "UTC"
+        return display_zone(context.ledger.state) if (context := self.supervisor.context) else "UTC"
 
     @property
     def warnings(self) -> list[str]:
@@ -89,14 +101,14 @@ class Service:
         """What this process did not take from a saved heartbeat.json."""
         return self._file.declined
 
-    def sickness(self) -> str | None:
+    def health_problem(self) -> str | None:
         """Why /healthz fails, if it does."""
-        if (crew := self.supervisor.crew) is None:
+        if (context := self.supervisor.context) is None:
             return self.supervisor.outage
         now = self.clock.monotonic()
-        if crew.committing_since is not None and now - crew.committing_since > STALL:
+        if context.committing_since is not None and now - context.committing_since > STALL:
             return "The Journal has stalled."
-        return "The Scheduler has stalled." if now - crew.ticked_at > STALL else None
+        return "The Scheduler has stalled." if now - context.ticked_at > STALL else None
 
     # What the Supervisor calls
 
@@ -116,8 +128,8 @@ class Service:
             f"The locks in {self.workspace.data} were deleted, and another process has them."
         )
 
-    async def prepare(self, crew: Crew) -> None:
-        state, record, now = crew.ledger.state, crew.ledger.record, self.clock.now()
+    async def prepare(self, context: Context) -> None:
+        state, record, now = context.ledger.state, context.ledger.record, self.clock.now()
         if not state.position:
             record([e.LogCreated(now, uuid4().hex[:12])])
         if state.running:
@@ -127,8 +139,8 @@ class Service:
             record([e.ServiceStarted(now, VERSION)])
         async with self._files:
             self._file = WatchlistFile(self.workspace)
-            self._record_settings(crew, EDITOR)
-            await self._sync(crew)
+            self._record_settings(context, EDITOR)
+            await self._sync(context)
 
     def committed(self, events: Sequence[e.Event], state: State) -> None:
         self.observer.count(events, state)
@@ -136,22 +148,22 @@ class Service:
         for listener in self.listeners:
             listener(events)
 
-    async def conclude(self, crew: Crew) -> None:
+    async def conclude(self, context: Context) -> None:
         async with self._files:
-            await self._file.write(crew, bookkeeping=self._checked)
-        if crew.ledger.state.running:
-            crew.ledger.record([e.ServiceStopped(self.clock.now())])
+            await self._file.write(context, bookkeeping=self._checked)
+        if context.ledger.state.running:
+            context.ledger.record([e.ServiceStopped(self.clock.now())])
 
     # Keeping up with the files
 
     async def refresh(self, origin: e.Origin = EDITOR) -> None:
         """Take in what changed in the files, and write heartbeat.json if it is behind."""
-        crew = self.crew
+        context = self.context
         async with self._files:
             before, self._seen = self._seen, self._signatures()
             if before[1:] != self._seen[1:]:
-                await self._reload_settings(crew, origin)
-            await self._sync(crew)
+                await self._reload_settings(context, origin)
+            await self._sync(context)
 
     async def follow_files(self) -> None:
         """Wait a moment, then refresh if there is cause.
@@ -159,17 +171,17 @@ class Service:
         Looking twice a second costs next to nothing, and works on links and network drives too.
         """
         await asyncio.sleep(0.5)
-        if (crew := self.supervisor.crew) is None:
+        if (context := self.supervisor.context) is None:
             return
         if probing := self.clock.monotonic() - self._probed_at >= PROBE_EVERY:
             self._probed_at = self.clock.monotonic()
         try:
             await self._claim()
-            crew.log.check_place()
+            context.log.check_place()
             if probing:
-                await crew.log.check_content()
+                await context.log.check_content()
         except Failure as error:
-            if journal := crew.journal and actor_of(crew.journal):
+            if journal := context.journal and actor_of(context.journal):
                 journal.fail(error)
             return
         if (seen := self._signatures()) != self._seen:
@@ -177,7 +189,7 @@ class Service:
             if seen == self._signatures():  # else it is still being saved
                 await self.refresh()
         elif (
-            self._file.is_behind(crew.ledger.state)
+            self._file.is_behind(context.ledger.state)
             or self._bookkeeping_is_due()
             or (probing and self.warnings)
         ):
@@ -198,7 +210,7 @@ class Service:
     def _bookkeeping_is_due(self) -> bool:
         return self._checked and self.clock.monotonic() - self._written_at >= BOOKKEEPING_EVERY
 
-    async def _reload_settings(self, crew: Crew, origin: e.Origin) -> None:
+    async def _reload_settings(self, context: Context, origin: e.Origin) -> None:
         try:
             settings = await self._load_settings()
         except BadInput as error:
@@ -208,8 +220,8 @@ class Service:
         if settings != self.outside.settings:
             logger.info("The settings were reloaded.")
             for connection in self.outside.change(settings):
-                tell(crew.scheduler, Probe(connection))
-        self._record_settings(crew, origin)
+                tell(context.scheduler, Probe(connection))
+        self._record_settings(context, origin)
 
     async def _load_settings(self) -> Settings:
         """A file that is gone or empty, by accident or for a save, must not stop the watch."""
@@ -220,24 +232,23 @@ class Service:
                 if not await files.filled(emptied.path):
                     raise
 
-    def _record_settings(self, crew: Crew, origin: e.Origin) -> None:
-        state = crew.ledger.state
+    def _record_settings(self, context: Context, origin: e.Origin) -> None:
+        state = context.ledger.state
         channels = self.outside.settings.channels.values()
         self._address_files = [channel.url.file for channel in channels if channel.url.file]
         policy = address.policy_of(self.outside.settings, state.policy)
-        events = watchlist.change_policy(state, policy, origin, self.clock.now())
-        crew.ledger.record(events)
-        for watch in list(state.tasks.values()) if events else ():
-            review(crew, watch)
+        if policy != state.policy:  # else the checks need not even be imported
+            assign, now = self.outside.assign, self.clock.now()
+            context.ledger.record(watchlist.change_policy(state, policy, origin, assign, now))
 
-    async def _sync(self, crew: Crew) -> None:
+    async def _sync(self, context: Context) -> None:
         if bookkeeping := self._bookkeeping_is_due():
             self._checked, self._written_at = False, self.clock.monotonic()
-        await self._file.write(crew, bookkeeping=bookkeeping)
+        await self._file.write(context, bookkeeping=bookkeeping)
         problems = {"heartbeat.toml": self._settings_problem, "heartbeat.json": self._file.problem}
         for name, problem in problems.items():
             # A command says it to its own user. An alert is for when nobody is looking.
             if self.duty != "commands" or not problem:
                 fault = Fault("setup", problem) if problem else None
-                state, now = crew.ledger.state, self.clock.now()
-                crew.ledger.record(health.flag(state, f"file:{name}", fault, now))
+                state, now = context.ledger.state, self.clock.now()
+                context.ledger.record(health.flag(state, subjects.file(name), fault, now))

@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from actors.crew import Crew
-from actors.review import review
+from actors.context import Context
 from events.model.errors import BadInput
 from events.model.state import State
 from events.model.types import Event, Origin, TaskRemoved
 from events.projections import watchlist as projection
+from events.rules.assignment import Assign, Check
 from events.rules.merge import Copy, Merge, merge
 from events.rules.watchlist import save
 from heartbeat.workspace import files
@@ -56,12 +56,14 @@ def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).hexdigest().encode()
 
 
-def events_of(state: State, copy: Copy, merged: Merge, now: float) -> Iterator[Event]:
+def events_of(
+    state: State, copy: Copy, merged: Merge, assign: Assign[Check], now: float
+) -> Iterator[Event]:
     """Apply each before taking the next."""
     for id in merged.remove:
         yield TaskRemoved(now, id, EDITOR)
     for document in merged.save:
-        yield from save(state, document, EDITOR, now, copy.carried.get(document["id"]))
+        yield from save(state, document, EDITOR, assign, now, copy.carried.get(document["id"]))
     yield msgspec.structs.replace(merged.saved, at=now, merged_at=state.position + 1)
 
 
@@ -81,12 +83,12 @@ class WatchlistFile:
     def is_behind(self, state: State) -> bool:
         return state.watchlist_position != self._shows and not (self.problem or self.unwritable)
 
-    async def _take_edits(self, crew: Crew) -> None:
+    async def _take_edits(self, context: Context) -> None:
         try:
             content = await self._read()
             if hash(content) != self._known:
                 self._known, self._shows, self.problem = hash(content), 0, None
-                await self._take(crew, content)
+                await self._take(context, content)
         except BadInput as error:
             self.problem = f"{error} The file is left as it is, and the last good tasks run on."
         except BaseException:
@@ -104,8 +106,8 @@ class WatchlistFile:
             raise BadInput(str(error)) from None
         return content
 
-    async def _take(self, crew: Crew, content: bytes) -> None:
-        state = crew.ledger.state
+    async def _take(self, context: Context, content: bytes) -> None:
+        state = context.ledger.state
         new = is_new(self._workspace, content)
         if projection.is_unedited(state, content):  # as after every clean stop; it is cheap
             self._shows = state.watchlist_position
@@ -115,48 +117,46 @@ class WatchlistFile:
             if content.strip():  # a file that was deleted comes back with its comments
                 self._comments = comments
             if copy:
-                await self._merge(crew, copy, new)
+                await self._merge(context, copy, new)
                 self._shows = copy.shows
         if new and content:
-            await crew.ledger.synced()
+            await context.ledger.synced()
             self._note_seen(content)
 
-    async def _merge(self, crew: Crew, copy: Copy, new: bool) -> None:
-        ledger, state = crew.ledger, crew.ledger.state
+    async def _merge(self, context: Context, copy: Copy, new: bool) -> None:
+        ledger, state = context.ledger, context.ledger.state
         then = state
         if copy.shows and copy.shows != state.watchlist_position:
             await ledger.synced()
-            then = await crew.log.state_at(copy.shows)
-        shown = {id: watch.document for id, watch in then.tasks.items()} if copy.shows else {}
-        merged = merge(state, copy, shown, crew.clock.now(), is_new=new)
+            then = await context.log.state_at(copy.shows)
+        now = context.clock.now()
+        merged = merge(state, copy, then, now, is_new=new)
         if merged is None:
             return
-        ledger.record(events_of(state, copy, merged, crew.clock.now()))
-        for document in merged.save:
-            review(crew, state.tasks[document["id"]])
+        ledger.record(events_of(state, copy, merged, context.outside.assign, now))
         self.declined = list(merged.saved.declined.values())
 
     def _note_seen(self, content: bytes) -> None:
         with suppress(OSError):  # then the file counts as put back, which only watches more
             self._workspace.last_seen.write_bytes(_digest(content))
 
-    async def write(self, crew: Crew, *, bookkeeping: bool = False) -> None:
+    async def write(self, context: Context, *, bookkeeping: bool = False) -> None:
         """Take in any edit. Then write if the tasks are out of date, or for `bookkeeping`."""
-        state = crew.ledger.state
+        state = context.ledger.state
         for _ in range(3):
-            await self._take_edits(crew)
+            await self._take_edits(context)
             position = state.watchlist_position
             if self.problem or not position or (position == self._shows and not bookkeeping):
                 return
             content = self._content(state)
-            await crew.ledger.synced()
+            await context.ledger.synced()
             try:
                 written = await asyncio.to_thread(files.replace, self._path, content, self._edited)
             except OSError as error:
                 message = (
                     f"Cannot write {self._path.name}: {error.strerror}. The log has the tasks."
                 )
-                if not self.unwritable and crew.scheduler:  # a command prints its warnings
+                if not self.unwritable and context.scheduler:  # a command prints its warnings
                     logger.warning("%s", message)
                 self.unwritable = message
                 return

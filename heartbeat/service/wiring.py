@@ -2,12 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from actors.ports import Assign, Channel, Clock, Model, System
+from actors.ports import Channel, Clock
 from events.model.errors import Trouble
 from events.model.policy import CONSOLE, DESKTOP
+from events.rules.assignment import Assign
 from heartbeat.workspace.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from heartbeat.checks.check import Check
+    from heartbeat.checks.system import SapSystem
+    from heartbeat.model import ChatModel
 
 T = TypeVar("T")
 
@@ -27,13 +33,13 @@ class Adapters:
         self._past_requests: dict[str, int] = {}
 
     @property
-    def assign(self) -> Assign:
-        from heartbeat.checks import assign
+    def assign(self) -> Assign["Check"]:
+        from heartbeat.checks.assignment import assign
 
         return assign
 
-    def system(self, connection: str) -> System:
-        def make() -> System:
+    def system(self, connection: str) -> "SapSystem":
+        def make() -> "SapSystem":
             from heartbeat.checks.system import SapSystem
             from heartbeat.sap.connect import connect
 
@@ -56,8 +62,8 @@ class Adapters:
 
         return self._get("channel", name, make)
 
-    def model(self) -> Model:
-        def make() -> Model:
+    def model(self) -> "ChatModel":
+        def make() -> "ChatModel":
             from heartbeat.model import open_model
 
             if self.settings.model is None:

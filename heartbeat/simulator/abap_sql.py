@@ -49,41 +49,73 @@ def translate(
 
     `fields` are the system fields, such as @SY-DATUM.
     """
-    tokens = [t if t[0] in "'`" else t.upper() for t in _TOKEN.findall(text) if t[0] != '"']
+    tokens = _tokens(text)
     triples = list(zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False))
     tables = [token for before, token, _ in triples if before in ("FROM", "JOIN") and token != "("]
     columns = {name: column for table in tables for name, column in describe(table).items()}
-    client_columns = {CLIENT_COLUMN[table] for table in tables if table in CLIENT_COLUMN}
     lone_count = tokens[1:3] == ["COUNT", "("] and "," not in tokens
     if lone_count and "GROUP" in tokens:
         raise Refusal("A lone COUNT( * ) cannot be grouped")
 
-    out, clause = [], ""
-    compared: Column | None = None  # a literal takes the type of the column before it
+    writer = _Writer(client, tables, columns, fields)
     for before, token, after in triples:
+        writer.take(before, token, after)
+    return Translation(" ".join(writer.out), columns, "UNION" in tokens, lone_count)
+
+
+def _tokens(text: str) -> list[str]:
+    """Without comments, and in upper case but for literals."""
+    found = [token for token in _TOKEN.findall(text) if token[0] != '"']
+    return [token if token[0] in "'`" else token.upper() for token in found]
+
+
+class _Writer:
+    def __init__(
+        self, client: str, tables: list[str], columns: dict[str, Column], fields: Mapping[str, str]
+    ) -> None:
+        self.out: list[str] = []
+        self._client = client
+        self._client_columns = {CLIENT_COLUMN[table] for table in tables if table in CLIENT_COLUMN}
+        self._columns = columns
+        self._fields = fields
+        self._clause = ""
+        self._compared: Column | None = None  # a literal takes the type of the column before it
+
+    def take(self, before: str, token: str, after: str) -> None:
         if token in _WORDS:
-            out.append(_WORDS[token])
-            clause = token if token in _CLAUSES else clause
-            compared = None if token in (")", "LIKE", "THEN", "+", "-", "*") else compared
+            self._word(token)
         elif token[0].isdigit() or (token[0] in "'`" and len(token) > 1):
-            out.append(_literal(token, compared))
-        elif token in fields:
-            out.append(f"'{fields[token]}'")
+            self.out.append(_literal(token, self._compared))
+        elif token in self._fields:
+            self.out.append(f"'{self._fields[token]}'")
         elif token == "INITIAL":
-            out[-2 if before == "NOT" else -1] = ""  # its IS
-            out.append(f"IN ('', 0, {_literal('0', compared)}, '000000', '00000000')")
-        elif not re.match(r"[\w/]", token) or re.fullmatch(r"\[.*\]", out[-1] if out else ""):
-            # Also LIMIT, TOP, INTO, UP TO, DESC and SINGLE: each puts two names in a row.
+            self.out[-2 if before == "NOT" else -1] = ""  # its IS
+            self.out.append(f"IN ('', 0, {_literal('0', self._compared)}, '000000', '00000000')")
+        else:
+            self._name(before, token, after)
+
+    def _word(self, token: str) -> None:
+        self.out.append(_WORDS[token])
+        if token in _CLAUSES:
+            self._clause = token
+        if token in (")", "LIKE", "THEN", "+", "-", "*"):
+            self._compared = None
+
+    def _name(self, before: str, token: str, after: str) -> None:
+        out = self.out
+        # So also LIMIT, TOP, INTO, UP TO, DESC and SINGLE: each puts two names in a row.
+        follows_a_name = out and re.fullmatch(r"\[.*\]", out[-1])
+        if follows_a_name or not re.match(r"[\w/]", token):
             raise Refusal(f'"{token}" is invalid here (due to grammar)')
-        elif before in ("FROM", "JOIN") and token in CLIENT_COLUMN:
-            out.append(f"(SELECT * FROM {token} WHERE {CLIENT_COLUMN[token]} = '{client}')")
-            out.extend(() if after == "AS" else (f"[{token}]",))
-        elif clause == "WHERE" and token in client_columns:
+        if before in ("FROM", "JOIN") and token in CLIENT_COLUMN:
+            out.append(f"(SELECT * FROM {token} WHERE {CLIENT_COLUMN[token]} = '{self._client}')")
+            if after != "AS":
+                out.append(f"[{token}]")
+        elif self._clause == "WHERE" and token in self._client_columns:
             raise Refusal(f'The client field "{token}" cannot be specified in the WHERE condition')
         else:
             out.append(token if after == "(" else f"[{token}]")
-            compared = columns.get(token)
-    return Translation(" ".join(out), columns, "UNION" in tokens, lone_count)
+            self._compared = self._columns.get(token)
 
 
 def _literal(token: str, column: Column | None) -> str:

@@ -19,10 +19,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from events.model import subjects
 from events.model import types as e
 from events.model.finding import Finding, Reading
 from events.model.times import DAY, iso
-from events.rules import delivery, findings, health
+from events.rules import delivery, findings, health, readings
 from heartbeat.service.clock import SystemClock
 from heartbeat.service.host import Service
 from heartbeat.simulator import Simulator
@@ -66,14 +67,14 @@ def set_up(workspace, url):
 
 
 def beat(ledger, system, now, dice, down_until):
-    state, record, subject = ledger.state, ledger.record, f"connection:{system}"
+    state, record, subject = ledger.state, ledger.record, subjects.connection(system)
     watches = [state.tasks[f"{system}-{name}"] for name in TASKS]
     if dice.random() < OUTAGE:
         down_until[system] = now + dice.uniform(600, 4 * 3600)
     if now < down_until.get(system, 0):
         fault = e.Fault("unreachable", "Cannot connect: connection refused.")
-        record([e.Beat(now, system, tuple(w.number for w in watches), fault=fault)])
-        record(health.after_failure(state, subject, now))
+        failed = e.Beat(now, system, tuple(w.number for w in watches), fault=fault)
+        record(health.fail(state, failed))
     else:
         record(health.recover(state, subject, now))
         read_at = round(now - 0.2, 3)
@@ -89,7 +90,7 @@ def beat(ledger, system, now, dice, down_until):
                 )
                 for n in range(dice.randint(1, 3))
             )
-            record([findings.observe(watch, watch.task, Reading(seen), read_at, now)])
+            record([readings.observe(watch, watch.task, Reading(seen), read_at, now)])
         for watch in watches:
             record(findings.settle(state, watch, watch.task, now))
     for channel, owed in list(state.pending.items()):
@@ -103,7 +104,7 @@ async def generate(workspace, days):
     clock, dice, down_until = Calendar(start), random.Random(1), {}
     service = Service(workspace, clock, io.StringIO())
     await service.start("commands")
-    ledger = service.crew.ledger
+    ledger = service.context.ledger
     ledger.record([e.ServiceStarted(start, "benchmark")])
     for round_ in range(int(days * DAY / EVERY)):
         for place, system in enumerate(SYSTEMS):

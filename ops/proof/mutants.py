@@ -13,9 +13,9 @@ ROOT = Path(__file__).resolve().parents[2]
 # The rule, and the file, text and replacement that break it.
 MUTANTS = {
     "1, only what is new": (
-        "events/rules/findings.py",
-        "known = watch.occurrences.get(finding.id)",
-        "known = None",
+        "events/rules/readings.py",
+        "if finding.id not in watch.occurrences:",
+        "if True:",
     ),
     "2, no gaps": ("events/model/finding.py", "if self.capped else start", "if True else start"),
     "2, late rows": ("events/model/finding.py", "LATENESS = 14 * HOUR", "LATENESS = HOUR"),
@@ -28,8 +28,8 @@ MUTANTS = {
     "3, cooldown": ("events/rules/findings.py", "task.cooldown_minutes * MINUTE", "MINUTE"),
     "4, threshold": (
         "events/rules/findings.py",
-        "count(watch) > threshold",
-        "count(watch) >= threshold",
+        "count(watch) <= threshold",
+        "count(watch) < threshold",
     ),
     "5, a problem": ("events/rules/health.py", "STRIKES = 3", "STRIKES = 5"),
     "5, a recovery": (
@@ -39,9 +39,9 @@ MUTANTS = {
     ),
     "7, one refused logon": ("events/apply/__init__.py", ".blocked = True", ".blocked = False"),
     "8, reminders": (
-        "events/rules/schedule.py",
-        "(task.start_at, task.expires_at,",
-        "(task.expires_at,",
+        "events/rules/steps.py",
+        "[task.start_at, task.expires_at]",
+        "[task.expires_at]",
     ),
     "9, retried until accepted": ("events/apply/owed.py", "if event.settles:", "if True:"),
     "9, a refusal ends nothing": (
@@ -57,10 +57,10 @@ MUTANTS = {
     "9, a refusal is a problem": ("events/rules/delivery.py", "if down and down.told:", "if True:"),
     "9, committed before it is sent": (
         "actors/notifier.py",
-        "await self.crew.ledger.synced()",
+        "await self.context.ledger.synced()",
         "pass",
     ),
-    "1, a task that returns": ("events/apply/memory.py", "seen[finding.id] = finding", "pass"),
+    "1, a task that returns": ("events/apply/memory.py", "in event.seen:", "in ():"),
     "heartbeat.json, put back": (
         "events/rules/merge.py",
         "None if gone and gone.ended else theirs",

@@ -109,12 +109,12 @@ async def test_a_finding_survives_whatever_happens_while_it_is_judged(rig, model
     await rig.start(JUDGED, settle=False)
     await model.wait_for(1)
     if how == "killed":
-        await rig.service.crew.ledger.synced()
+        await rig.service.context.ledger.synced()
         await rig.kill()
         model.answering.set()
         await rig.start()
     elif how == "agent fails":
-        rig.break_actor(rig.service.crew.agent)
+        rig.break_actor(rig.service.context.agent)
     assert await rig.beat() == ["1 new dump found"]
 
 
@@ -175,7 +175,7 @@ async def test_a_plan_that_is_no_longer_allowed_is_made_again(rig, model):
     model.plan = [says.query(CANCELLED)]
     await rig.start(FREE)
     old = PlannedRead("execute_data_query", "SELECT flist FROM snap_beg")
-    rig.service.crew.ledger.record([Planned(rig.clock.now(), "free", (old,))])
+    rig.service.context.ledger.record([Planned(rig.clock.now(), "free", (old,))])
     await rig.restart()
     assert (rig.titles(), rig.state.tasks["free"].plan[0].sql) == ([], CANCELLED)
 

@@ -170,46 +170,61 @@ async def test_a_channel_takes_only_what_its_route_names(rig):
 @pytest.mark.parametrize(
     "actor",
     [
-        lambda crew: crew.scheduler,
-        lambda crew: crew.notifier,
-        lambda crew: crew.agent,
-        lambda crew: crew.journal,
-        lambda crew: crew.watchers["dumps"],
-        lambda crew: crew.connections["dev100"],
+        lambda context: context.scheduler,
+        lambda context: context.notifier,
+        lambda context: context.agent,
+        lambda context: context.journal,
+        lambda context: context.watchers["dumps"],
+        lambda context: context.connections["dev100"],
     ],
 )
 async def test_a_failed_actor_is_restarted_and_nothing_is_lost_or_repeated(rig, actor):
     rig.sap.add_dumps(5)
     await rig.start(DUMPS, reminder("2027-03-26T14:02:00Z"))
     rig.alerts()
-    rig.break_actor(actor(rig.service.crew))
+    rig.break_actor(actor(rig.service.context))
     await rig.wait(1)
     rig.sap.add_dumps(2)
     await rig.wait(300, step=60)
     assert rig.titles() == ["Reminder: Call Basis", "2 new dumps found"]
-    assert rig.service.sickness() is None
+    assert rig.service.health_problem() is None
 
 
 async def test_health_fails_while_the_scheduler_is_silent(rig):
     await rig.start(DUMPS)
-    rig.service.crew.scheduler.actor_inbox.actor.on_stop()  # its timer is lost, so it hangs
+    rig.service.context.scheduler.actor_inbox.actor.on_stop()  # its timer is lost, so it hangs
     await rig.wait(31)
-    assert rig.service.sickness() == "The Scheduler has stalled."
+    assert rig.service.health_problem() == "The Scheduler has stalled."
 
 
 async def test_while_the_log_cannot_be_written_nothing_is_sent_and_then_all_is(rig):
     await rig.start(DUMPS)
-    await rig.service.crew.log._db.execute("PRAGMA query_only = ON")
+    await rig.service.context.log._db.execute("PRAGMA query_only = ON")
     rig.sap.add_dumps(2)
     assert await rig.beat() == []
-    assert "readonly database" in rig.service.sickness()
+    assert "readonly database" in rig.service.health_problem()
     with pytest.raises(Failure, match="Cannot use the log"):
         await rig.call("pause")
     await rig.wait(1)
-    assert (rig.titles(), rig.service.sickness()) == (["2 new dumps found"], None)
+    assert (rig.titles(), rig.service.health_problem()) == (["2 new dumps found"], None)
 
 
 async def test_a_trigger_during_a_check_waits_for_a_fresh_one(rig):
     await rig.start(DUMPS)
     results = await asyncio.gather(rig.call("trigger"), rig.call("trigger", taskId="dumps"))
     assert [result["checked"] for result in results] == [1, 1]
+
+
+async def test_a_supervisor_that_fails_is_replaced_and_new_tasks_are_watched(rig):
+    await rig.start(DUMPS)
+    rig.break_actor(rig.service.supervisor.actor_ref)
+    await rig.settle()
+    assert rig.service.health_problem()
+    await rig.wait(1)
+    assert rig.service.health_problem() is None
+
+    rig.sap.add_dumps(1)
+    await rig.call("add", task=DUMPS | {"id": "later"})
+    await rig.wait(300)
+    assert sorted(alert["taskId"] for alert in rig.alerts()) == ["dumps", "later"]
+    assert rig.service.observer.counters["actor_restarts", "Supervisor"] == 1

@@ -1,5 +1,3 @@
-import socket
-
 import pytest
 
 from tests.fakes.webhook import FakeWebhook
@@ -9,9 +7,3 @@ from tests.fakes.webhook import FakeWebhook
 async def hook():
     async with FakeWebhook() as hook:
         yield hook
-
-
-@pytest.fixture
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]

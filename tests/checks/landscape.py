@@ -8,7 +8,7 @@ from actors.ports import Read
 from events.model.finding import Reading, Window
 from events.model.policy import ConnectionPolicy, Policy
 from events.model.task import read_task, tidy
-from heartbeat.checks import assign
+from heartbeat.checks.assignment import assign
 from heartbeat.checks.system import SapSystem
 from heartbeat.sap.connect import connect
 from heartbeat.simulator import Simulator

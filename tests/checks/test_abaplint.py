@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from heartbeat.checks import probes
+from heartbeat.checks.assignment import probes
 from heartbeat.checks.catalog import CATALOG
 from heartbeat.sap.port import Table
 from heartbeat.sap.sql import parse

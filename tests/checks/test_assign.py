@@ -7,8 +7,8 @@ import pytest
 
 from events.model.errors import BadInput
 from events.model.finding import PlannedRead
-from events.model.policy import ConnectionPolicy
-from heartbeat.checks import probes
+from events.model.policy import OVER_RFC, ConnectionPolicy
+from heartbeat.checks.assignment import probes
 from heartbeat.checks.catalog import MORNING
 from tests.checks.landscape import builtin, check_for
 
@@ -46,7 +46,7 @@ TRANSPORT = {"category": "transport"}
 )
 def test_a_task_gets_the_first_check_that_fits(task, type, judged):
     check = check_for(**task)
-    assert (check.type, check.judged) == (type, judged)
+    assert (check.assignment.type, check.assignment.judged) == (type, judged)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +63,10 @@ def test_a_task_gets_the_first_check_that_fits(task, type, judged):
     ],
 )
 def test_a_query_on_e070_by_request_alone_is_a_release_watch_even_over_rfc(query, requests):
-    check = check_for(sampleQuery=query, system=ConnectionPolicy(rfc=True), **TRANSPORT)
-    assert check.label == f"release of {requests}"
+    check = check_for(
+        sampleQuery=query, system=ConnectionPolicy(capabilities=OVER_RFC), **TRANSPORT
+    )
+    assert check.assignment.label == f"release of {requests}"
 
 
 @pytest.mark.parametrize(
@@ -95,12 +97,12 @@ def test_a_task_that_gets_no_check_is_told_why(task, message):
 def test_fields_may_be_written_loosely():
     tidy = builtin("jobs", name=["ZA*", "ZB"], olderThan="90m")
     assert builtin("JOBS", Name="ZA%, ZB", older_than="90", user=[], exclude="") == tidy
-    assert tidy.label == "failed and long-running jobs (name ZA* ZB, older than 1h 30m)"
+    assert tidy.assignment.label == "failed and long-running jobs (name ZA* ZB, older than 1h 30m)"
 
 
 def test_allow_tables_holds_for_queries_built_in_checks_and_plans():
     system = ConnectionPolicy(allow_tables=("TBTC*",))
-    assert check_for(check="jobs", system=system).type == "jobs"
+    assert check_for(check="jobs", system=system).assignment.type == "jobs"
     plan = (PlannedRead("execute_data_query", WATCH),)
     for task in ({"check": "idocs-error"}, {"sampleQuery": WATCH}, {"plan": plan, **MODEL}):
         with pytest.raises(BadInput, match="not in this connection's allowTables"):
@@ -109,22 +111,27 @@ def test_allow_tables_holds_for_queries_built_in_checks_and_plans():
 
 def test_a_query_that_rfc_cannot_express_is_refused_with_the_reason():
     query = "SELECT status, COUNT(*) FROM tbtco GROUP BY status"
-    assert check_for(sampleQuery=query).type == "query"
+    assert check_for(sampleQuery=query).assignment.type == "query"
     with pytest.raises(BadInput, match=r"uses RFC.*GROUP BY"):
-        check_for(sampleQuery=query, system=ConnectionPolicy(rfc=True))
+        check_for(sampleQuery=query, system=ConnectionPolicy(capabilities=OVER_RFC))
 
 
 def test_personal_data_makes_a_check_private_and_cannot_be_planned():
     query = "SELECT pernr FROM pa0008"
-    assert builtin("users-locked").private and check_for(sampleQuery=query).private
-    assert not (builtin("jobs").private or check_for(sampleQuery=WATCH).private)
+    assert (
+        builtin("users-locked").assignment.private
+        and check_for(sampleQuery=query).assignment.private
+    )
+    assert not (
+        builtin("jobs").assignment.private or check_for(sampleQuery=WATCH).assignment.private
+    )
     with pytest.raises(BadInput, match="no model may read"):
         check_for(plan=(PlannedRead("execute_data_query", query),), **MODEL)
 
 
 def test_a_plan_does_not_change_what_a_free_form_check_is_called():
     planned = check_for(plan=(PlannedRead("analyze_abap_dumps"),), **MODEL)
-    assert planned.label == check_for(**MODEL).label
+    assert planned.assignment.label == check_for(**MODEL).assignment.label
 
 
 def test_a_query_has_a_probe_for_each_of_its_tables():
@@ -138,8 +145,8 @@ def test_a_query_has_a_probe_for_each_of_its_tables():
 
 def test_the_morning_preset_needs_no_model_and_reads_nothing_private():
     checks = [check_for(**document) for document in MORNING]
-    assert len({check.type for check in checks}) == len(MORNING) == 12
-    assert not any(check.judged or check.private for check in checks)
+    assert len({check.assignment.type for check in checks}) == len(MORNING) == 12
+    assert not any(check.assignment.judged or check.assignment.private for check in checks)
 
 
 def test_the_catalog_loads_no_heavy_library():

@@ -7,7 +7,7 @@ import pytest
 from events.model.errors import Fault
 from events.model.finding import Reading
 from events.model.times import DAY, HOUR, MINUTE
-from heartbeat.checks import probes
+from heartbeat.checks.assignment import probes
 from heartbeat.checks.catalog import CATALOG
 from tests.checks.landscape import builtin, check_for, landscape
 from tests.clock import at

@@ -6,11 +6,13 @@ import pytest
 from events.model import types as e
 from events.model.errors import Failure
 from heartbeat.faces.serve import serving
+from tests.clock import FakeClock
 from tests.rig import DUMPS
 
 
 @pytest.fixture
 async def api(rig):
+    rig.clock = rig.sap.clock = FakeClock()
     async with serving(rig.workspace, rig.clock, rig.console) as rig.service:
         headers = {"Authorization": f"Bearer {rig.workspace.token.read_text()}"}
         async with aiohttp.ClientSession(rig.workspace.address.read_text(), headers=headers) as api:
@@ -61,7 +63,7 @@ async def test_a_malformed_request_is_refused_without_a_line_in_the_log(api, cap
 
 
 async def test_health_fails_while_the_log_does(api, rig):
-    rig.break_actor(rig.service.crew.journal)
+    rig.break_actor(rig.service.context.journal)
     assert (await api.get("/healthz")).status == 503
     await rig.wait(1)
     assert (await api.get("/healthz")).status == 200

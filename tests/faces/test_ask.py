@@ -82,9 +82,9 @@ async def test_it_works_through_a_running_service(ask, running):
     task = (await ask("Monitor DEV for dumps"))["task"]
     changed = await ask("Set the cooldown on the dump task to 45 minutes")
     assert changed["task"]["cooldownMinutes"] == 45
-    assert running.crew.ledger.state.tasks[task["id"]].task.cooldown_minutes == 45
+    assert running.context.ledger.state.tasks[task["id"]].task.cooldown_minutes == 45
     await ask("pause the heartbeat")
-    assert running.crew.ledger.state.paused.via == "ask"
+    assert running.context.ledger.state.paused.via == "ask"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from heartbeat.checks import catalog
-from heartbeat.faces.cli.fields import FIELDS
+from heartbeat.faces.cli.fields import OPTIONS
 from heartbeat.service.clock import SystemClock
 from heartbeat.workspace.folder import Workspace
 from tests.processes import command, spawn
@@ -142,4 +142,4 @@ async def test_a_dry_run_shows_what_a_task_would_find_and_remembers_nothing(rig)
 
 def test_every_filter_of_every_check_is_an_option_of_add():
     filters = {f"check.{f.name}" for builtin in catalog.CATALOG.values() for f in builtin.fields}
-    assert filters - {field.key for field in FIELDS} == {"check.sql"}  # which is --query
+    assert filters - {option.key for option in OPTIONS} == {"check.sql"}  # which is --query

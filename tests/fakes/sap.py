@@ -1,12 +1,13 @@
 """The parts of the `Sap` port that a fake system has no say in."""
 
+from events.model.policy import OVER_ADT
 from events.model.types import SystemId
 from heartbeat.sap.guard import Guard
 from heartbeat.workspace.settings.schema import ConnectionSettings
 
 
 class PlainSap:
-    full_sql, knows_clock = True, True
+    capabilities, knows_clock = OVER_ADT, True
 
     def __init__(self, clock):
         self.guard = Guard(ConnectionSettings(id="dev"), clock)

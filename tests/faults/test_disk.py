@@ -68,11 +68,11 @@ async def test_a_locked_log_holds_the_alert_until_it_is_free(rig, monkeypatch):
         other.execute("BEGIN IMMEDIATE")
         rig.sap.add_dumps(5)
         assert await rig.beat(3) == []
-        assert "database is locked" in rig.service.sickness()
+        assert "database is locked" in rig.service.health_problem()
         with pytest.raises(Failure, match="locked"):
             await rig.call("pause")
     assert await rig.beat(2) == ["5 new dumps found"]
-    assert rig.service.sickness() is None
+    assert rig.service.health_problem() is None
 
 
 async def test_a_corrupt_log_is_left_as_it_is_and_the_way_out_is_named(rig):
@@ -94,11 +94,11 @@ async def test_a_log_overwritten_under_the_service_is_noticed(real):
     real.sap.clock = real.clock
     real.sap.add_dumps(5)
     await real.wait(60, step=20)
-    assert "not a database" in real.service.sickness()
+    assert "not a database" in real.service.health_problem()
     assert real.titles() == []
     real.workspace.log.write_bytes(good)
     await real.wait(120, step=60)
-    assert (real.service.sickness(), real.titles()) == (None, ["5 new dumps found"])
+    assert (real.service.health_problem(), real.titles()) == (None, ["5 new dumps found"])
 
 
 @posix
@@ -113,7 +113,7 @@ async def test_a_log_deleted_under_the_service_is_put_back_with_all_it_knew(rig,
         rig.workspace.log.write_text("another")
     rig.sap.add_dumps(2)
     assert await rig.beat() == ["5 new dumps found"]
-    assert "deleted or replaced" in rig.service.sickness()
+    assert "deleted or replaced" in rig.service.health_problem()
     assert await rig.beat() == ["2 new dumps found"]
     await rig.restart()
     assert (await rig.beat(), len(rig.events(e.LogCreated))) == ([], 1)

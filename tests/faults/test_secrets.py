@@ -15,8 +15,8 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from actors import journal
+from heartbeat import operations
 from heartbeat.faces.serve import serving
-from heartbeat.operations import OPERATIONS
 from tests.fakes.model import FakeModel, error
 from tests.rig import DUMPS, query
 
@@ -84,7 +84,7 @@ async def test_no_secret_is_in_any_answer_log_file_metric_or_model_request(
     async def use_everything():
         rig.sap.add_dumps()
         await rig.wait(900)
-        for name in OPERATIONS:
+        for name in operations.everything():
             if name not in ("stop", "pause"):
                 said.append(
                     await (await api.post(f"/api/{name}", json=PARAMS.get(name, {}))).text()

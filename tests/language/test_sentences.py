@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from events.model.errors import Question
-from events.model.task import ZoneNeeded, read_task
+from events.model.fields import ZoneNeeded
+from events.model.task import read_task
 from events.model.times import iso
 from heartbeat.language.sentences import MAX_LENGTH, understand
 from tests.shared import SHARED, needs_shared

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from events.model.errors import BadInput, Question
-from events.model.task import ZoneNeeded
+from events.model.fields import ZoneNeeded
 from events.model.times import iso
 from heartbeat.language.when import future_time, past_time
 

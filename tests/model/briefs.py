@@ -22,9 +22,9 @@ class Meter:
         self.exchanges.append(exchange)
 
 
-def brief(*instructions, now=NOW, rfc=False, **fields):
+def brief(*instructions, now=NOW, full_sql=True, **fields):
     task = Task(id="t", description="Watch DEV", connection_id="dev100", **fields)
-    return Brief(task, instructions or (IGNORE,), now, "Europe/Berlin", rfc)
+    return Brief(task, instructions or (IGNORE,), now, "Europe/Berlin", full_sql)
 
 
 def dumps(*programs):

@@ -152,7 +152,7 @@ async def test_no_request_holds_more_rows_than_the_cap(fake, model_with, sap, me
 
 async def test_the_model_hears_of_the_limits_of_rfc_and_sees_a_count(fake, model, sap, meter):
     sap.reading = Reading(value=0)
-    await model.plan(brief(rfc=True), sap, meter)
+    await model.plan(brief(full_sql=False), sap, meter)
     assert "one table at a time" in fake.requests[0]["messages"][0]["content"]
     assert results(fake) == [{"read": 1, "count": 0}]
 

@@ -99,7 +99,7 @@ async def test_a_row_that_takes_anothers_place_and_moves_no_count_is_found_by_a_
 async def test_a_reading_that_is_lost_on_its_way_is_made_again(rig):
     await rig.start(FAILED_JOBS)
     fail_job(rig.sap, "ZLATE", 5 * HOUR)
-    watcher = rig.service.crew.watchers["jobs-failed"]
+    watcher = rig.service.context.watchers["jobs-failed"]
     select = rig.sap.select
 
     def fail_the_watcher(text, limit):

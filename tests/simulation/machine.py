@@ -34,12 +34,12 @@ MONITORS = {
     "rows": {"sampleQuery": "SELECT a FROM ztable"},
 }
 ACTORS = {
-    "scheduler": lambda crew: crew.scheduler,
-    "notifier": lambda crew: crew.notifier,
-    "agent": lambda crew: crew.agent,
-    "journal": lambda crew: crew.journal,
-    "connection": lambda crew: crew.connections["dev"],
-    "watcher": lambda crew: next(iter(crew.watchers.values()), None),
+    "scheduler": lambda context: context.scheduler,
+    "notifier": lambda context: context.notifier,
+    "agent": lambda context: context.agent,
+    "journal": lambda context: context.journal,
+    "connection": lambda context: context.connections["dev"],
+    "watcher": lambda context: next(iter(context.watchers.values()), None),
 }
 FOLLOWED = ("cooldownMinutes", "alertThreshold", "enabled", "reason", "startAt")
 MEMORY_DISK = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
@@ -97,7 +97,9 @@ class Machine(RuleBasedStateMachine):
             result = await work if work else None
         await self._settle()
         while (
-            world.blown or world.service.supervisor._backoffs or not world.service.supervisor.crew
+            world.blown
+            or world.service.supervisor._backoffs
+            or not world.service.supervisor.context
         ):
             crashed, world.blown = world.blown, False
             self.lost_commits += 1
@@ -456,7 +458,7 @@ class Machine(RuleBasedStateMachine):
 
     def assert_all_is_right(self):
         world, reference, now = self.world, self.reference, self.world.clock.now()
-        state = world.service.crew.ledger.state
+        state = world.service.context.ledger.state
         assert self.replayed == state, "replay differs from the live state"
         assert world.refused_logons <= self.logons_allowed, "a second logon was refused"
 

@@ -46,7 +46,7 @@ class World:
         self.on_disk, self.sent_unrecorded = set(), []  # alert ids
         self.fuse = None  # (commits until it blows, "before" or "after" the commit)
         self.blown = False
-        self.doomed = None  # picks an actor from the crew, to fail during the next read
+        self.doomed = None  # picks an actor from the context, to fail during the next read
         self.service = None
 
     def configure(self):
@@ -71,13 +71,13 @@ class World:
         await self.service.start("service")
 
     async def stop(self, *, kill):
-        if kill and self.service.supervisor.crew:
-            self.service.crew.ledger.close(SystemExit())
+        if kill and self.service.supervisor.context:
+            self.service.context.ledger.close(SystemExit())
         await asyncio.gather(self.service.stop(), return_exceptions=kill)
         await self.service.runtime.idle()
 
     def break_actor(self, pick):
-        if (ref := pick(self.service.crew)) and (actor := actor_of(ref)):
+        if (ref := pick(self.service.context)) and (actor := actor_of(ref)):
             actor.fail(LogError("a planted failure"))
 
 
@@ -126,7 +126,7 @@ class FakeSap(PlainSap):
 
     async def ping(self):
         world = self.world
-        if world.doomed and world.service.supervisor.crew:
+        if world.doomed and world.service.supervisor.context:
             pick, world.doomed = world.doomed, None
             asyncio.get_running_loop().call_soon(world.break_actor, pick)
             await asyncio.sleep(0)

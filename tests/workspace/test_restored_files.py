@@ -232,7 +232,7 @@ async def test_no_cell_of_sap_is_written_to_the_file(rig):
     await rig.start(query("SELECT pernr, bet01 FROM pa0008"), DUMPS, RELEASE)
     assert len(rig.alerts()) == 2
     fault = e.Fault("query", "Cannot convert 98765.43")
-    rig.service.crew.ledger.record([e.CheckFailed(rig.clock.now(), "query", fault)])
+    rig.service.context.ledger.record([e.CheckFailed(rig.clock.now(), "query", fault)])
     await rig.stop()
     text = rig.workspace.watchlist.read_text()
     assert "lastNotifiedFindings" in text

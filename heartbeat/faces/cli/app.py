@@ -15,14 +15,6 @@ from heartbeat import VERSION
 from heartbeat.faces.client import Client
 from heartbeat.workspace.folder import Workspace
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
 
@@ -37,7 +29,6 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def options(
     folder: Annotated[
         Path, typer.Option("-C", metavar="DIR", help="The workspace; else the current folder.")

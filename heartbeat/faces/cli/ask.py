@@ -7,7 +7,8 @@ import typer
 from events.model.errors import BadInput, Question
 from heartbeat.faces.actions import carry_out, is_in_vain
 from heartbeat.faces.cli import views
-from heartbeat.faces.cli.app import AsJson, app, client, print_json, say, warn, workspace
+from heartbeat.faces.cli.app import AsJson, client, print_json, say, warn, workspace
+from heartbeat.faces.cli.commands import command
 from heartbeat.faces.client import Client
 
 Json = dict[str, Any]
@@ -22,7 +23,7 @@ _VERBS = {
 }
 
 
-@app.command()
+@command()
 def mcp() -> None:
     """Serve MCP on standard input and output, for Copilot, Claude or any other client."""
     import asyncio
@@ -32,7 +33,7 @@ def mcp() -> None:
     asyncio.run(serve(workspace()))
 
 
-@app.command()
+@command()
 def ask(
     words: Annotated[list[str], typer.Argument(metavar="TEXT", show_default=False)],
     dry_run: Annotated[

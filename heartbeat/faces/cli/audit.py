@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,7 +16,6 @@ from events.model.text import counted, one_line, plain
 from heartbeat.faces.cli import views
 from heartbeat.faces.cli.app import (
     AsJson,
-    app,
     print_json,
     print_table,
     say,
@@ -24,23 +23,19 @@ from heartbeat.faces.cli.app import (
     when,
     workspace,
 )
+from heartbeat.faces.cli.commands import command, options_of
 from heartbeat.workspace.folder import Workspace
+
+if TYPE_CHECKING:
+    from events.audit.alerts import StoryJson
+    from events.audit.timeline import Entry
+    from heartbeat.operations.inquiry import Inquiry
 
 Json = dict[str, Any]
 
 _TIMES = "Such as '2 hours ago', 'yesterday 14:00', '3 March' or an ISO time."
 Log = Annotated[
     Path | None, typer.Option("--log", metavar="FILE", help="Read this copy of a log instead.")
-]
-At = Annotated[str | None, typer.Option("--at", metavar="TIME", help=f"Else now. {_TIMES}")]
-Since = Annotated[str | None, typer.Option("--from", "--since", metavar="TIME", help=_TIMES)]
-Until = Annotated[
-    str | None, typer.Option("--to", "--until", metavar="TIME", help="A day is included whole.")
-]
-Task = Annotated[str | None, typer.Option("--task", metavar="TASK", help="Only this task.")]
-System = Annotated[
-    str | None,
-    typer.Option("--on", "--system", "--connection", metavar="SYSTEM", help="Only this system."),
 ]
 
 
@@ -62,13 +57,13 @@ class _Progress:
 
 @contextmanager
 def _working() -> Iterator[_Progress]:
-    from heartbeat.operations import audit
+    from heartbeat.operations import inquiry
 
-    token = audit.progress.set(progress := _Progress())
+    token = inquiry.progress.set(progress := _Progress())
     try:
         yield progress
     finally:
-        audit.progress.reset(token)
+        inquiry.progress.reset(token)
         progress.clear()
 
 
@@ -90,19 +85,23 @@ def _ask(name: str, log: Path | None, **params: Any) -> Any:
     return result
 
 
-@app.command()
+@contextmanager
+def _inquiry(log: Path | None) -> Iterator["Inquiry"]:
+    """For an answer that is too long to be one result."""
+    from heartbeat.operations.inquiry import inquiry
+
+    with inquiry(_place(log), time.time()) as found:
+        yield found
+
+
+def _arguments(operation: str, params: Json) -> Json:
+    from heartbeat import operations
+
+    return operations.find(operation).bind(params)
+
+
+@command(options_of("alerts"))
 def alerts(
-    since: Since = None,
-    until: Until = None,
-    task: Task = None,
-    system: System = None,
-    kind: Annotated[
-        str | None, typer.Option(help="finding, reminder, done, problem, recovery or digest.")
-    ] = None,
-    text: Annotated[str | None, typer.Option(help="Words in the alert or its findings.")] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, max=10**6, metavar="N", help="Only the newest so many.")
-    ] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
     as_html: Annotated[bool, typer.Option("--html", help="Print a report for an auditor.")] = False,
@@ -111,72 +110,75 @@ def alerts(
         typer.Option("-o", "--output", metavar="FILE", help="Write a .json, .csv or .html file."),
     ] = None,
     log: Log = None,
+    **params: Any,
 ) -> None:
     """List past alerts with their deliveries, oldest first.
 
     Example: heartbeat alerts --from "1 March" --to "31 March" -o march.html
     """
-    from events.audit.alerts import Filter, find_alerts
+    from events.audit.alerts import find_alerts
     from heartbeat.operations import audit
     from heartbeat.reports.report import Report
-    from heartbeat.reports.spreadsheet import write_csv
 
-    asked = [name for name, on in (("json", as_json), ("csv", as_csv), ("html", as_html)) if on]
-    form = asked[0] if asked else output.suffix[1:].lower() if output else None
-    if asked[1:] or form not in (None, "json", "csv", "html"):
-        raise BadInput("Give one of --json, --csv and --html, or a file with such an ending.")
-    content = io.StringIO(newline="")
-    with _working(), audit.inquiry(_place(log), time.time()) as found:
-        period, wanted = audit.alert_filters(
-            found, since, until, Filter(task, system, kind, text, limit)
-        )
+    form = _form({"json": as_json, "csv": as_csv, "html": as_html}, output)
+    with _working(), _inquiry(log) as found:
+        period, wanted = audit.alert_filters(found, **_arguments("alerts", params))
         stories = find_alerts(found, period, wanted)
         use_zone(found.zone)
-        table = [_row(story.json()) for story in stories if form is None]
-        if form == "html":
-            content.write(Report(found, period, wanted, stories, found.now).html())
-    listed = (story.json() for story in stories)
+        html = Report(found, period, wanted, stories, found.now).html() if form == "html" else ""
+    listed = [story.json() for story in stories]
     if form is None:
         headings = ("raised", "id", "kind", "system", "task", "title")
-        return print_table(headings, table) if table else say("No alerts.")
+        return print_table(headings, map(_row, listed)) if listed else say("No alerts.")
     if form == "json" and not output:
-        return print_json(list(listed))
+        return print_json(listed)
+    content = html or _as_text(listed, form)
+    if output is None:
+        return _print_raw([content.encode()])
+    # Excel reads UTF-8 only after a byte order mark.
+    output.write_bytes(content.encode("utf-8-sig" if form == "csv" else "utf-8"))
+    return say(f"Wrote {counted(len(stories), 'alert(s)')} to {output}")
+
+
+def _form(flags: dict[str, bool], output: Path | None) -> str | None:
+    asked = [form for form, is_set in flags.items() if is_set]
+    if output and not asked:
+        asked = [output.suffix[1:].lower()]
+    if len(asked) > 1 or not flags.keys() >= set(asked):
+        raise BadInput("Give one of --json, --csv and --html, or a file with such an ending.")
+    return asked[0] if asked else None
+
+
+def _as_text(listed: "list[StoryJson]", form: str) -> str:
+    from heartbeat.reports.spreadsheet import write_csv
+
     if form == "json":
-        json.dump(list(listed), content)
-    elif form == "csv":
-        write_csv(listed, content)
-    if output:  # Excel reads UTF-8 only after a byte order mark
-        output.write_bytes(content.getvalue().encode("utf-8-sig" if form == "csv" else "utf-8"))
-        return say(f"Wrote {counted(len(stories), 'alert(s)')} to {output}")
-    return _print_raw([content.getvalue().encode()])
+        return json.dumps(listed)
+    content = io.StringIO(newline="")
+    write_csv(listed, content)
+    return content.getvalue()
 
 
-def _row(alert: Json) -> tuple[str, ...]:
+def _row(alert: "StoryJson") -> tuple[str, ...]:
     bad = [d for d in alert["deliveries"] if d["outcome"] in ("pending", "refused")]
     title = alert["title"] + "".join(f" [{d['channel']}: {d['outcome']}]" for d in bad)
     system, task = (alert["connectionId"] or "-").upper(), alert["taskId"] or "-"
     return when(alert["raisedAt"]), alert["id"], alert["kind"], system, task, title
 
 
-@app.command()
+@command(options_of("events", but=["limit"]))
 def events(
-    since: Since = None,
-    until: Until = None,
-    type: Annotated[
-        str | None, typer.Option(metavar="TYPES", help="Such as checked,alert-raised.")
-    ] = None,
-    after: Annotated[
-        int, typer.Option(min=0, max=2**62, metavar="N", help="Only those after this position.")
-    ] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="It is JSON Lines either way.")] = False,
     log: Log = None,
+    **params: Any,
 ) -> None:
     """Print the raw log as JSON Lines, each event with its position and hash."""
     from heartbeat.operations import audit
 
-    with audit.inquiry(_place(log), time.time()) as found:
-        lines = audit.event_lines(found, since, until, after, type)
-        _print_raw(lines)
+    arguments = _arguments("events", params)
+    del arguments["limit"]
+    with _inquiry(log) as found:
+        _print_raw(audit.event_lines(found, **arguments))
 
 
 def _print_raw(chunks: Iterable[bytes]) -> None:
@@ -186,57 +188,70 @@ def _print_raw(chunks: Iterable[bytes]) -> None:
     sys.stdout.buffer.writelines(chunks)
 
 
-@app.command()
-def why(
-    id: Annotated[str, typer.Argument(metavar="TASK|ALERT", help="A task's or an alert's id.")],
-    at: At = None,
-    as_json: AsJson = False,
-    log: Log = None,
-) -> None:
+@command(options_of("why"))
+def why(as_json: AsJson = False, log: Log = None, **params: Any) -> None:
     """Say why a task did or did not alert, or tell an alert's whole story.
 
     Example: heartbeat why task-st22-dumps --at "3 March 14:00"
     """
-    result = _ask("why", log, id=id, at=at)
+    result = _ask("why", log, **params)
     print_json(result) if as_json else say(result["explanation"])
 
 
-@app.command()
+def _replay_options() -> dict[str, Any]:
+    return options_of("replay")() | options_of("timeline", but=["after", "limit"])()
+
+
+@command(_replay_options)
 def replay(
     task: Annotated[str | None, typer.Argument(metavar="[TASK]", help="Only this task.")] = None,
-    at: At = None,
-    since: Since = None,
-    until: Until = None,
-    only_task: Annotated[str | None, typer.Option("--task", hidden=True)] = None,
-    system: System = None,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="FIELD=N", help="Try a cooldownMinutes or alertThreshold."),
     ] = None,
     as_json: AsJson = False,
     log: Log = None,
+    **params: Any,
 ) -> None:
     """Show things as they were (--at), a timeline (--from, --to), or a what-if (--set).
 
     Example: heartbeat replay --set cooldownMinutes=60 task-st22-dumps
     """
-    task = task or only_task
-    if at and (since or until or changes or task or system):
+    if task:
+        params["taskId"] = task
+    is_narrowed = bool(params.keys() - {"at"})
+    if "at" in params and (is_narrowed or changes):
         raise BadInput("--at shows the whole watchlist at one time, and takes no other filter.")
     if changes:
-        if not task or system or not all("=" in change for change in changes):
-            raise BadInput("Write it like: heartbeat replay --set cooldownMinutes=60 TASK")
-        fields = dict(change.split("=", 1) for change in changes)
-        result = _ask("what-if", log, taskId=task, changes=fields, since=since, until=until)
-        return print_json(result) if as_json else _show_what_if(result)
-    if since or until or task or system:
-        from heartbeat.operations import audit
+        _what_if(changes, params, log, as_json)
+    elif is_narrowed:
+        _timeline(params, log, as_json)
+    else:
+        _as_it_was(params, log, as_json)
 
-        with audit.inquiry(_place(log), time.time()) as found:
-            entries = audit.timeline_entries(found, since, until, task, system)
-            use_zone(found.zone)
-            return _print_array(entries) if as_json else _show_timeline(entries)
-    result = _ask("replay", log, at=at)
+
+def _what_if(changes: list[str], params: Json, log: Path | None, as_json: bool) -> None:
+    is_sound = all("=" in change for change in changes)
+    if not is_sound or "taskId" not in params or "connection" in params:
+        raise BadInput("Write it like: heartbeat replay --set cooldownMinutes=60 TASK")
+    fields = dict(change.split("=", 1) for change in changes)
+    result = _ask("what-if", log, changes=fields, **params)
+    print_json(result) if as_json else _show_what_if(result)
+
+
+def _timeline(params: Json, log: Path | None, as_json: bool) -> None:
+    from heartbeat.operations import audit
+
+    arguments = _arguments("timeline", params)
+    del arguments["limit"]
+    with _inquiry(log) as found:
+        entries = audit.timeline_entries(found, **arguments)
+        use_zone(found.zone)
+        _print_array(entries) if as_json else _show_timeline(entries)
+
+
+def _as_it_was(params: Json, log: Path | None, as_json: bool) -> None:
+    result = _ask("replay", log, **params)
     if as_json:
         return print_json(result)
     say(f"As it was at {when(result['at'])}\n")
@@ -247,14 +262,14 @@ def replay(
     return None
 
 
-def _print_array(values: Iterable[Json]) -> None:
+def _print_array(values: Iterable[object]) -> None:
     print("[", end="")
     for place, value in enumerate(values):
         print("," if place else "", json.dumps(value), sep="\n", end="")
     print("]")
 
 
-def _show_timeline(entries: Iterable[Json]) -> None:
+def _show_timeline(entries: "Iterable[Entry]") -> None:
     entry = None
     for entry in entries:
         about = " ".join(filter(None, [(entry["connectionId"] or "").upper(), entry["taskId"]]))
@@ -284,17 +299,10 @@ def _show_what_if(result: Json) -> None:
         say(f"{counted(left, 'finding(s)')} would still be held, or below the threshold.")
 
 
-@app.command()
-def verify(
-    head: Annotated[
-        str | None,
-        typer.Option(metavar="HASH", help="A hash kept elsewhere, to find in the chain."),
-    ] = None,
-    as_json: AsJson = False,
-    log: Log = None,
-) -> None:
+@command(options_of("verify"))
+def verify(as_json: AsJson = False, log: Log = None, **params: Any) -> None:
     """Check the hash chain and the snapshots, and print the head hash. Exit 1 if damaged."""
-    result = _ask("verify", log, head=head)
+    result = _ask("verify", log, **params)
     if as_json:
         print_json(result)
     elif result["ok"]:
@@ -304,7 +312,7 @@ def verify(
             f" {counted(result['archives'], 'archive(s)')}."
             f" It ends at {result['lastEventAt']}."
         )
-        if head:
+        if "head" in params:
             say(
                 f"That is the hash of event {result['headPosition']}. Nothing up to it has changed."
             )
@@ -316,7 +324,7 @@ def verify(
         raise typer.Exit(1)
 
 
-@app.command()
+@command()
 def backup(
     to: Annotated[Path, typer.Argument(metavar="FILE", help="A new file, or a folder.")],
     as_json: AsJson = False,
@@ -324,7 +332,7 @@ def backup(
 ) -> None:
     """Copy the log and its archives, even while the service runs."""
     from heartbeat.operations import storage
-    from heartbeat.operations.audit import require_log
+    from heartbeat.operations.inquiry import require_log
 
     require_log(place := _place(log))
     with _working() as progress:
@@ -338,15 +346,17 @@ def backup(
     )
 
 
-@app.command()
+@command()
 def archive(
     before: Annotated[str, typer.Option(metavar="DATE", help=_TIMES)], as_json: AsJson = False
 ) -> None:
     """Move old events to compressed files beside the log. Every audit command still reads them."""
-    from heartbeat.operations import audit, storage
+    from heartbeat.operations import storage
+    from heartbeat.operations.inquiry import require_log
 
-    audit.require_log(place := workspace())
-    with audit.inquiry(place, time.time()) as found:
+    place = workspace()
+    require_log(place)
+    with _inquiry(None) as found:
         cutoff = found.time(before)
     with place.lock("archive") as ours, _working() as progress:
         if not ours:
@@ -356,8 +366,8 @@ def archive(
         return print_json(result)
     if not result["events"]:
         return say("The log holds no event before then that is still to be archived.")
-    keys = ("archiveBytes", "logBytesBefore", "logBytes")
-    packed, was, now = (f"{result[key] / 1e6:,.1f} MB" for key in keys)
+    sizes = (result["archiveBytes"], result["logBytesBefore"], result["logBytes"])
+    packed, was, now = (f"{size / 1e6:,.1f} MB" for size in sizes)
     return say(
         f"Moved {result['events']:,} events to {counted(len(result['files']), 'file(s)')}"
         f" of {packed} in {place.data}. The log went from {was} to {now}."

@@ -10,33 +10,32 @@ import typer
 from events.model.errors import BadInput
 from events.model.text import one_line
 from events.model.values import as_json as shown
-from heartbeat.faces.cli.app import AsJson, app, client, print_json, say, warn, workspace
+from heartbeat.faces.cli.app import AsJson, client, print_json, say, warn, workspace
+from heartbeat.faces.cli.commands import command, options_of
 
 WARNINGS_SHOWN = 20
 
 
-@app.command()
+@command(options_of("apply", but=["watchlist", "check"]))
 def apply(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Tasks, as in heartbeat.json; - is the input.")
     ],
-    prune: Annotated[
-        bool, typer.Option("--prune", help="Remove what earlier applies added and FILE lacks.")
-    ] = False,
     check: Annotated[
         bool, typer.Option("--check", help="Change nothing. Exit 1 if there is a difference.")
     ] = False,
     as_json: AsJson = False,
+    **params: Any,
 ) -> None:
     """Make the watchlist match a file, which is never written. Exit 2 if it is invalid."""
     content = _read(file)
     if check:
-        from heartbeat.operations.declared import check_offline
+        from heartbeat.operations.drift import check_offline
 
-        result = check_offline(workspace(), content, prune, time.time())
+        result: Any = check_offline(workspace(), content, params.get("prune", False), time.time())
     else:
         _refuse_our_own(file)
-        result = client().call("apply", watchlist=content, prune=prune)
+        result = client().call("apply", watchlist=content, **params)
     if as_json:
         print_json(result)
     else:

@@ -6,28 +6,27 @@ from typing import Annotated, Any
 
 import typer
 
+from events.model import subjects
 from events.model.errors import BadInput, Failure, suggest
 from events.model.text import counted, one_line
-from heartbeat.faces.cli.app import AsJson, app, print_json, print_table, say, workspace
-from heartbeat.faces.cli.fields import FIELDS
+from heartbeat.faces.cli.app import AsJson, print_json, print_table, say, workspace
+from heartbeat.faces.cli.commands import command, options_of
+from heartbeat.faces.cli.fields import OPTIONS
 from heartbeat.faces.client import Client
 
 _MARKS = {"ok": "ok", "warning": "WARN", "failed": "FAIL"}
 
 
-@app.command()
-def doctor(
-    send: Annotated[bool, typer.Option("--send", help="Send each channel a test message.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@command(options_of("doctor"))
+def doctor(as_json: AsJson = False, **params: Any) -> None:
     """Test every connection, right, task, model and channel. Exit 1 if one fails."""
-    result = _examine(send)
+    result = _examine(params)
     print_json(result) if as_json else _show(result)
     if not result["ok"]:
         raise typer.Exit(1)
 
 
-def _examine(send: bool) -> Any:
+def _examine(params: dict[str, Any]) -> Any:
     """What keeps any command from running is one more thing to report."""
     from heartbeat.operations.doctor import Result, report
 
@@ -37,7 +36,7 @@ def _examine(send: bool) -> Any:
         return report([Result("files", "read", "failed", detail, fix)])
     try:
         # Its warnings are about the files, which the report covers.
-        return Client(space, "cli", sys.stderr, lambda warning: None).call("doctor", send=send)
+        return Client(space, "cli", sys.stderr, lambda warning: None).call("doctor", **params)
     except (BadInput, Failure) as error:
         fix = "Correct that, and run this again: nothing else could be tested."
         return report([Result("files", "read", "failed", str(error), fix)])
@@ -46,8 +45,12 @@ def _examine(send: bool) -> Any:
 def _show(report: dict[str, Any]) -> None:
     width = max(len(result["test"]) for result in report["results"])
     for subject, results in groupby(report["results"], key=lambda result: result["subject"]):
-        kind, _, name = subject.partition(":")
-        say(name.upper() if kind == "connection" else one_line(f"{kind.title()} {name}"))
+        about = subjects.about(subject)
+        say(
+            about.name.upper()
+            if about.connection
+            else one_line(f"{about.kind.title()} {about.name}")
+        )
         for result in results:
             say(f"  {_MARKS[result['outcome']]:5} {result['test']:{width}}  {result['detail']}")
             if result["fix"]:
@@ -55,7 +58,7 @@ def _show(report: dict[str, Any]) -> None:
     say(f"\n{counted(report['failed'], 'failure(s)')}, {counted(report['warned'], 'warning(s)')}.")
 
 
-@app.command()
+@command()
 def checks(
     type: Annotated[str | None, typer.Argument(metavar="[TYPE]", help="One, in full.")] = None,
     as_json: AsJson = False,
@@ -73,7 +76,7 @@ def checks(
             "type": check.type,
             "description": check.description,
             "category": check.category,
-            "fields": to_builtins(check.fields),
+            "fields": [to_builtins(field) | {"kind": field.kind} for field in check.fields],
             "tables": check.tables,
             "rights": check.rights,
             "morning": check.type in morning,
@@ -93,7 +96,7 @@ def checks(
 
 
 def _show_check(check: dict[str, Any]) -> None:
-    options = {field.key: field.flags for field in FIELDS}
+    options = {option.key: option.flags for option in OPTIONS}
     say(f"{check['type']}: {check['description']}\n")
     print_table(
         ("filter", "option", "default", "meaning"),

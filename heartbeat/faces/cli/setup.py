@@ -4,13 +4,16 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import astuple, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from events.model.errors import BadInput, Trouble
-from heartbeat.faces.cli.app import app, folder, say, workspace
+from heartbeat.faces.cli.app import folder, say, workspace
+from heartbeat.faces.cli.commands import command
 from heartbeat.workspace.folder import Workspace
 
 if TYPE_CHECKING:
@@ -18,9 +21,25 @@ if TYPE_CHECKING:
 
 ADDRESS_FILE = ".heartbeat/webhook.url"
 MCP_SERVER = {"type": "stdio", "command": "heartbeat", "args": ["-C", "${workspaceFolder}", "mcp"]}
+_WEBHOOK_QUESTION = "A webhook for alerts: Slack, Teams, Google Chat, Discord, other (empty: none)"
 
 
-@app.command()
+@dataclass
+class _System:
+    """As the user describes it. What is not given is empty."""
+
+    id: str
+    url: str
+    rfc_host: str
+    sysnr: str
+    client: str
+    user: str
+    password_env: str
+    password_file: str
+    password: str = ""
+
+
+@command()
 def demo() -> None:
     """See it at work against a simulated SAP. Needs no set-up, and leaves nothing behind."""
     import asyncio
@@ -30,7 +49,7 @@ def demo() -> None:
     asyncio.run(run_demo(sys.stdout))
 
 
-@app.command()
+@command()
 def simulator(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For ADT; 0 is any.")] = 8000,
     rfc_port: Annotated[
@@ -50,7 +69,7 @@ def _text(metavar: str, help: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help, show_default=False)
 
 
-@app.command()
+@command()
 def init(
     id: Annotated[str, _text("ID", "The connection's id, such as dev100.", "--id")] = "",
     url: Annotated[str, _text("URL", "Its ADT address, as https://host:44300.", "--url")] = "",
@@ -66,69 +85,91 @@ def init(
     ] = None,
 ) -> None:
     """Write heartbeat.toml, or add a system to it. In a terminal it asks for what it needs."""
-    from heartbeat.channels import address
     from heartbeat.workspace.settings.load import load_settings
-    from heartbeat.workspace.settings.values import CONNECTION
     from heartbeat.workspace.settings.write import write_settings
 
     folder().mkdir(parents=True, exist_ok=True)
     space = workspace()
-    known, password = load_settings(space), ""
+    known = load_settings(space)
+    system = _System(id, url, rfc_host, sysnr, client, user, password_env, password_file)
+    is_told = url or rfc_host or webhook or mcp is not None
+    asks = sys.stdin.isatty() and not is_told
+    if asks:
+        _ask_for_system(system, known.connections)
+        webhook = "" if known.channels else _prompt(_WEBHOOK_QUESTION, _webhook, "")
 
-    def new_id(text: str) -> str:
-        if not re.fullmatch(r"[\w-]{1,64}", text):
-            raise BadInput("Use letters, digits, - and _ in the name, as in prd100.")
-        if text.lower() in known.connections:
-            raise BadInput(f"There is a connection {text} already. Give this one another name.")
-        return text.lower()
-
-    asks = sys.stdin.isatty() and not (url or rfc_host or webhook or mcp is not None)
-    if asks and (not known.connections or typer.confirm("Add another SAP system?")):
-        url = _prompt("The SAP system's address, like https://host:44300", CONNECTION["url"])
-        client = client or _prompt("Client", CONNECTION["client"], "100")
-        user = user or _prompt("User", CONNECTION["username"])
-        offer = None if known.connections else f"dev{client}"
-        id = id or _prompt("A short name for the system", new_id, offer)
-        if not (password_env or password_file):
-            question = "Password, to keep in a private file (empty: use an environment variable)"
-            password = typer.prompt(question, "", hide_input=True, show_default=False)
-    if asks and not known.channels:
-        question = "A webhook for alerts: Slack, Teams, Google Chat, Discord, other (empty: none)"
-        webhook = _prompt(question, _webhook, "")
-
-    changes: dict[str, Any] = {}
-    if sysnr and not rfc_host:
-        raise BadInput("--sysnr goes with --rfc-host.")
-    if url or rfc_host or user or id or client or password_env or password_file:
-        if not (id and user and (url or rfc_host)):
-            raise BadInput("A system needs --id, --user, and --url or --rfc-host.")
-        id = new_id(id)
-        table = {
-            "url": url,
-            "rfc": rfc_host and {"ashost": rfc_host, "sysnr": sysnr or "00"},
-            "client": client,
-            "username": user,
-            "passwordEnv": password_env,
-            "passwordFile": f".heartbeat/{id}.password" if password else password_file,
-        }
-        changes["connections"] = {id: {key: value for key, value in table.items() if value}}
-    if webhook:
-        if "webhook" in known.channels:
-            raise BadInput("There is a channel webhook already. Change it in heartbeat.toml.")
-        channel = _channel(webhook)
-        # Whoever has the address can post there, and people commit heartbeat.toml.
-        changes["channels"] = {"webhook": {"type": channel.type, "urlFile": ADDRESS_FILE}}
+    changes = _connection_table(system, known.connections) | _channel_table(webhook, known.channels)
     write_settings(space, changes)
     say(f"Wrote {space.settings}")
     if webhook:
-        space.write_private(space.root / ADDRESS_FILE, f"{address.reveal(channel)}\n")
-        service = address.described(channel, address.reveal(channel))
-        say(f"The channel webhook is for {service}. Its address is in {ADDRESS_FILE}")
-    if password:
-        space.write_private(space.data / f"{id}.password", password)
+        _keep_address(space, webhook)
+    if system.password:
+        space.write_private(space.data / f"{system.id.lower()}.password", system.password)
     if mcp or (asks and typer.confirm("Let Copilot manage it (write .vscode/mcp.json)?")):
         _write_mcp(space)
     _next_steps(space, offer_mcp=mcp is None and not asks)
+
+
+def _new_id(text: str, taken: Collection[str]) -> str:
+    if not re.fullmatch(r"[\w-]{1,64}", text):
+        raise BadInput("Use letters, digits, - and _ in the name, as in prd100.")
+    if text.lower() in taken:
+        raise BadInput(f"There is a connection {text} already. Give this one another name.")
+    return text.lower()
+
+
+def _ask_for_system(system: _System, taken: Collection[str]) -> None:
+    from heartbeat.workspace.settings.values import CONNECTION
+
+    if taken and not typer.confirm("Add another SAP system?"):
+        return
+    system.url = _prompt("The SAP system's address, like https://host:44300", CONNECTION["url"])
+    system.client = system.client or _prompt("Client", CONNECTION["client"], "100")
+    system.user = system.user or _prompt("User", CONNECTION["username"])
+    if not system.id:
+        offer = None if taken else f"dev{system.client}"
+        system.id = _prompt("A short name for the system", partial(_new_id, taken=taken), offer)
+    if not (system.password_env or system.password_file):
+        question = "Password, to keep in a private file (empty: use an environment variable)"
+        system.password = typer.prompt(question, "", hide_input=True, show_default=False)
+
+
+def _connection_table(system: _System, taken: Collection[str]) -> dict[str, Any]:
+    if system.sysnr and not system.rfc_host:
+        raise BadInput("--sysnr goes with --rfc-host.")
+    if not any(astuple(system)):
+        return {}
+    if not (system.id and system.user and (system.url or system.rfc_host)):
+        raise BadInput("A system needs --id, --user, and --url or --rfc-host.")
+    id = _new_id(system.id, taken)
+    table = {
+        "url": system.url,
+        "rfc": system.rfc_host and {"ashost": system.rfc_host, "sysnr": system.sysnr or "00"},
+        "client": system.client,
+        "username": system.user,
+        "passwordEnv": system.password_env,
+        "passwordFile": f".heartbeat/{id}.password" if system.password else system.password_file,
+    }
+    return {"connections": {id: {key: value for key, value in table.items() if value}}}
+
+
+def _channel_table(webhook: str, taken: Collection[str]) -> dict[str, Any]:
+    if not webhook:
+        return {}
+    if "webhook" in taken:
+        raise BadInput("There is a channel webhook already. Change it in heartbeat.toml.")
+    # Whoever has the address can post there, and people commit heartbeat.toml.
+    return {"channels": {"webhook": {"type": _channel(webhook).type, "urlFile": ADDRESS_FILE}}}
+
+
+def _keep_address(space: Workspace, webhook: str) -> None:
+    from heartbeat.channels import address
+
+    channel = _channel(webhook)
+    url = address.reveal(channel)
+    space.write_private(space.root / ADDRESS_FILE, f"{url}\n")
+    service = address.described(channel, url)
+    say(f"The channel webhook is for {service}. Its address is in {ADDRESS_FILE}")
 
 
 def _prompt(question: str, read: Callable[[str], str], default: str | None = None) -> str:

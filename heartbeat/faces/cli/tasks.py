@@ -7,13 +7,12 @@ import typer
 
 from events.model.errors import BadInput
 from events.model.text import counted
-from heartbeat.faces.cli import views
-from heartbeat.faces.cli.app import AsJson, TaskId, app, client, print_json, say, warn
-from heartbeat.faces.cli.fields import document, with_fields
+from heartbeat.faces.cli import fields, views
+from heartbeat.faces.cli.app import AsJson, TaskId, client, print_json, say, warn
+from heartbeat.faces.cli.commands import command
 
 
-@app.command()
-@with_fields
+@command(fields.options)
 def add(
     description: Annotated[str, typer.Argument(metavar="[DESCRIPTION]", show_default=False)] = "",
     id: Annotated[
@@ -43,7 +42,7 @@ def add(
     if id is not None and not id.strip():
         raise BadInput("--id is empty. Give it a value, or leave it out.")
     named = {key: value for key, value in (("id", id), ("description", description)) if value}
-    task = document(options, _written(written), unsets=False) | named
+    task = fields.document(options, _written(written), unsets=False) | named
     if preset:
         return _add_preset(preset, task, dry_run, as_json)
     if "," in str(task.get("connectionId")):
@@ -110,8 +109,7 @@ def _add_preset(preset: str, task: dict[str, Any], dry_run: bool, as_json: bool)
         raise typer.Exit(1)
 
 
-@app.command()
-@with_fields
+@command(fields.options)
 def edit(
     task: TaskId,
     description: Annotated[
@@ -121,47 +119,8 @@ def edit(
     **options: Any,
 ) -> None:
     """Change a task. What it has reported stays reported. An empty value unsets a field."""
-    changes = document(options, {}, unsets=True)
+    changes = fields.document(options, {}, unsets=True)
     if description is not None:
         changes["description"] = description or None
-    _change("edit", "Changed", as_json, taskId=task, changes=changes)
-
-
-def _change(operation: str, verb: str, as_json: bool, **params: Any) -> None:
-    result = client().call(operation, **params)
-    print_json(result) if as_json else views.show_change(verb, result)
-
-
-@app.command()
-def remove(task: TaskId, as_json: AsJson = False) -> None:
-    """Take a task off the watchlist."""
-    _change("remove", "Removed", as_json, taskId=task)
-
-
-@app.command()
-def enable(task: TaskId, as_json: AsJson = False) -> None:
-    """Check a task again. It looks back 24 hours at most."""
-    _change("enable", "Enabled", as_json, taskId=task)
-
-
-@app.command()
-def disable(task: TaskId, as_json: AsJson = False) -> None:
-    """Keep a task, but do not check it."""
-    _change("disable", "Disabled", as_json, taskId=task)
-
-
-@app.command()
-def show(task: TaskId, as_json: AsJson = False) -> None:
-    """Show a task, the check that it got, and what it holds or has dismissed."""
-    result = client().call("show", taskId=task)
-    print_json(result) if as_json else views.show_task(result)
-
-
-@app.command("list")
-def list_(
-    on: Annotated[str | None, typer.Option(metavar="SYSTEM", help="Only this system.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show the watchlist."""
-    result = client().call("list", connection=on)
-    print_json(result) if as_json else views.show_tasks(result)
+    result = client().call("edit", taskId=task, changes=changes)
+    print_json(result) if as_json else views.show_change("Changed", result)

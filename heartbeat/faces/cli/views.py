@@ -1,7 +1,10 @@
 """Results as people read them. Each takes what an operation returns."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from events.model import subjects
 from events.model.text import counted, one_line
 from heartbeat.faces.cli.app import print_table, say, warn, when
 
@@ -45,7 +48,9 @@ def show_status(status: Json) -> None:
     if model := status["model"]:
         tokens = f"{model['tokensToday']:,} of {model['tokensPerDay']:,} tokens today"
         lines.append(f"Model {model['name']}: {model['state']}, {tokens}")
-    problems = [p for p in status["problems"] if p["subject"] != "file"]  # those were warnings
+    problems = [
+        p for p in status["problems"] if p["subject"] != subjects.FILES
+    ]  # those were warnings
     lines += [
         one_line(f"Problem with {_named(p['subject'])}: {p['message']}") for p in problems[:20]
     ]
@@ -56,15 +61,13 @@ def show_status(status: Json) -> None:
         warn(warning)
 
 
-def _named(subject: str) -> str:
-    kind, _, name = subject.partition(":")
-    if kind == "recipient":
-        channel, _, recipient = name.partition("/")
-        return f"{recipient} on channel {channel}"
-    if kind == "part":
-        system, _, part = name.partition("/")
-        return f"{part} on {system.upper()}"
-    return f"{'task' if kind in ('invalid', 'cut') else kind} {name}".strip()
+def _named(subject: subjects.Subject) -> str:
+    about = subjects.about(subject)
+    if about.kind == "recipient":
+        return f"{about.detail} on channel {about.channel}"
+    if about.kind == "part":
+        return f"{about.detail} on {about.name.upper()}"
+    return f"task {about.task}" if about.task else subjects.in_words(subject)
 
 
 def describe_silence(silence: Json) -> str:
@@ -168,3 +171,14 @@ def show_trigger(result: Json, *, with_alerts: bool) -> None:
     say(f"{result['checked']} checked, {result['failed']} failed, {alerts}.")
     if result["undelivered"]:
         warn(f"Not yet delivered: {counted(result['undelivered'], 'alert(s)')}.")
+
+
+# For the operations that are commands as they stand. One that is not here prints its JSON.
+OF_OPERATION: dict[str, Callable[[Any], None]] = {
+    "list": show_tasks,
+    "show": show_task,
+    "remove": partial(show_change, "Removed"),
+    "enable": partial(show_change, "Enabled"),
+    "disable": partial(show_change, "Disabled"),
+    "pause": lambda status: say("Paused. Lift it with: heartbeat resume"),
+}

@@ -5,23 +5,19 @@ from typing import Any
 
 from events.model.errors import BadInput, suggest
 from events.model.task import Document
+from events.projections.tasks import ShownTask
 from heartbeat.faces.actions import carry_out, is_in_vain
 from heartbeat.faces.client import Client
 from heartbeat.faces.mcp.privacy import Privacy, refuse_private_queries
-from heartbeat.faces.mcp.tools import SETTINGS, TAKES, TASK_FIELDS, Json
+from heartbeat.faces.mcp.tools import ACTIONS, MOST, TAKES, TASK_FIELDS, Json
 from heartbeat.language.systems import matching
+from heartbeat.operations.declaration import Operation
 
-MOST = 200
 FINDINGS_SHOWN = 10
 _IN_BRIEF = (
     *("id", "description", "connectionId", "category", "priority", "startAt", "enabled"),
     *("state", "checkType", "checkLabel", "lastResult", "problem", "private"),
 )
-_NEEDS = {
-    **dict.fromkeys(("remove_task", "update_task", "enable_task", "disable_task"), ("taskId",)),
-    "silence": ("until", "reason"),
-    "end_silence": ("silenceId",),
-}
 
 
 def manage(client: Client, action: str, given: Json, ignored: list[str]) -> Json:
@@ -39,11 +35,10 @@ def manage(client: Client, action: str, given: Json, ignored: list[str]) -> Json
 
 
 def _manage(client: Client, action: str, given: Json) -> Json:
-    if unused := [name for name in given if name not in TAKES[action]]:
+    unused = [name for name in given if name not in TAKES[action]]
+    if unused:
         takes = ", ".join(TAKES[action]) or "no other argument"
         raise BadInput(f"{action} does not take {', '.join(unused)}. It takes {takes}.")
-    if missing := [name for name in _NEEDS.get(action, ()) if name not in given]:
-        raise BadInput(f"{action} needs {' and '.join(missing)}.")
     privacy = Privacy(client)
     if action in ("list_tasks", "get_watchlist"):
         return _list(client, privacy, action, given)
@@ -53,46 +48,59 @@ def _manage(client: Client, action: str, given: Json) -> Json:
         task = _new_task(given)
         privacy.require_dry_run(task)
         return dict(client.call("preview", task=task))
-    result = _shown(
-        privacy, action, carry_out(client, action, _params(client, privacy, action, given))
-    )
+    result = carry_out(client, action, _guarded_params(client, privacy, action, given))
+    # `start` answers with the status.
+    shown = privacy.shown(result, ACTIONS.get(action, ACTIONS["status"]).result)
+    answer = _answer(action, shown)
     if is_in_vain(client, action):
-        result["note"] = "The service is stopped, so nothing is checked or sent. Use start."
-    return result
+        answer["note"] = "The service is stopped, so nothing is checked or sent. Use start."
+    return answer
 
 
-def _params(client: Client, privacy: Privacy, action: str, given: Json) -> Json:
-    match action:
-        case "add_task":
-            if "id" in (task := _new_task(given)):
-                privacy.require_new_id(task["id"])
-            return {"task": task}
-        case "update_task":
-            id = given.pop("taskId")
-            refuse_private_queries(given)
-            privacy.require_edit(id, changes := _changes(given, TASK_FIELDS))
-            return {"taskId": id, "changes": changes}
-        case "configure":
-            return _changes(given, SETTINGS)
-        case "resume":
-            return {"id": _resumable(client, _one(given, "taskId", "connectionId"))}
-        case "silence":
-            systems = given.pop("connectionId", "").replace(",", " ").split()
-            return given | {"connections": systems}
-        case "end_silence":
-            return {"id": given["silenceId"]}
-        case "why":
-            if not (id := _one(given, "taskId", "alertId")):
-                raise BadInput("why needs taskId or alertId.")
-            return {"id": id, "at": given.get("at")}
-    return given
+def params_of(operation: Operation, action: str, given: Json) -> Json:
+    """Takes the arguments that stand for the operation's parameters out of `given`."""
+    params = {}
+    missing = []
+    for parameter in operation.parameters.values():
+        if parameter.about.holds_fields:
+            continue
+        value = _one(given, *parameter.arguments)
+        if value is not None:
+            params[parameter.name] = value.replace(",", " ").split() if parameter.is_list else value
+        elif parameter.is_required:
+            missing.append(" or ".join(parameter.arguments))
+    if missing:
+        raise BadInput(f"{action} needs {' and '.join(missing)}.")
+    return params
 
 
-def _one(given: Json, *names: str) -> str | None:
+def _guarded_params(client: Client, privacy: Privacy, action: str, given: Json) -> Json:
+    if action == "start":
+        return {}
+    params = params_of(ACTIONS[action], action, given)
+    if action == "add_task":
+        params["task"] = _new_task(given)
+        if "id" in params["task"]:
+            privacy.require_new_id(params["task"]["id"])
+    elif action == "update_task":
+        refuse_private_queries(given)
+        params["changes"] = _changes(given, TASK_FIELDS)
+        privacy.require_edit(params["taskId"], params["changes"])
+    elif action == "configure":
+        settings = [parameter.name for parameter in ACTIONS[action].parameters.values()]
+        params = _changes(given | params, settings)
+    elif action == "resume":
+        params["id"] = _resumable(client, params.get("id"))
+    return params
+
+
+def _one(given: Json, *names: str) -> Any:
     """The value of whichever of these was given. They are taken out."""
-    if len(values := {given.pop(name).strip() for name in names if name in given}) > 1:
+    values = [given.pop(name) for name in names if name in given]
+    values = [value.strip() if isinstance(value, str) else value for value in values]
+    if any(value != values[0] for value in values):
         raise BadInput(f"Give {' or '.join(names)}, not both.")
-    return next(iter(values), None)
+    return values[0] if values else None
 
 
 def _new_task(given: Json) -> Document:
@@ -126,15 +134,12 @@ def _resumable(client: Client, word: str | None) -> str | None:
     return id
 
 
-def _shown(privacy: Privacy, action: str, result: Any) -> Json:
+def _answer(action: str, shown: Any) -> Json:
     if action.endswith("_task"):
-        return {"task": privacy.task(result)}
+        return {"task": shown}
     if action == "trigger":
-        shown = privacy.trigger(result)
-        return shown | {"alerts": [_brief(alert) for alert in shown["alerts"]]}
-    if action == "why":
-        return privacy.why(result)
-    return privacy.status(result) if "problems" in result else dict(result)
+        shown["alerts"] = [_brief(alert) for alert in shown["alerts"]]
+    return shown if isinstance(shown, dict) else {"result": shown}
 
 
 def _brief(alert: Json) -> Json:
@@ -147,10 +152,14 @@ def _brief(alert: Json) -> Json:
 
 def _history(client: Client, privacy: Privacy, given: Json) -> Json:
     """Newest first. A search leaves private alerts out, as a match would tell what they hold."""
-    limit, searching = min(given.get("limit", 20), MOST), "text" in given
-    given["connection"] = given.pop("connectionId", None)
-    found = carry_out(client, "history", given | {"limit": None if searching else limit})
-    alerts = [a for a in map(privacy.alert, found[::-1]) if not (searching and a.get("private"))]
+    operation = ACTIONS["history"]
+    limit = min(given.pop("limit", 20), MOST)
+    params = params_of(operation, "history", given)
+    is_a_search = "text" in params
+    found = carry_out(client, "history", params | {"limit": None if is_a_search else limit})
+    alerts = privacy.shown(found[::-1], operation.result)
+    if is_a_search:
+        alerts = [alert for alert in alerts if not alert.get("private")]
     return {"alerts": [_brief(alert) for alert in alerts[:limit]]}
 
 
@@ -164,7 +173,9 @@ def _list(client: Client, privacy: Privacy, action: str, given: Json) -> Json:
         searched = ("id", "description", "checkLabel")
         tasks = [t for t in tasks if any(text in str(t.get(key)).lower() for key in searched)]
     offset = given.get("offset", 0)
-    page = list(map(privacy.task, tasks[offset : offset + min(given.get("limit", 50), MOST)]))
+    page = privacy.shown(
+        tasks[offset : offset + min(given.get("limit", 50), MOST)], list[ShownTask]
+    )
     if action == "list_tasks" and "taskId" not in given:
         page = [{key: t[key] for key in _IN_BRIEF if key in t} for t in page]
     return {"total": len(tasks), "offset": offset, "tasks": page}

@@ -3,12 +3,16 @@
 It may manage a private task, and is told that there was an alert. It is never told what SAP said.
 """
 
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Annotated, Any, NamedTuple, NotRequired, get_args, get_origin, is_typeddict
 
+from events.model import exposure, subjects
 from events.model.errors import BadInput
 from events.model.policy import Policy
-from events.model.task import Document, Task
-from heartbeat.checks import assign
+from events.model.task import FIELDS, KNOWN, Document, Task
+from events.projections.tasks import ListedTask, ShownTask
+from heartbeat import operations
+from heartbeat.checks.assignment import assign
 from heartbeat.faces.client import Client
 from heartbeat.faces.mcp.tools import Json
 from heartbeat.language.systems import matching
@@ -17,10 +21,48 @@ from heartbeat.workspace.settings.load import load_settings
 
 WITHHELD = "(Withheld: this data is not shared with a model. The heartbeat command shows it.)"
 
-_FROM_SAP = ("lastResult", "lastNotifiedFindings", "findings", "plan", "held")
-_OF_ANY_ALERT = ("id", "kind", "taskId", "connectionId", "priority", "raisedAt")
-_OF_ANY_STORY = ("reason", "rule", "at", "taskId", "changes")
-_WHAT_IT_READS = {"sampleQuery", "check", "category", "reminderOnly"}
+# A task on another system starts afresh, and so brings nothing with it.
+_WHAT_IT_READS = {name for name, field in FIELDS.items() if field.selects} - {"connectionId"}
+
+
+class _Marked(NamedTuple):
+    type: Any = Any
+    marks: tuple[object, ...] = ()
+
+
+@cache
+def _fields(result_type: Any) -> dict[str, _Marked]:
+    fields = {}
+    if result_type in (ListedTask, ShownTask):  # what users have typed
+        fields = dict.fromkeys(KNOWN, _Marked(Any, (exposure.OPEN,)))
+    for name, annotation in result_type.__annotations__.items():
+        if get_origin(annotation) is NotRequired:
+            annotation = get_args(annotation)[0]
+        if get_origin(annotation) is Annotated:
+            fields[name] = _Marked(get_args(annotation)[0], annotation.__metadata__)
+        else:
+            fields[name] = _Marked(annotation)
+    return fields
+
+
+def _result_type_in(annotation: Any) -> Any:
+    """That of the value or of its items, if it is one."""
+    if is_typeddict(annotation):
+        return annotation
+    return next(filter(None, map(_result_type_in, get_args(annotation))), None)
+
+
+def _bare(value: Json, fields: dict[str, _Marked]) -> Json:
+    bare = {}
+    for name, item in value.items():
+        marks = fields.get(name, _Marked()).marks
+        if exposure.OPEN in marks:
+            bare[name] = item
+        elif exposure.NOTICE in marks:
+            bare[name] = WITHHELD if item else item
+    if "private" in fields:
+        bare["private"] = True
+    return bare
 
 
 def refuse_private_queries(fields: Document) -> None:
@@ -67,7 +109,7 @@ class Privacy:
         private = any(map(self._hides, named)) if named else self._hides(None)
         if not private and "check" in task:
             typed = Task(id="", check=task["check"], sample_query=task.get("sampleQuery"))
-            private = assign(typed, Policy()).private
+            private = assign(typed, Policy()).assignment.private
         if private:
             raise BadInput(
                 "A dry run could show data that is not shared with a model. Name a system that is"
@@ -86,64 +128,37 @@ class Privacy:
 
     def require_new_id(self, id: str) -> None:
         """A task that is added again under its id gets back what it had found."""
-        if self._client.call("why", id=id).get("private"):
+        if self._client.perform(operations.find("why"), {"id": id}).get("private"):
             raise BadInput(f'The id "{id}" is taken. Leave it out, and one is made up.')
 
-    def task(self, task: Document) -> Document:
-        if not task.get("private"):
-            return task
-        return task | {key: WITHHELD for key in _FROM_SAP if task.get(key)}
+    def shown(self, value: Any, annotation: Any) -> Any:
+        """A result, of which each private part has only the fields that its type marks."""
+        result_type = _result_type_in(annotation)
+        if result_type is None or value is None:
+            return value
+        if isinstance(value, list):
+            return [self.shown(item, result_type) for item in value]
+        fields = _fields(result_type)
+        parts = {name: self.shown(value[name], fields[name].type) for name in value.keys() & fields}
+        has_a_private_part = any(isinstance(p, dict) and p.get("private") for p in parts.values())
+        if self._is_private(value, fields) or ("private" in fields and has_a_private_part):
+            return _bare(value | parts, fields)
+        return value | parts
 
-    def alert(self, alert: Json) -> Json:
-        """`alert` is from the history, which marks it. Its system may have been closed since."""
-        system = alert["connectionId"]
-        closed = (system or alert["kind"] == "digest") and self._hides(system)
-        return _bare(alert) if alert.get("private") or closed else alert
+    def _is_private(self, value: Json, fields: dict[str, _Marked]) -> bool:
+        """Its system may have been closed since it was marked."""
+        if value.get("private"):
+            return True
+        if value.get("kind") == "digest":
+            return self._hides(None)
+        for name, field in fields.items():
+            if exposure.SYSTEM in field.marks and value.get(name):
+                return self._hides(value[name])
+            if exposure.SUBJECT in field.marks:
+                return self._hides_subject(subjects.about(value[name]))
+        return False
 
-    def trigger(self, result: Json) -> Json:
-        """Its alerts carry no mark, so they are looked up in the history."""
-        raised, shared = result["alerts"], set()
-        if raised:
-            since = min(alert["raisedAt"][:19] for alert in raised) + "Z"
-            marked = self._client.call("alerts", since=since, limit=len(raised) + 1000)
-            shared = {alert["id"] for alert in map(self.alert, marked) if not alert.get("private")}
-        return result | {
-            "alerts": [alert if alert["id"] in shared else _bare(alert) for alert in raised],
-            "errors": [
-                error if error["taskId"] in self._shared_tasks else error | {"error": WITHHELD}
-                for error in result["errors"]
-            ],
-        }
-
-    def status(self, status: Json) -> Json:
-        return status | {
-            "connections": [
-                system | {"error": WITHHELD}
-                if system["error"] and self._hides(system["id"])
-                else system
-                for system in status["connections"]
-            ],
-            "problems": [
-                problem | {"message": WITHHELD}
-                if self._hides_subject(problem["subject"])
-                else problem
-                for problem in status["problems"]
-            ],
-        }
-
-    def _hides_subject(self, subject: str) -> bool:
-        kind, _, name = subject.partition(":")
-        if kind in ("task", "cut"):
-            return name not in self._shared_tasks
-        return kind in ("dumps", "part") and self._hides(name.partition("/")[0])
-
-    def why(self, story: Json) -> Json:
-        alerts = filter(None, [story.get("alert"), story.get("nextAlert")])
-        if not (story.get("private") or any(self.alert(a).get("private") for a in alerts)):
-            return story
-        kept = {key: story[key] for key in _OF_ANY_STORY}
-        return kept | {"private": True, "explanation": WITHHELD}
-
-
-def _bare(alert: Json) -> Json:
-    return {key: alert[key] for key in _OF_ANY_ALERT} | {"private": True, "title": WITHHELD}
+    def _hides_subject(self, about: subjects.About) -> bool:
+        if about.kind in ("task", "cut"):
+            return about.task not in self._shared_tasks
+        return about.kind in ("dumps", "part") and self._hides(about.connection)

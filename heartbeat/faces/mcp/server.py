@@ -14,12 +14,11 @@ from events.model.text import one_line
 from heartbeat import VERSION
 from heartbeat.faces.client import Client
 from heartbeat.faces.mcp import arguments
-from heartbeat.faces.mcp.manage import manage
+from heartbeat.faces.mcp.manage import manage, params_of
 from heartbeat.faces.mcp.tools import TOOLS, Json
 from heartbeat.workspace.folder import Workspace
 
 LONGEST_RESULT = 50_000  # characters; a model pays for each
-_READ_PARAMS = {"connectionId": "connection", "maxRows": "limit", "maxResults": "limit"}
 
 
 def make_server(workspace: Workspace) -> Server[Any]:
@@ -63,9 +62,7 @@ def _call(workspace: Workspace, name: str, sent: Json) -> Json:
     action = given.pop("action", "")
     client = Client(workspace, "mcp", sys.stderr, warnings.append)
     if tool.operation:
-        result = client.call(
-            tool.operation, **{_READ_PARAMS.get(k, k): v for k, v in given.items()}
-        )
+        result = client.perform(tool.operation, params_of(tool.operation, name, given))
     else:
         result = manage(client, action, given, read.ignored)
     if warnings := list(dict.fromkeys([*result.get("warnings", ()), *warnings])):

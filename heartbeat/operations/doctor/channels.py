@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
+from events.model import subjects
 from events.model.alert import Alert
 from events.model.errors import Trouble
 from events.model.policy import DESKTOP
@@ -14,8 +15,8 @@ from events.rules.alerts import channels_for
 from heartbeat.channels import address
 from heartbeat.channels.desktop import has_desktop
 from heartbeat.operations.call import Call
-from heartbeat.operations.control import NOBODY_IS_TOLD
 from heartbeat.operations.doctor import Result
+from heartbeat.operations.warnings import NOBODY_IS_TOLD
 from heartbeat.workspace.settings.schema import ChannelSettings
 
 
@@ -33,7 +34,7 @@ async def examine(call: Call, *, send: bool) -> list[Result]:
 async def _channel(
     call: Call, name: str, settings: ChannelSettings | None, send: bool
 ) -> list[Result]:
-    subject = f"channel:{name}"
+    subject = subjects.channel(name)
     try:
         found = await asyncio.to_thread(_address, settings) if settings else "Pop-ups, here"
     except Trouble as trouble:
@@ -42,7 +43,7 @@ async def _channel(
     results = [Result(subject, "address", "ok", found if send else f"{found}; nothing was sent")]
     fix = "Check the address, its credentials, and that the receiver is up."
     if send:
-        attempt = await call.crew.outside.channel(name).send(_test_message(call.now))
+        attempt = await call.context.outside.channel(name).send(_test_message(call.now))
         results.append(
             Result(subject, "test message", "ok", "It was accepted")
             if attempt.outcome == "delivered"
@@ -54,7 +55,7 @@ async def _channel(
         detail = f"{health.fault.message} It is owed {owed}."
         results.append(Result(subject, "deliveries", "failed", detail, fix))
     for failing, health in call.state.health.items():
-        if failing.startswith(f"recipient:{name}/") and not send:
+        if failing != subject and subjects.about(failing).channel == name and not send:
             fix = "Correct that recipient, or take it out of the address."
             results.append(Result(subject, "recipients", "failed", health.fault.message, fix))
     return results
@@ -77,7 +78,7 @@ def _test_message(now: float) -> Alert:
         priority="low",
         title="Test message from Heartbeat",
         body="This channel works. Somebody ran: heartbeat doctor --send",
-        subject="doctor",
+        subject=subjects.DOCTOR,
     )
 
 

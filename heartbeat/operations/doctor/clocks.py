@@ -5,7 +5,7 @@ from typing import NamedTuple
 from events.model.errors import Trouble
 from events.model.times import DAY, MINUTE, local, nearest_moment, show_duration, show_time
 from heartbeat.checks.rows import rows_of, since, wall_clock
-from heartbeat.operations.doctor import Outcome
+from heartbeat.operations.doctor import Grade
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.port import Sap
 from heartbeat.sap.sql import parse
@@ -21,7 +21,7 @@ _NOTHING_LOST = "Dumps and failed jobs are found all the same, up to 14 hours ei
 
 class Note(NamedTuple):
     test: str
-    outcome: Outcome
+    outcome: Grade
     detail: str
     fix: str | None = None
 
@@ -31,9 +31,9 @@ async def examine(sap: Sap, settings: ConnectionSettings, our_time: float) -> li
         row_zone = await sap.row_zone()
     except Trouble as trouble:
         reraise_if_systemic(trouble)
-        return [Note("time zone", "failed", str(trouble), _SET_ZONE), _clock(sap, settings)]
+        return [Note("time zone", "failed", str(trouble), _SET_ZONE), _clock(sap)]
     now = our_time + sap.skew
-    notes = [await _zone(sap, settings, row_zone, now), _clock(sap, settings)]
+    notes = [await _zone(sap, settings, row_zone, now), _clock(sap)]
     try:
         started = await _newest_start(sap, row_zone, now)
     except Trouble as trouble:
@@ -61,10 +61,10 @@ async def _zone(sap: Sap, settings: ConnectionSettings, row_zone: str, now: floa
     return Note("time zone", "ok", f"By {source}{name} it is {show_time(now, zone)} there")
 
 
-def _clock(sap: Sap, settings: ConnectionSettings) -> Note:
+def _clock(sap: Sap) -> Note:
     if not sap.knows_clock:
         right = "S_ADT_RES for /sap/bc/adt/runtime/dumps"
-        if settings.rfc is not None:
+        if "functions" in sap.capabilities:
             right = "S_RFC for BDL_GET_CENTRAL_TIMESTAMP"
         detail = "SAP's clock is unknown, so this machine's is used."
         return Note("clock", "warning", detail, f"Grant {right}. {_NOTHING_LOST}")
@@ -95,7 +95,7 @@ async def _newest_start(sap: Sap, zone: str, now: float) -> float | None:
         where = parse(f"SELECT * FROM TBTCO WHERE {since(_STARTED, now - span, zone)}").tokens[5:]
         columns = " ".join(_STARTED)
         select = fixed("TBTCO", columns, where, newest_by=columns)
-        table = await sap.select(select, 1 if sap.full_sql else 10_000)
+        table = await sap.select(select, 1 if "full-sql" in sap.capabilities else 10_000)
         walls = [wall for row in rows_of(table, _STARTED) if (wall := wall_clock(row, _STARTED))]
         if walls:
             return nearest_moment(max(walls), zone, now)

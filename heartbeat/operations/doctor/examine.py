@@ -2,23 +2,33 @@
 
 import asyncio
 from collections import defaultdict
-from typing import Any, cast
+from typing import Annotated
 
-from actors.review import check_for
-from events.model.effect import without_effect
+from events.model import subjects
+from events.model.effect import extras_without_effect, without_effect
 from events.model.state import State
 from events.model.text import counted
-from events.rules import findings, schedule, watchlist
+from events.rules import blocks, verdicts
+from events.rules.assignment import check_for
 from events.rules.merge import declined_lately
-from heartbeat.checks import Check, probes
+from heartbeat.checks.assignment import probes
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.operations.call import Call
-from heartbeat.operations.doctor import Outcome, Result, channels, model, report, systems
+from heartbeat.operations.declaration import About, operation
+from heartbeat.operations.doctor import Grade, Report, Result, channels, model, report, systems
 
 TASKS_NAMED = 20
+_HELD = {
+    "not-enabled": ("enabled is false in the settings.", "Set enabled = true."),
+    "paused": ("It is paused.", "Run: heartbeat resume"),
+}
 
 
-async def doctor(call: Call, *, send: bool = False) -> dict[str, Any]:
+@operation("changes", actions=())
+async def doctor(
+    call: Call, *, send: Annotated[bool, About("Send each channel a test message.")] = False
+) -> Report:
+    """Test every connection, right, task, model and channel."""
     state = call.state
     needs = _needs(call)
     tried = await asyncio.gather(
@@ -33,9 +43,9 @@ async def doctor(call: Call, *, send: bool = False) -> dict[str, Any]:
 def _needs(call: Call) -> dict[str, systems.Needs]:
     found: dict[str, systems.Needs] = defaultdict(systems.Needs)
     for watch in call.state.tasks.values():
-        if not (schedule.is_checked(watch) and watch.task):
+        if not (blocks.is_checked(watch) and watch.task):
             continue
-        check = cast(Check, check_for(call.crew, watch.task, watch.plan))
+        check = check_for(call.state, call.assign, watch.task, watch.plan)
         needs = found[watch.connection or ""]
         needs.tasks += 1
         needs.dumps |= any(source is DUMPS for source, _ in check.parts)
@@ -51,7 +61,7 @@ def _files(call: Call) -> list[Result]:
     state = call.state
     for note in call.service.outside.settings.notes:
         results.append(Result("files", "settings", "warning", note, "Correct heartbeat.toml."))
-    unused = watchlist.extras_without_effect(state.file_extras)
+    unused = extras_without_effect(state.file_extras)
     for note in (*declined_lately(state, call.now).values(), *unused)[:TASKS_NAMED]:
         results.append(Result("files", "watchlist", "warning", note, "Look at heartbeat.json."))
     if not state.policy.connections:
@@ -63,22 +73,20 @@ def _files(call: Call) -> list[Result]:
 def _tasks(state: State) -> list[Result]:
     results = []
     for watch in state.tasks.values():
-        subject, fix = (
-            f"task:{watch.id}",
-            f"Correct it in heartbeat.json, or with: heartbeat edit {watch.id}",
-        )
+        subject = subjects.task(watch.id)
+        fix = f"Correct it in heartbeat.json, or with: heartbeat edit {watch.id}"
         if not watch.enabled:
             continue
         if problem := watch.assignment.problem:
-            outcome: Outcome = "warning" if schedule.awaits_zone(state, watch) else "failed"
+            outcome: Grade = "warning" if blocks.awaits_zone(state, watch) else "failed"
             results.append(Result(subject, "valid", outcome, problem, fix))
         elif health := state.health.get(subject):
             command = "resume" if health.fault.part else "trigger"
             fix = f"Correct that, then run: heartbeat {command} {watch.id}"
             results.append(Result(subject, "last check", "failed", health.fault.message, fix))
-        elif health := state.health.get(f"cut:{watch.id}"):
+        elif health := state.health.get(subjects.cut(watch.id)):
             results.append(Result(subject, "last check", "warning", health.fault.message, fix))
-        elif watch.assignment.judged and (why := findings.why_no_model(state, watch, state.at)):
+        elif watch.assignment.judged and (why := verdicts.why_no_model(state, watch, state.at)):
             detail = f"Its instructions are not applied, so every finding goes out. {why}"
             fix = "Use a model, or put the instructions as filters or a query."
             results.append(Result(subject, "instructions", "warning", detail, fix))
@@ -94,14 +102,12 @@ def _tasks(state: State) -> list[Result]:
 
 
 def _service(call: Call) -> list[Result]:
-    state = call.state
-    holds = (
-        (call.service.duty != "service", "It is not running.", "Run: heartbeat start"),
-        (not state.policy.enabled, "enabled is false in the settings.", "Set enabled = true."),
-        (state.paused, "It is paused.", "Run: heartbeat resume"),
-    )
+    reasons = [_HELD[block.cause] for block in blocks.of_service(call.state)]
+    if call.service.duty != "service":
+        reasons.insert(0, ("It is not running.", "Run: heartbeat start"))
+    if not reasons:
+        return [Result("service", "running", "ok", "It is running")]
     return [
         Result("service", "running", "warning", f"Nothing is being checked. {why}", fix)
-        for held, why, fix in holds
-        if held
-    ] or [Result("service", "running", "ok", "It is running")]
+        for why, fix in reasons
+    ]

@@ -1,15 +1,14 @@
 """Whether the model does the two things that checks need of it: a verdict, and a tool call."""
 
 from collections.abc import Awaitable, Callable
-from typing import cast
 
-from actors.ports import Meter, Model
+from actors.ports import Meter
 from events.model.errors import Trouble
-from events.rules import schedule
-from heartbeat.model import ChatModel, judging, planning
+from events.rules import blocks
+from heartbeat.model import judging, planning
 from heartbeat.model.chat import Chat
 from heartbeat.operations.call import Call
-from heartbeat.operations.doctor import Outcome, Result
+from heartbeat.operations.doctor import Grade, Result
 
 
 async def examine(call: Call) -> list[Result]:
@@ -21,7 +20,7 @@ async def examine(call: Call) -> list[Result]:
         return [_bad("answer", "failed", trouble, fix)]
     results = [Result("model", "answer", "ok", f"{settings.name} answers")]
 
-    watches = [watch for watch in call.state.tasks.values() if schedule.is_checked(watch)]
+    watches = [watch for watch in call.state.tasks.values() if blocks.is_checked(watch)]
     if trouble := await _try(call, lambda chat, meter: judging.try_out(chat, call.now, meter)):
         needed = any(watch.assignment.judged for watch in watches)
         fix = "Use a model that can answer in JSON. Until then, findings go out unjudged."
@@ -42,17 +41,14 @@ async def _greet(chat: Chat, meter: Meter) -> None:
 
 
 async def _try(call: Call, use: Callable[[Chat, Meter], Awaitable[None]]) -> Trouble | None:
-    async def with_chat(model: Model, meter: Meter) -> None:
-        await use(cast(ChatModel, model).chat, meter)
-
     try:
-        await call.consult(with_chat)
+        await call.use_model(use)
     except Trouble as trouble:
         return trouble
     return None
 
 
-def _bad(test: str, outcome: Outcome, trouble: Trouble, fix: str) -> Result:
+def _bad(test: str, outcome: Grade, trouble: Trouble, fix: str) -> Result:
     if trouble.fault.kind == "budget":
         fix = "Raise modelTokensPerDay, or wait for midnight UTC."
     return Result("model", test, outcome, str(trouble), fix)

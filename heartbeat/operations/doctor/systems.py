@@ -5,11 +5,12 @@ from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 from actors.runtime import deadline
+from events.model import subjects
 from events.model.errors import Trouble
 from events.model.text import counted
 from events.model.times import HOUR, MINUTE
 from heartbeat.operations.call import Call
-from heartbeat.operations.doctor import Outcome, Result, clocks
+from heartbeat.operations.doctor import Grade, Result, clocks
 from heartbeat.operations.sap import use_sap
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.port import Sap, Select
@@ -61,16 +62,16 @@ class _Exam:
         self.results: list[Result] = []
         self.at = "logon"  # the test under way
 
-    def note(self, test: str, outcome: Outcome, detail: str, fix: str | None = None) -> None:
-        self.results.append(Result(f"connection:{self._id}", test, outcome, detail, fix))
+    def note(self, test: str, outcome: Grade, detail: str, fix: str | None = None) -> None:
+        self.results.append(Result(subjects.connection(self._id), test, outcome, detail, fix))
 
-    def _gravity(self, needed: object) -> Outcome:
+    def _gravity(self, needed: object) -> Grade:
         """What no task needs may stay closed. Before the first task, anything may be needed."""
         return "failed" if needed or not self._needs.tasks else "warning"
 
     async def run(self, sap: Sap) -> None:
         settings, needs = self._settings, self._needs
-        async with deadline(self._call.crew.clock, max(LONGEST, settings.timeout + 1)):
+        async with deadline(self._call.context.clock, max(LONGEST, settings.timeout + 1)):
             await sap.ping()
             self.note("logon", "ok", f"{settings.username or 'By certificate'}, over {self._way}")
             sap.forget()  # all is measured now, and nothing remembered
@@ -87,7 +88,7 @@ class _Exam:
                 await self._cross_check(sap)
             await self._tables(sap)
 
-    async def _try(self, test: str, work: Awaitable[str], outcome: Outcome, fix: str) -> bool:
+    async def _try(self, test: str, work: Awaitable[str], outcome: Grade, fix: str) -> bool:
         self.at = test
         try:
             self.note(test, "ok", await work)

@@ -8,6 +8,7 @@ import msgspec
 
 from actors.ports import Clock
 from events.model.errors import Trouble
+from events.model.policy import OVER_ADT
 from events.model.text import counted
 from events.model.times import MINUTE, local
 from events.model.types import SystemId
@@ -58,7 +59,7 @@ class _SystemInformation(msgspec.Struct):
 
 
 class AdtClient(Client):
-    full_sql = True
+    capabilities = OVER_ADT
 
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
         self._session = Session(settings, clock)

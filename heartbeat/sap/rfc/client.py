@@ -6,6 +6,7 @@ from typing import Any
 
 from actors.ports import Clock
 from events.model.errors import Trouble
+from events.model.policy import OVER_RFC
 from events.model.times import local
 from events.model.types import SystemId
 from heartbeat.sap.client import Client
@@ -32,7 +33,7 @@ _USER_AND_CLIENT = re.compile(r"(.*)_(\d{3})")
 
 
 class RfcClient(Client):
-    full_sql = False
+    capabilities = OVER_RFC
 
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
         self._link = Link(settings, clock)

@@ -96,16 +96,9 @@ def _punctuated(tokens: list[str]) -> list[str]:
     for token in tokens:
         if token in _REFUSED:
             raise BadInput(_REFUSED[token])
-        token, before = token.replace(".", "~"), out[-1] if out else ""
-        if token in ("(", "CASE"):
-            clauses.append("FROM" if clauses[-1] == "FROM" else "")
-            if len(clauses) > MAX_DEPTH + 1:
-                raise BadInput(f"The query is nested more than {MAX_DEPTH} levels deep.")
-        elif token in (")", "END") and len(clauses) > 1:
-            clauses.pop()
-        elif token in _CLAUSES or token in ("ON", "JOIN"):
-            clauses[-1] = "FROM" if token == "JOIN" else token
-
+        token = token.replace(".", "~")
+        before = out[-1] if out else ""
+        _follow(clauses, token)
         if token == "(" and (before in _FUNCTIONS or before in _TYPES):
             out[-1] += token
             continue
@@ -114,15 +107,33 @@ def _punctuated(tokens: list[str]) -> list[str]:
             raise BadInput(f"{before}( ) is not a function that a query may use.{hint}")
         if token == ")" and before[0] == "#" and out[-2] == "COUNT(":
             out[-1] = "*"
-        elif _is_name(token) and (
-            (clauses[-1] in ("SELECT", "GROUP", "ORDER") and _is_name(before))
-            or before in ("ASCENDING", "DESCENDING")
-        ):
-            out.append(_COMMA)
-        elif _is_name(token) and (
-            (clauses[-1] == "FROM" and _is_name(before))
-            or (clauses[-1] == "SELECT" and before in (")", "END"))
-        ):
-            out.append(_AS)
+        elif _is_name(token):
+            out += _left_out(clauses[-1], before)
         out.append(token)
     return out
+
+
+def _follow(clauses: list[str], token: str) -> None:
+    if token in ("(", "CASE"):
+        clauses.append("FROM" if clauses[-1] == "FROM" else "")
+        if len(clauses) > MAX_DEPTH + 1:
+            raise BadInput(f"The query is nested more than {MAX_DEPTH} levels deep.")
+    elif token in (")", "END") and len(clauses) > 1:
+        clauses.pop()
+    elif token == "JOIN":
+        clauses[-1] = "FROM"
+    elif token in _CLAUSES or token == "ON":
+        clauses[-1] = token
+
+
+def _left_out(clause: str, before: str) -> list[str]:
+    """What belongs between `before` and a name."""
+    if before in ("ASCENDING", "DESCENDING"):
+        return [_COMMA]
+    if clause in ("SELECT", "GROUP", "ORDER") and _is_name(before):
+        return [_COMMA]
+    if clause == "FROM" and _is_name(before):
+        return [_AS]
+    if clause == "SELECT" and before in (")", "END"):
+        return [_AS]
+    return []

@@ -1,7 +1,7 @@
 """The function modules that the simulated gateway offers, with the traps of the real ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from heartbeat.simulator.abap_sql import Refusal
 from heartbeat.simulator.rfc.wire import Field, fields
 from heartbeat.simulator.system import System, abap_text
+from heartbeat.simulator.tables import Column
 
 Values = dict[str, Any]
 
@@ -166,13 +167,7 @@ def _dump_log(system: System, given: Values) -> Values:
     return {"ES_E2E_LOG_STRUCT_DESC": labels, "ET_E2E_LOG": rows}
 
 
-@_function(
-    "RFC_READ_TABLE",
-    imports="QUERY_TABLE:C30 DELIMITER:C1 NO_DATA:C1 ROWCOUNT:I USE_ET_DATA_4_RETURN:C1",
-    tables="OPTIONS:RFC_DB_OPT FIELDS:RFC_DB_FLD DATA:TAB512 ET_DATA:LINES",
-)
-def _read_table(system: System, given: Values) -> Values:
-    table, delimiter = given["QUERY_TABLE"], given["DELIMITER"]
+def _columns(system: System, table: str, asked: set[str]) -> dict[str, Column]:
     try:
         columns = system.readable(table)
     except Refusal as refusal:
@@ -180,11 +175,21 @@ def _read_table(system: System, given: Values) -> Values:
         raise Raised(key, "DA 131") from None
     if table == "SNAP":
         raise Raised("TABLE_NOT_AVAILABLE", "DA 131")
-    wanted = {row["FIELDNAME"] for row in given["FIELDS"]} or set(columns)
+    wanted = asked or set(columns)
     if not wanted <= set(columns):
         raise Raised("TABLE_WITHOUT_DATA", "AD 718")
     # As on 7.50, columns come in the table's order, not in the one asked for.
-    chosen = {name: column for name, column in columns.items() if name in wanted}
+    return {name: column for name, column in columns.items() if name in wanted}
+
+
+@_function(
+    "RFC_READ_TABLE",
+    imports="QUERY_TABLE:C30 DELIMITER:C1 NO_DATA:C1 ROWCOUNT:I USE_ET_DATA_4_RETURN:C1",
+    tables="OPTIONS:RFC_DB_OPT FIELDS:RFC_DB_FLD DATA:TAB512 ET_DATA:LINES",
+)
+def _read_table(system: System, given: Values) -> Values:
+    table, delimiter = given["QUERY_TABLE"], given["DELIMITER"]
+    chosen = _columns(system, table, {row["FIELDNAME"] for row in given["FIELDS"]})
     layout, offset = [], 0
     for name, (kind, width) in chosen.items():
         width += kind in "IP"  # the sign
@@ -196,18 +201,24 @@ def _read_table(system: System, given: Values) -> Values:
     if offset - len(delimiter) > ROW_WIDTH and not unpadded:
         raise Raised("DATA_BUFFER_EXCEEDED")
 
-    where = "\n".join(row["TEXT"] for row in given["OPTIONS"])
-    text = f"SELECT {', '.join(chosen)} FROM {table}{where and ' WHERE '}{where}"
-    try:
-        found = system.select(text, given["ROWCOUNT"]).rows
-    except Refusal:
-        raise Raised("OPTION_NOT_VALID") from None
+    found = _rows(system, given, list(chosen))
     rows = [zip(map(abap_text, row), layout, strict=True) for row in found]
     if unpadded:
         lines = [delimiter.join(_for_people(*cell) for cell in row) for row in rows]
         return {"FIELDS": layout, "ET_DATA": [{"LINE": line} for line in lines]}
     lines = [delimiter.join(_padded(*cell) for cell in row) for row in rows]
     return {"FIELDS": layout, "DATA": [{"WA": line} for line in lines if not system.only_et_data]}
+
+
+def _rows(system: System, given: Values, columns: list[str]) -> Sequence[Sequence[Any]]:
+    text = f"SELECT {', '.join(columns)} FROM {given['QUERY_TABLE']}"
+    where = "\n".join(row["TEXT"] for row in given["OPTIONS"])
+    if where:
+        text += f" WHERE {where}"
+    try:
+        return system.select(text, given["ROWCOUNT"]).rows
+    except Refusal:
+        raise Raised("OPTION_NOT_VALID") from None
 
 
 def _padded(text: str, field: Values) -> str:

@@ -2,14 +2,22 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
 from events.model.errors import BadInput, suggest
-from events.model.policy import CONSOLE, DESKTOP, ConnectionPolicy, Policy, Route
+from events.model.policy import (
+    CONSOLE,
+    DESKTOP,
+    OVER_ADT,
+    OVER_RFC,
+    ConnectionPolicy,
+    Policy,
+    Route,
+)
 from heartbeat.workspace.folder import Workspace
 from heartbeat.workspace.settings.effect import without_effect
 from heartbeat.workspace.settings.schema import (
@@ -49,32 +57,14 @@ def load_settings(
         id: _over(vscode.connections.get(id, {}), toml.connections.get(id, {})) for id in ids
     }
 
-    model, notes = _model(root, top), []
-    unreachable = model and not (model.url or model.key.file or os.environ.get(model.key.env or ""))
-    if model and unreachable:
-        notes.append(f'The model "{model.name}" is not used, as {model.key.variable} is not set.')
-        # The extension's model is Copilot's. Without a key of our own, code does what it can.
-        model = model if "model" in toml.top else None
-
-    for name, values in toml.channels.items():
-        for pattern in values.get("connections", ()):
-            if not any(fnmatchcase(id, pattern) for id in ids):
-                hint = suggest(pattern, ids)
-                notes.append(f'Channel {name} is for "{pattern}", which is no connection.{hint}')
-
+    model, notes = _model_in_use(root, top, toml)
+    notes += _routes_to_nowhere(toml.channels, ids)
     notes += without_effect(top, systems, toml.channels)
 
     policy = Policy(
         host_zone=host_zone(),
         model=model.name if model else None,
-        connections={
-            id: ConnectionPolicy(
-                address=f"{crc32(repr(_take(values, 'url', 'rfc', 'client')).encode()):08x}",
-                rfc="rfc" in values,
-                **_take(values, "timezone", "shareWithModel", "allowTables"),
-            )
-            for id, values in systems.items()
-        },
+        connections={id: _connection_policy(values) for id, values in systems.items()},
         channels={
             name: Route(**_take(values, "priorities", "connections", "categories", "kinds"))
             for name, values in toml.channels.items()
@@ -95,6 +85,34 @@ def load_settings(
         files=frozenset(path for path, s in sources.items() if s.connections or s.channels),
         **_take(top, "listen", "logFormat"),
     )
+
+
+def _connection_policy(values: Values) -> ConnectionPolicy:
+    return ConnectionPolicy(
+        address=f"{crc32(repr(_take(values, 'url', 'rfc', 'client')).encode()):08x}",
+        capabilities=OVER_RFC if "rfc" in values else OVER_ADT,
+        **_take(values, "timezone", "shareWithModel", "allowTables"),
+    )
+
+
+def _model_in_use(root: Path, top: Values, toml: Source) -> tuple[ModelSettings | None, list[str]]:
+    """The model, and a note if it cannot be reached."""
+    model = _model(root, top)
+    if model is None or model.url or model.key.file or os.environ.get(model.key.env or ""):
+        return model, []
+    note = f'The model "{model.name}" is not used, as {model.key.variable} is not set.'
+    # The extension's model is Copilot's. Without a key of our own, code does what it can.
+    return model if "model" in toml.top else None, [note]
+
+
+def _routes_to_nowhere(channels: dict[str, Values], ids: Collection[str]) -> list[str]:
+    notes = []
+    for name, values in channels.items():
+        for pattern in values.get("connections", ()):
+            if not any(fnmatchcase(id, pattern) for id in ids):
+                hint = suggest(pattern, ids)
+                notes.append(f'Channel {name} is for "{pattern}", which is no connection.{hint}')
+    return notes
 
 
 def _over(under: Values, over: Values) -> Values:

@@ -42,7 +42,7 @@ def test_the_log_of_format_1_holds_every_event_and_can_be_checked_from_its_lines
 
 
 def test_every_type_of_event_is_documented():
-    page = (released.FOLDER.parents[2] / "docs" / "log.md").read_text(encoding="utf-8")
+    page = (released.FOLDER.parents[3] / "docs" / "log.md").read_text(encoding="utf-8")
     assert [name for name in TYPES if f"| `{name}` |" not in page] == []
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from events.model import types as e
 from events.model.errors import BadInput
+from events.model.times import DAY, HOUR, iso
 from tests.events.audit.helpers import audit
 from tests.fakes.model import FakeModel
 from tests.rig import DUMPS, query, reminder
@@ -228,3 +229,22 @@ async def test_what_was_held_and_goes_out_as_a_check_begins_counts_as_alerted(ri
     assert why(rig)["reason"] == "alerted"
     await rig.call("trigger")
     assert why(rig)["reason"] == "nothing-new"
+
+
+async def test_a_system_whose_only_task_starts_later_has_no_outage(rig):
+    rig.configure('timezone = "UTC"')
+    began = rig.clock.now()
+    await rig.start(DUMPS | {"startAt": iso(began + DAY)})
+    await rig.wait(4 * HOUR)
+    story = (await rig.call("why", id="dumps", at="today"))["explanation"]
+    assert "None of its tasks had started" in story
+    assert "could not be checked" not in story
+
+
+async def test_list_status_and_why_agree_outside_active_hours(rig):
+    rig.configure('timezone = "UTC"\nactiveHours = "03:00-03:01"')
+    await rig.start(DUMPS)
+    await rig.beat(2)
+    [task] = await rig.call("list")
+    [system] = (await rig.call("status"))["connections"]
+    assert task["state"] == system["state"] == why(rig)["reason"] == "outside-active-hours"

@@ -1,5 +1,6 @@
 """A log of format 1 opens whole, and means what it meant."""
 
+import dataclasses
 import hashlib
 import json
 import sqlite3
@@ -46,6 +47,8 @@ def test_every_field_default_and_choice_of_format_1_is_still_read():
     for name, then in released.schema().items():
         assert set(today[name].get("required", ())) <= set(then.get("required", ())), name
         for field, shape in then["properties"].items():
+            if (name, field) == ("ConnectionPolicy", "rfc"):
+                continue  # the upgrade makes capabilities of it
             now = today[name]["properties"][field]
             assert set(shape.get("enum", ())) <= set(now.get("enum", ())), (name, field)
             if name not in ("Policy", "ConnectionPolicy", "ActiveHours"):
@@ -54,7 +57,9 @@ def test_every_field_default_and_choice_of_format_1_is_still_read():
 
 def test_no_default_of_the_settings_is_left_to_todays_code():
     assert format1.POLICY.keys() == set(Policy.__struct_encode_fields__)
-    assert format1.CONNECTION.keys() == set(ConnectionPolicy.__struct_encode_fields__)
+    assert format1.CONNECTION.keys() ^ {"rfc", "capabilities"} == set(
+        ConnectionPolicy.__struct_encode_fields__
+    )
     assert {"start", "end", *format1.ACTIVE_HOURS} == set(ActiveHours.__struct_encode_fields__)
 
 
@@ -85,13 +90,18 @@ def test_the_audit_answers_word_for_word_as_it_did_and_writes_nothing(tmp_path, 
     assert stamp(Workspace(tmp_path).log) == 1
 
 
+def respell(monkeypatch, field, spelling):
+    changed = dataclasses.replace(task.FIELDS[field], spelling=spelling)
+    monkeypatch.setitem(task.FIELDS, field, changed)
+
+
 def test_no_constant_or_validator_of_today_changes_what_the_log_means(tmp_path, monkeypatch):
     def refuse(value):
         raise BadInput("No longer allowed.")
 
     monkeypatch.setattr(terms, "LOOK_BACK", HOUR)
     monkeypatch.setattr(terms, "MEMORY", HOUR)
-    monkeypatch.setitem(task.FIELDS, "cooldownMinutes", refuse)
+    respell(monkeypatch, "cooldownMinutes", refuse)
     assert_answers_as_before(tmp_path, released.workspace("stopped", tmp_path))
 
 
@@ -102,7 +112,7 @@ async def test_a_change_of_terms_or_of_a_validator_holds_from_then_on(rig, monke
     before = rig.clock.now()
     said = audit(rig, "why", id="dumps", at=before)["summary"]
     monkeypatch.setattr(terms, "LOOK_BACK", HOUR)
-    monkeypatch.setitem(task.FIELDS, "alertThreshold", lambda value: 7)
+    respell(monkeypatch, "alertThreshold", lambda value: 7)
     await rig.restart(down_for=60)
     assert (rig.state.tasks["dumps"].task.alert_threshold, rig.state.terms.look_back) == (7, HOUR)
     assert audit(rig, "why", id="dumps")["reason"] == "nothing-new"

@@ -1,15 +1,17 @@
 """What the actors share: the ledger, the ports, and each other's current addresses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from actors.ledger import Ledger
 from actors.ports import Clock, Observer, Outside
 from actors.runtime import LoopActor, Ref, Runtime
+from events.model.types import Event
 from events.store.log import Log
 
 
 @dataclass
-class Crew:
+class Context:
     """Lives as long as one opening of the log. Only the Supervisor changes the addresses."""
 
     runtime: Runtime
@@ -30,11 +32,18 @@ class Crew:
     beats: int = 0
 
 
-class Member(LoopActor):
-    """An actor of the crew. It keeps nothing that it cannot rebuild from the state."""
+class Actor(LoopActor):
+    """It keeps nothing that it cannot rebuild from the state."""
 
-    def __init__(self, crew: Crew, name: str = "") -> None:
-        super().__init__(crew.runtime)
-        self.crew = crew
+    def __init__(self, context: Context, name: str = "") -> None:
+        super().__init__(context.runtime)
+        self.context = context
         self.name = name
-        self.state = crew.ledger.state
+        self.state = context.ledger.state
+
+    @property
+    def now(self) -> float:
+        return self.context.clock.now()
+
+    def record(self, events: Iterable[Event]) -> None:
+        self.context.ledger.record(events)

@@ -1,0 +1,157 @@
+"""One event in words. `state` is always as it was before the event."""
+
+from events.audit import words
+from events.model import subjects
+from events.model import types as e
+from events.model.policy import CONSOLE
+from events.model.state import State
+from events.model.text import counted
+from events.model.times import show_duration
+
+
+def about(state: State, event: e.Event) -> tuple[str | None, str | None]:
+    """The task and the system that an event concerns."""
+    task, system = getattr(event, "task", None), getattr(event, "connection", None)
+    match event:
+        case e.AlertRaised(alert=alert):
+            return alert.task, alert.connection
+        case e.DeliveryTried() | e.Rerouted():
+            alert = state.pending[event.channel][event.alert].alert
+            return alert.task, alert.connection
+        case e.Routed():
+            alert = (state.unheard.get(event.alert) or state.unrouted[event.alert]).alert
+            return alert.task, alert.connection
+        case e.TaskAdded() | e.TaskEdited():
+            system = event.document.get("connectionId")
+            return task, system if isinstance(system, str) else None
+        case e.Silenced():
+            task, system = _silenced(event.silence)
+        case e.SilenceEnded():
+            task, system = _silenced(state.silences[event.silence])
+        case e.Failed() | e.AutoPaused() | e.Recovered() | e.Resumed() if event.subject:
+            subject = subjects.about(event.subject)
+            task, system = subject.task, subject.connection
+    watch = state.tasks.get(task or "")
+    return task, watch.connection if watch else system
+
+
+def _silenced(silence: e.Silence) -> tuple[str | None, str | None]:
+    return silence.task, silence.connections[0] if len(silence.connections) == 1 else None
+
+
+def describe(state: State, event: e.Event) -> str:
+    """Bookkeeping gets no text."""
+    for tell in (_of_a_check, _of_an_alert, _of_health, _of_an_order, _of_the_service):
+        text = tell(state, event)
+        if text:
+            return text
+    return ""
+
+
+def _of_the_service(state: State, event: e.Event) -> str:
+    match event:
+        case e.ServiceStarted():
+            return f"the service started (version {event.version})"
+        case e.ServiceStopped() if event.crashed_after is not None:
+            ago = show_duration(event.at - event.crashed_after)
+            return f"the service had crashed or been killed, {ago} before"
+        case e.ServiceStopped():
+            return "the service was stopped"
+        case e.SystemLearnt(afresh=tasks) if tasks:
+            now = f"system {event.system}" if event.system.sid else "perhaps another system"
+            return f"it leads to {now}, so {counted(len(tasks), 'task(s)')} started afresh"
+        case e.FileSaved(declined=declined) if declined:
+            return f"heartbeat.json was saved. {' '.join(declined.values())}"
+    return ""
+
+
+def _of_an_order(state: State, event: e.Event) -> str:
+    match event:
+        case e.SettingsChanged():
+            before, after = map(words.settings_json, (state.policy, event.policy))
+            return f"settings changed {words.who(event.origin)}: {words.differences(before, after)}"
+        case e.TaskAdded() | e.TaskEdited() | e.TaskRemoved() | e.TaskEnded():
+            watch = state.tasks.get(event.task)
+            return words.change(event, watch.document if watch else None)
+        case e.Paused():
+            return f"all checks were paused {words.who(event.origin)}"
+        case e.Resumed():
+            what = subjects.in_words(event.subject) if event.subject else "all checks"
+            return f"{what} resumed {words.who(event.origin)}"
+        case e.Silenced(silence=silence):
+            what = silence.task or ", ".join(silence.connections).upper()
+            length = show_duration(silence.until - event.at)
+            return f'{what} silenced for {length} {words.who(event.origin)}: "{silence.reason}"'
+        case e.SilenceEnded():
+            reason = state.silences[event.silence].reason
+            return f'the silence "{reason}" was ended {words.who(event.origin)}'
+    return ""
+
+
+def _of_a_check(state: State, event: e.Event) -> str:
+    match event:
+        case e.CheckAssigned(assignment=got):
+            return f"invalid: {got.problem}" if got.problem else f"its check is: {got.label}"
+        case e.Beat(fault=fault) | e.CheckFailed(fault=fault) if fault:
+            return f"could not check: {fault.message}"
+        case e.Checked():
+            return f"checked, {', '.join(_results(event)) or 'nothing new'}"
+        case e.Planned():
+            reads = "; ".join(read.sql or read.tool for read in event.reads)
+            return f"the model planned: {reads}" if reads else "its plan was dropped"
+        case e.ModelAsked(exchange=asked):
+            tokens = asked.error or f"{asked.input_tokens + asked.output_tokens} tokens"
+            return f"{asked.model} was asked ({asked.purpose}): {tokens}"
+        case e.Judged():
+            return words.verdict(event)
+        case e.FindingsHeld():
+            return words.held(event)
+    return ""
+
+
+def _results(event: e.Checked) -> list[str]:
+    results = []
+    if event.appeared:
+        results.append(f"{len(event.appeared)} new: {'; '.join(words.listed(event.appeared, 2))}")
+    if event.changed:
+        results.append(f"{len(event.changed)} changed")
+    if event.cleared:
+        results.append(f"{len(event.cleared)} cleared")
+    if event.value is not None:
+        results.append(f"the count is {event.value}")
+    if event.cut:
+        results.append("the result was cut by a cap")
+    if event.note:
+        results.append(event.note)
+    return results
+
+
+def _of_an_alert(state: State, event: e.Event) -> str:
+    match event:
+        case e.AlertRaised(alert=alert):
+            return f'ALERT "{alert.title}" ({alert.kind} {alert.id})'
+        case e.DeliveryTried() if (event.channel, event.outcome) != (CONSOLE, "delivered"):
+            detail = f". {event.detail}" if event.detail else ""
+            return f"alert {event.alert} to {event.channel}: {event.outcome}{detail}"
+        case e.Rerouted():
+            to = ", ".join(event.to) or "no other"
+            return f"alert {event.alert} went from the removed channel {event.channel} to {to}"
+        case e.Routed():
+            return f"alert {event.alert} had reached nobody, and went to {', '.join(event.to)}"
+    return ""
+
+
+def _of_health(state: State, event: e.Event) -> str:
+    match event:
+        case e.CautionChanged(caution=caution):
+            if caution.doubtful_logons > state.caution(event.connection).doubtful_logons:
+                return "a logon may have counted as a wrong password"
+        case e.Failed():
+            return f"{subjects.in_words(event.subject)} is failing: {event.fault.message}"
+        case e.AutoPaused():
+            return f"{subjects.in_words(event.subject)} was auto-paused"
+        case e.LogonBlocked():
+            return "a logon was refused, so no other is tried"
+        case e.Recovered():
+            return f"{subjects.in_words(event.subject)} is no longer failing"
+    return ""

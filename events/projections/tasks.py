@@ -1,0 +1,176 @@
+"""Tasks as commands show them."""
+
+from collections.abc import Iterable
+from typing import Any, NotRequired, TypedDict, cast
+
+from events.model.alert import FINDINGS_SHOWN, FindingJson
+from events.model.effect import without_effect
+from events.model.exposure import Notice, Open
+from events.model.state import State, Watch
+from events.model.task import Document
+from events.model.text import counted
+from events.model.times import iso
+from events.rules import blocks, findings
+from events.rules.merge import declined_lately
+
+# The first that applies is the task's state.
+_STATES: dict[blocks.Cause, str] = {
+    "disabled": "disabled",
+    "invalid": "invalid",
+    "needs-zone": "needs-zone",
+    "not-started": "scheduled",
+    "system-auto-paused": "auto-paused",
+    "task-auto-paused": "auto-paused",
+    "logon-refused": "paused",
+    "not-enabled": "paused",
+    "paused": "paused",
+}
+
+
+class ListedTask(TypedDict):
+    """It has the fields of its document too."""
+
+    id: Open[str]
+    checkCount: Open[int]
+    lastCheckedAt: NotRequired[Open[str]]
+    lastResult: NotRequired[Notice[str]]
+    lastNotifiedAt: NotRequired[Open[str]]
+    lastNotifiedFindings: NotRequired[Notice[str]]
+    checkType: Open[str | None]
+    checkLabel: Open[str | None]
+    state: Open[str]
+    problem: NotRequired[Open[str]]
+    warnings: NotRequired[Open[list[str]]]
+    held: NotRequired[Notice[int]]
+    private: NotRequired[Open[bool]]
+
+
+class Dismissed(FindingJson):
+    instruction: str
+    reason: str
+    judgedAgainAt: str | None
+
+
+class Remembered(TypedDict):
+    count: int
+    conditions: list[FindingJson]
+    belowThreshold: list[FindingJson]
+    held: list[FindingJson]
+    dismissed: list[Dismissed]
+
+
+class PlannedJson(TypedDict):
+    tool: str
+    sql: str
+    keys: list[str]
+
+
+class ShownTask(ListedTask):
+    plan: Notice[list[PlannedJson]]
+    findings: Notice[Remembered]
+
+
+def last_result(watch: Watch) -> str:
+    if watch.fault:
+        return f"Could not check: {watch.fault.message}"
+    if watch.note:
+        return watch.note
+    count = findings.count(watch)
+    what = counted(count, "finding(s)") if watch.value is None else f"Count is {count}"
+    if watch.cut:
+        return f"{what} or more"
+    return what if count else "Nothing found"
+
+
+def stored_task(watch: Watch) -> Document:
+    """The task with its bookkeeping, as the extension writes it."""
+    task = {"id": watch.id, **watch.document, "checkCount": watch.check_count}
+    task.setdefault("enabled", True)
+    if watch.tried_at is not None:
+        task["lastCheckedAt"] = iso(watch.tried_at)
+        task["lastResult"] = last_result(watch)
+    if watch.notified_at is not None:
+        task["lastNotifiedAt"] = iso(watch.notified_at)
+        task["lastNotifiedFindings"] = watch.notified
+    return task
+
+
+def task_state(state: State, watch: Watch, now: float) -> str:
+    """One word for what the task is doing."""
+    causes = {block.cause for block in blocks.blocks(state, watch, now)}
+    for cause, word in _STATES.items():
+        if cause in causes:
+            return word
+    task = watch.task
+    if task is None or task.is_reminder:
+        return "scheduled"
+    holding = findings.hold(state, watch, task, now)
+    if holding and holding.reason == "silenced":
+        return "silenced"
+    if "outside-active-hours" in causes:
+        return "outside-active-hours"
+    if holding:
+        return "cooldown"
+    return "failing" if watch.fault else "active"
+
+
+def listed_task(state: State, watch: Watch, now: float) -> ListedTask:
+    assignment = watch.assignment
+    task = stored_task(watch)
+    task["checkType"] = assignment.type or None
+    task["checkLabel"] = assignment.label or None
+    task["state"] = task_state(state, watch, now)
+    if assignment.category:
+        task.setdefault("category", assignment.category)
+    optional: dict[str, Any] = {
+        "problem": assignment.problem,
+        "warnings": _warnings(state, watch, now),
+        "held": len(watch.held),
+        "private": state.is_private(watch, watch.connection),
+    }
+    for key, value in optional.items():
+        task.pop(key, None)  # somebody's typing must not pass for ours
+        if value:
+            task[key] = value
+    return cast(ListedTask, task)
+
+
+def _warnings(state: State, watch: Watch, now: float) -> list[str]:
+    warnings = list(without_effect(watch.document).values())
+    declined = declined_lately(state, now).get(watch.id)
+    if declined:
+        warnings.append(declined.removeprefix(f"Task {watch.id}: "))
+    return warnings
+
+
+def shown_task(state: State, watch: Watch, now: float) -> ShownTask:
+    """A listed task, and what it remembers."""
+    return {
+        **listed_task(state, watch, now),
+        "plan": [{"tool": r.tool, "sql": r.sql, "keys": list(r.keys)} for r in watch.plan],
+        "findings": {
+            "count": findings.count(watch),
+            "conditions": _newest(watch, watch.conditions),
+            "belowThreshold": _newest(watch, watch.waiting),
+            "held": _newest(watch, watch.held),
+            "dismissed": [_dismissed(watch, row) for row in _newest(watch, watch.dismissed)],
+        },
+    }
+
+
+def _newest(watch: Watch, ids: Iterable[str]) -> list[FindingJson]:
+    rows: list[FindingJson] = []
+    for id in list(ids)[-FINDINGS_SHOWN:]:
+        finding = watch.seen(id) or watch.held.get(id)
+        rows.append({"id": id, "summary": finding.summary if finding else ""})
+    return rows
+
+
+def _dismissed(watch: Watch, row: FindingJson) -> Dismissed:
+    dismissal = watch.dismissed[row["id"]]
+    return {
+        **row,
+        "instruction": dismissal.instruction,
+        "reason": dismissal.reason,
+        "judgedAgainAt": iso(dismissal.again_at) if dismissal.again_at else None,
+    }

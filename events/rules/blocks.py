@@ -1,0 +1,156 @@
+"""Why a task is not running, and until when. The Scheduler acts on this, and the rest word it."""
+
+from contextlib import suppress
+from math import inf
+from typing import Literal, NamedTuple
+
+from events.model import subjects
+from events.model.errors import Question
+from events.model.fields import ZoneNeeded
+from events.model.state import Health, State, Watch
+from events.model.task import TIME_FIELDS, Task, wall_clock
+from events.model.times import MINUTE
+from events.rules.zones import display_zone, system_zone, zone_for
+
+SLOWEST_PROBE = 15 * MINUTE
+
+# In the order in which they are listed: what would outlast the others comes first.
+Cause = Literal[
+    "disabled",
+    "invalid",
+    "needs-zone",  # its time lacks a zone, and a system that will give one has not been asked yet
+    "not-started",
+    "logon-refused",
+    "not-enabled",  # by the setting
+    "paused",  # by the command
+    "outside-active-hours",
+    "system-auto-paused",
+    "task-auto-paused",
+]
+
+
+class Block(NamedTuple):
+    cause: Cause
+    until: float = inf  # of an auto-pause, its next probe; inf where somebody must act
+    health: Health | None = None  # of what has failed
+
+
+def blocks(state: State, watch: Watch, now: float) -> list[Block]:
+    """All that holds for the task. A reminder fires whatever holds for its system."""
+    found = of_definition(state, watch, now)
+    task = watch.task
+    if task and task.is_reminder:
+        return found
+    interval = every(state, task) if task else state.policy.every
+    found += of_system(state, watch.connection, now, interval)
+    return found + of_own_failures(state, watch)
+
+
+def of_definition(state: State, watch: Watch, now: float) -> list[Block]:
+    found = []
+    task = watch.task
+    if not watch.enabled:
+        found.append(Block("disabled"))
+    if task is None or watch.assignment.problem:
+        found.append(Block("needs-zone" if awaits_zone(state, watch) else "invalid"))
+    if task and task.start_at is not None and now < task.start_at:
+        found.append(Block("not-started", task.start_at))
+    return found
+
+
+def of_system(
+    state: State, connection: str | None, now: float, interval: float | None = None
+) -> list[Block]:
+    """What holds for all tasks of a system. `interval` is theirs, which sets the pace of probes."""
+    found = []
+    health = state.health.get(subjects.connection(connection or ""))
+    if health and health.blocked:
+        found.append(Block("logon-refused", health=health))
+    found += of_service(state)
+    opens = _next_open(state, connection, now)
+    if opens > now:
+        found.append(Block("outside-active-hours", opens))
+    if health and health.paused:
+        probe = next_probe(health, interval or state.policy.every)
+        found.append(Block("system-auto-paused", probe, health))
+    return found
+
+
+def of_service(state: State) -> list[Block]:
+    found = []
+    if not state.policy.enabled:
+        found.append(Block("not-enabled"))
+    if state.paused:
+        found.append(Block("paused"))
+    return found
+
+
+def of_own_failures(state: State, watch: Watch) -> list[Block]:
+    if not (watch.fault and watch.task):
+        return []
+    health = state.health.get(subjects.task(watch.id))
+    if not (health and health.paused):
+        return []
+    return [Block("task-auto-paused", next_probe(health, every(state, watch.task)), health)]
+
+
+def stopping(found: list[Block], now: float) -> Block | None:
+    """The first that keeps a check from running now. An auto-pause lets its probes through."""
+    for block in found:
+        if now < block.until:
+            return block
+    return None
+
+
+def find(found: list[Block], *causes: Cause) -> Block | None:
+    for block in found:
+        if block.cause in causes:
+            return block
+    return None
+
+
+def next_probe(health: Health, interval: float) -> float:
+    """Rule 6: what is auto-paused is probed at every third interval, or each 15 minutes."""
+    pace = max(interval, min(3 * interval, SLOWEST_PROBE))
+    # Less half an interval, as `tried_at` is the end of a beat, and the next is asked at its start.
+    return health.tried_at + pace - interval / 2
+
+
+def every(state: State, task: Task) -> float:
+    return task.every or state.policy.every
+
+
+def is_checked(watch: Watch) -> bool:
+    """Whether the task belongs in beats: it is enabled, valid, and no reminder."""
+    task = watch.task
+    if task is None or watch.assignment.problem:
+        return False
+    return task.enabled and not task.is_reminder
+
+
+def has_wall_clock_time(watch: Watch) -> bool:
+    return watch.task is None and any(wall_clock(watch.document, key) for key in TIME_FIELDS)
+
+
+def awaits_zone(state: State, watch: Watch) -> bool:
+    if not has_wall_clock_time(watch):
+        return False
+    with suppress(Question):
+        try:
+            zone_for(state, watch.connection)
+        except ZoneNeeded:
+            return True
+    return False
+
+
+def _next_open(state: State, connection: str | None, now: float) -> float:
+    """`now` inside active hours, else when they next begin."""
+    hours = state.policy.active_hours
+    if hours is None:
+        return now
+    zone = hours.timezone or state.policy.timezone
+    if not zone and connection in state.policy.connections:
+        zone = system_zone(state, connection)
+        if not zone:
+            return now  # rather check at night than sit silent by day
+    return hours.next_open(now, zone or display_zone(state))

@@ -1,0 +1,57 @@
+"""When a task reminds (rule 8), and when it ends."""
+
+from events.model.state import State, Watch
+from events.model.task import Task
+from events.model.text import counted
+from events.model.times import show_duration, show_time
+from events.model.types import Ending, Event
+from events.rules import findings
+from events.rules.alerts import raise_alert
+from events.rules.wording import heading
+from events.rules.zones import display_zone
+
+LATE = 5.0  # seconds after which a reminder says that it is late
+
+
+def remind(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
+    due = now if task.start_at is None else task.start_at
+    if now < due:
+        return []
+    when = show_time(due, display_zone(state, watch.connection))
+    title = f"Reminder: {watch.name}"
+    if now - due > LATE:
+        title = f"Reminder (late): {watch.name}"
+        when = f"This is late by {show_duration(now - due)}: it was due at {when}."
+    body = "\n".join(line for line in (watch.name, task.reason, when) if line)
+    occasion = (watch.name, task.start_at or watch.watched_from, watch.endings)
+    alert = raise_alert(state, now, "reminder", title, body, watch=watch, occasion=occasion)
+    return [alert, findings.ended(watch, "reminded", now)]
+
+
+def end(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
+    """End a task whose time or number of checks is up. What it holds goes out with it."""
+    ending: Ending
+    if task.expires_at is not None and now >= task.expires_at:
+        ending = "expired"
+        why = f"it expired at {show_time(task.expires_at, display_zone(state, watch.connection))}"
+    elif task.max_checks is not None and watch.check_count >= task.max_checks:
+        ending = "max-checks"
+        why = f"it has had its {counted(task.max_checks, 'check(s)')} (maxChecks)"
+    elif task.remove_when_done and _has_told_all(watch):
+        ending = "done"
+        why = "all that it waited for has been reported"
+    else:
+        return []
+    title = f"Task ended: {watch.name}"
+    body = f"{heading(watch)}\nThis is no longer watched: {why}."
+    occasion = (why, watch.watched_from, watch.endings)
+    done = raise_alert(state, now, "done", title, body, watch=watch, occasion=occasion)
+    return [*findings.flush(state, watch, now), done, findings.ended(watch, ending, now)]
+
+
+def _has_told_all(watch: Watch) -> bool:
+    """As when the last request that a watch waited for is edited out of it."""
+    if watch.awaited != 0 or watch.assignment.judged:
+        return False
+    is_read_up = not (watch.widened or watch.capped)
+    return is_read_up and not (watch.waiting or watch.held)

@@ -1,0 +1,124 @@
+"""From the rows that a scan has read to each task's findings."""
+
+import math
+from collections import defaultdict
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from events.model.finding import Finding, Reading
+from events.model.text import one_line
+from events.model.times import moments, show_duration
+from heartbeat.checks.beat import BeatReader
+from heartbeat.checks.filters import Filters, matcher
+from heartbeat.checks.rows import Row, row_id, shown, wall_clock
+
+if TYPE_CHECKING:
+    from heartbeat.checks.scan import Scan
+
+
+class Want(Struct, frozen=True, gc=False):
+    """The rows that a task is after: its filters, and the span that their time must lie in."""
+
+    filters: Filters
+    start: float = -math.inf
+    end: float = math.inf
+    buckets: str = ""  # SQL for the only parts of that span that need to be read
+
+
+class _Dated(Struct, gc=False):
+    """In the hour that comes twice, a row's time has two meanings."""
+
+    row: Row
+    wall: datetime | None = None
+    earliest: float = -math.inf  # a row without a time is as old as can be
+    latest: float = -math.inf
+
+
+class ScanRows:
+    """What one SELECT gave. Each row is dated, and worded, once for all tasks."""
+
+    def __init__(
+        self, scan: "Scan", beat: BeatReader, query: str, cells: list[Row], cut: bool
+    ) -> None:
+        self.query = query
+        self.cells = cells
+        self.cut = cut
+        self._scan = scan
+        self._zone = beat.zone_if_known
+        self._oldest_first = sorted(map(self._dated, cells), key=lambda d: (d.earliest, d.latest))
+        self._readings: dict[Want, Reading] = {}
+        self._findings: dict[tuple[int, float | None], Finding] = {}
+
+    def _dated(self, row: Row) -> _Dated:
+        wall = wall_clock(row, self._scan.stamp) if self._scan.stamp else None
+        if wall is None:
+            return _Dated(row)
+        return _Dated(row, wall, *moments(wall, self._zone or "UTC"))
+
+    def reading(self, want: Want) -> Reading:
+        if want not in self._readings:
+            findings: dict[str, Finding] = {}
+            for dated in self._wanted(want):
+                finding = self._finding(dated, want.filters.older_than)
+                findings.setdefault(finding.id, finding)
+            self._readings[want] = Reading(tuple(findings.values()), self.cut)
+        return self._readings[want]
+
+    def _wanted(self, want: Want) -> list[_Dated]:
+        # The later meaning counts: no window loses the row, and no age is overstated.
+        found = [dated for dated in self._oldest_first if want.start <= dated.latest <= want.end]
+        for field, patterns in want.filters.lists:
+            found = self._matching(found, field, patterns)
+        keep = self._scan.keep
+        if keep:
+            found = [dated for dated in found if keep(dated.row, want.filters)]
+        return found
+
+    def _matching(self, rows: list[_Dated], field: str, patterns: tuple[str, ...]) -> list[_Dated]:
+        fits = matcher(patterns)
+        columns = self._scan.matched_by(field)
+        wanted = field != "exclude"
+        return [dated for dated in rows if any(fits(dated.row[c]) for c in columns) is wanted]
+
+    def _finding(self, dated: _Dated, older_than: float | None) -> Finding:
+        key = (id(dated), older_than)
+        if key not in self._findings:
+            self._findings[key] = self._worded(dated, older_than)
+        return self._findings[key]
+
+    def _worded(self, dated: _Dated, older_than: float | None) -> Finding:
+        scan, row = self._scan, dated.row
+        words = defaultdict(str, row, when=shown(dated.wall, self._zone))
+        if scan.derive:
+            words.update(scan.derive(row))
+        words["limit"] = show_duration(older_than or 0)
+        id = row_id(scan.id, [row[column] for column in scan.key.split()])
+        kin = naming = ""
+        if scan.reuses_keys:
+            kin, naming = id, "dated"
+            id += "/" + "".join([row[column] for column in scan.stamp])
+        at = dated.earliest if dated.wall and self._zone else None
+        return Finding(
+            id,
+            _filled(scan.summary, words),
+            scan.noun,
+            occurred=at if scan.occurs else None,
+            since=None if scan.occurs else at,
+            group=_filled(scan.group, words),
+            kin=kin,
+            naming=naming,
+        )
+
+
+def _filled(template: str, words: Row) -> str:
+    """A clause in brackets is left out if all its cells are blank."""
+    blank = defaultdict[str, str](str)
+    texts = []
+    for place, part in enumerate(template.replace("]", "[").split("[")):
+        text = part.format_map(words)
+        in_brackets = place % 2 == 1
+        if not in_brackets or text != part.format_map(blank):
+            texts.append(text)
+    return one_line("".join(texts))

@@ -1,0 +1,220 @@
+"""From what a sentence asks for to the parameters of an action, and an echo in words."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from events.model.errors import Question
+from events.model.task import Document, tidy
+from events.model.text import one_line
+from events.model.times import iso, show_time
+from events.model.values import as_json
+from events.projections.tasks import listed_task
+from events.rules import blocks, documents
+from events.rules.assignment import check_for
+from events.rules.zones import display_zone
+from heartbeat.checks.assignment import watched_requests
+from heartbeat.language.request import Request, Selector
+from heartbeat.operations.ask import Understood
+from heartbeat.operations.call import Call
+
+Json = dict[str, Any]
+
+MAX_STEPS = 25
+_WORDS = {
+    "status": "show the status",
+    "start": "start the service",
+    "stop": "stop the service",
+    "pause": "pause all checks",
+    "resume": "resume checks",
+    "trigger": "check now",
+    "history": "show alerts",
+    "list_tasks": "list tasks",
+    "configure": "change the settings",
+    "silence": "hold findings",
+    "why": "say why it did or did not alert",
+}
+_TIMES = {"startAt": "From", "expiresAt": "Until", "since": "From", "until": "Until", "at": "At"}
+_IN_THE_HEAD = ("description", "connectionId", "check", "category", "reminderOnly", "enabled")
+
+
+@dataclass
+class _Draft:
+    result: Understood
+    head: str
+    system: str | None  # in whose zone times are shown
+    given: Json  # the parameters that every step has
+    steps: list[Json] = field(default_factory=lambda: [{}])
+    changes: Document = field(default_factory=dict)
+
+
+def plan(call: Call, request: Request, text: str) -> Understood:
+    draft = _begin(request)
+    action = request.action
+    if action == "add_task":
+        _add(call, request, draft)
+    elif action == "configure":
+        _configure(request, draft)
+    elif request.select and action in ("list_tasks", "trigger", "history"):
+        _for_some_tasks(call, request, request.select, draft)
+    elif request.select:
+        _for_one_task(call, request, request.select, text, draft)
+    elif action == "silence":
+        draft.steps = [{"connections": list(request.systems) or ["*"]}]
+        draft.head += "" if request.systems else " on every system"
+    elif request.systems and action != "status":
+        draft.steps = _for_systems(call, request)
+    if action == "silence":
+        draft.steps[0]["reason"] = request.reason or text
+    details = _details(draft.given | draft.changes, display_zone(call.state, str(draft.system)))
+    return {
+        **draft.result,
+        "steps": [draft.given | step for step in draft.steps],
+        "understood": [one_line(draft.head), *details],
+    }
+
+
+def _begin(request: Request) -> _Draft:
+    head = _WORDS.get(request.action, request.action.replace("_", " "))
+    if request.systems:
+        head += f" on {', '.join(request.systems).upper()}"
+    system = request.systems[0] if len(request.systems) == 1 else None
+    times = {"since": request.since, "until": request.until, "at": request.at}
+    given = {key: iso(at) for key, at in times.items() if at} | (request.params or {})
+    return _Draft({"action": request.action}, head, system, given)
+
+
+def _add(call: Call, request: Request, draft: _Draft) -> None:
+    state = call.state
+    draft.changes = request.task or {}
+    task = documents.complete(state, tidy(draft.changes))
+    check = check_for(state, call.assign, documents.validate(state, {"id": "new"} | task))
+    draft.result["task"] = task
+    draft.steps = [{"task": task}]
+    draft.system = task.get("connectionId")
+    where = f" on {draft.system.upper()}" if draft.system else ""
+    draft.head += f' "{task["description"]}" [{check.assignment.label}{where}]'
+
+
+def _configure(request: Request, draft: _Draft) -> None:
+    if not request.settings:
+        raise Question("Which setting do you want changed?")
+    draft.result["settings"] = draft.changes = request.settings
+    draft.steps = [request.settings]
+    if request.settings.get("enabled"):
+        draft.head += ", and start the service"
+
+
+def _for_some_tasks(call: Call, request: Request, select: Selector, draft: _Draft) -> None:
+    tasks = _tasks(call, request.action, select)
+    ids = [task["id"] for task in select.matching(tasks)]
+    if request.action == "list_tasks":
+        draft.result["only"] = ids
+        draft.head += f": the {len(ids)} that fit"
+        return
+    ids = ids or [select.pick(tasks)["id"]]  # which asks
+    draft.steps = _each(ids)
+    draft.head += f", for {', '.join(ids)}"
+
+
+def _for_one_task(call: Call, request: Request, select: Selector, text: str, draft: _Draft) -> None:
+    action = request.action
+    task = select.pick(_tasks(call, action, select))
+    id = task["id"]
+    changes = request.task or {}
+    rest = _without(call, task, text) if action in ("remove_task", "disable_task") else {}
+    if rest and action == "disable_task":
+        raise Question(f"{id} watches more than that. Disable it by its id?")
+    if rest:
+        draft.result["action"] = "update_task"
+        draft.head = "change what is watched"
+        changes = rest
+    if action == "update_task" and not changes:
+        raise Question(f"What do you want changed in {id}?")
+    draft.steps = [{"id" if action == "why" else "taskId": id}]
+    if changes:
+        draft.steps[0]["changes"] = draft.changes = changes
+    draft.result["task"] = task | changes
+    draft.system = task.get("connectionId")
+    draft.head += f": {id} ({task.get('description', '')})"
+
+
+def _without(call: Call, task: Document, text: str) -> Document:
+    """The edit that takes out what the sentence names, if the task watches that among others."""
+    words = {word.strip(".-") for word in re.findall(r"[\w/*.-]+", text.upper())}
+    if task["id"].upper() in words:
+        return {}
+    check = task.get("check")
+    changes: Document = {}
+    if not isinstance(check, dict):
+        watch = call.state.tasks[task["id"]]
+        if watch.task is None or watch.assignment.type != "transport-released":
+            return {}
+        # The extension's kind, which names its requests in its text or its query.
+        check = {"type": "transport-released", "transport": watched_requests(watch.task)}
+        changes = {"sampleQuery": None, "category": "transport"}
+    for key, value in check.items():
+        texts = value if isinstance(value, list) else [value]
+        entries = [entry.strip() for text in texts for entry in str(text).split(",")]
+        left = [entry for entry in entries if not _is_named(entry.upper(), key, words)]
+        if key not in ("type", "exclude", "keys", "sql") and 0 < len(left) < len(entries):
+            return changes | {"check": check | {key: left}}
+    return {}
+
+
+def _is_named(entry: str, key: str, words: set[str]) -> bool:
+    if key == "transport":  # a request may be named without its system
+        return entry in words or entry[-7:] in words or entry in {word[-7:] for word in words}
+    return entry in words
+
+
+def _tasks(call: Call, action: str, select: Selector) -> list[Document]:
+    """Those that the request may mean. The log can also speak of tasks that are gone."""
+    state = call.state
+    tasks: list[Document] = [{**listed_task(state, w, call.now)} for w in state.tasks.values()]
+    if action in ("why", "history") and not select.matching(tasks):
+        tasks += [{"id": watch.id} | watch.document for watch in state.gone.values()]
+    return tasks
+
+
+def _for_systems(call: Call, request: Request) -> list[Json]:
+    if request.action == "resume":
+        return [{"id": id} for id in request.systems]
+    if request.action != "trigger":
+        return [{"connection": id} for id in request.systems]
+    state = call.state
+    checked = filter(blocks.is_checked, state.tasks.values())
+    due = [watch for watch in checked if not blocks.of_definition(state, watch, call.now)]
+    ids = [watch.id for watch in due if watch.connection in request.systems]
+    if not ids:
+        systems = ", ".join(request.systems).upper()
+        raise Question(f"No task is due on {systems}. What should I check?")
+    return [{}] if len(ids) == len(due) else _each(ids)
+
+
+def _each(ids: list[str]) -> list[Json]:
+    if len(ids) > MAX_STEPS:
+        raise Question(f"That fits {len(ids):,} tasks. Do you mean one, by its id, or all tasks?")
+    return [{"taskId": id} for id in ids]
+
+
+def _details(fields: Json, zone: str) -> list[str]:
+    lines = []
+    for key in fields.keys() & _TIMES.keys():
+        at = datetime.fromisoformat(fields[key]).timestamp()
+        word = "At" if fields.get("reminderOnly") else _TIMES[key]
+        lines.append(f"{word} {show_time(at, zone)} ({fields[key]})")
+    is_a_whole_task = "description" in fields and "category" in fields
+    said = (*_TIMES, *(_IN_THE_HEAD if is_a_whole_task else ["enabled"]))
+    rest = [f"{key} = {_shown(value)}" for key, value in fields.items() if key not in said]
+    lines.sort()
+    if rest:
+        lines.append(one_line(", ".join(rest)))
+    return lines
+
+
+def _shown(value: object) -> str:
+    if value is None or isinstance(value, dict):
+        return as_json(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
