@@ -57,7 +57,7 @@ class Notifier(Actor):
             case Tried():
                 self._tried(message)
             case Deliver(channel, done):
-                self._end_backoff(channel)
+                self._end_backoff(channel, by_hand=done is not None)
                 if done:
                     self._waiters.append(done)
             case Finish(done):
@@ -70,8 +70,10 @@ class Notifier(Actor):
                 resolve(waiter, None)
             self._waiters = []
 
-    def _end_backoff(self, channel: str | None) -> None:
+    def _end_backoff(self, channel: str | None, *, by_hand: bool) -> None:
         for name, lane in self._lanes.items():
+            if by_hand and lane.round.was_asked_to_wait:
+                continue
             if channel is None or channel == name:
                 lane.wake(name)
 

@@ -15,7 +15,8 @@ def added(state: State, event: e.TaskAdded) -> None:
     watch = _redefined(state, watch, event)
     watch.added = state.position
     watch.revision = state.position
-    watch.applied = event.origin.via == "apply"
+    was_put_back = watch.applied and event.origin.via == "file"
+    watch.applied = event.origin.via == "apply" or was_put_back
     watch.capped = True
     watch.ended = False
     watch.met = False
@@ -96,6 +97,8 @@ def file_saved(state: State, event: e.FileSaved) -> None:
         state.merged_at.pop(position, None)
     if event.merged_at:
         state.merged_at[event.shows] = event.merged_at
+    if event.digest:
+        state.save_digests = [*state.save_digests, event.digest][-state.terms.saves_kept :]
     state.declined = dict(event.declined)
     if event.declined:
         state.declined_at = event.at

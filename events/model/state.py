@@ -143,6 +143,7 @@ class State(Struct, omit_defaults=True, kw_only=True):
     watchlist_position: int = 0  # what heartbeat.json names
     saves: dict[int, dict[str, Document | None]] = {}  # by the position that they named
     merged_at: dict[int, int] = {}  # where in the log each of those was last merged
+    save_digests: list[str] = []  # of the latest saves
     file_extras: Document = {}
     declined: dict[str, str] = {}  # of the last save, by task
     declined_at: float = 0

@@ -190,6 +190,7 @@ class FileSaved(Event, frozen=True, tag="file-saved"):
     extras: Document  # unknown fields at the top of the file
     declined: dict[str, str] = {}  # by task: what of the copy was not taken, and why
     merged_at: int = 0  # the log position after its changes
+    digest: str = ""  # of its tasks, to know it when it is put back
 
 
 class Beat(Event, frozen=True, tag="beat"):

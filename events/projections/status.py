@@ -13,6 +13,7 @@ from events.model.types import Silence
 from events.rules import blocks, handover
 from events.rules.zones import display_zone, system_zone
 
+# The first that applies is the system's state.
 _STATES: dict[blocks.Cause, str] = {
     "logon-refused": "logon-refused",
     "not-enabled": "paused",
@@ -114,9 +115,9 @@ def _service_state(running: bool, beating: bool, *, paused: bool) -> str:
 
 def connection_state(state: State, id: str, now: float) -> str:
     found = blocks.of_system(state, id, now)
-    block = blocks.find(found, *_STATES)
-    if block:
-        return _STATES[block.cause]
+    for cause, word in _STATES.items():
+        if blocks.find(found, cause):
+            return word
     if state.silence(id, None, now):
         return "silenced"
     if blocks.find(found, "outside-active-hours"):

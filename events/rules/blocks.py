@@ -14,15 +14,15 @@ from events.rules.zones import display_zone, system_zone, zone_for
 
 SLOWEST_PROBE = 15 * MINUTE
 
-# In the order in which they are listed: what would outlast the others comes first.
+# In the order in which they are listed, which docs/audit.md promises for `why`.
 Cause = Literal[
     "disabled",
+    "not-started",
     "invalid",
     "needs-zone",  # its time lacks a zone, and a system that will give one has not been asked yet
-    "not-started",
-    "logon-refused",
     "not-enabled",  # by the setting
     "paused",  # by the command
+    "logon-refused",
     "outside-active-hours",
     "system-auto-paused",
     "task-auto-paused",
@@ -51,10 +51,10 @@ def of_definition(state: State, watch: Watch, now: float) -> list[Block]:
     task = watch.task
     if not watch.enabled:
         found.append(Block("disabled"))
-    if task is None or watch.assignment.problem:
-        found.append(Block("needs-zone" if awaits_zone(state, watch) else "invalid"))
     if task and task.start_at is not None and now < task.start_at:
         found.append(Block("not-started", task.start_at))
+    if task is None or watch.assignment.problem:
+        found.append(Block("needs-zone" if awaits_zone(state, watch) else "invalid"))
     return found
 
 
@@ -62,11 +62,10 @@ def of_system(
     state: State, connection: str | None, now: float, interval: float | None = None
 ) -> list[Block]:
     """What holds for all tasks of a system. `interval` is theirs, which sets the pace of probes."""
-    found = []
+    found = of_service(state)
     health = state.health.get(subjects.connection(connection or ""))
     if health and health.blocked:
         found.append(Block("logon-refused", health=health))
-    found += of_service(state)
     opens = _next_open(state, connection, now)
     if opens > now:
         found.append(Block("outside-active-hours", opens))

@@ -1,5 +1,7 @@
 """Rule 9 when the channels change: what has reached nobody goes to a channel that is there."""
 
+from collections.abc import Collection
+
 from events.model import subjects
 from events.model.alert import Alert
 from events.model.policy import CONSOLE, DESKTOP, Policy
@@ -32,7 +34,7 @@ def hand_over(state: State, policy: Policy, now: float) -> list[Event]:
     rerouted = _from_removed_channels(state, policy, staying, takers, now)
     handed_on = {event.alert for event in rerouted}
 
-    events: list[Event] = [*rerouted]
+    events: list[Event] = [*rerouted, *_already_there(state, policy, takers, now)]
     for id, to in takers.items():
         if to and id not in handed_on:
             events.append(Routed(now, id, to))
@@ -57,6 +59,24 @@ def _from_removed_channels(
             else:  # somebody has it, so only a successor gets it
                 to = tuple(name for name in channels_for(policy, delivery.alert) if name in added)
             events.append(Rerouted(now, id, channel, to))
+    return events
+
+
+def _already_there(
+    state: State, policy: Policy, unheard: Collection[str], now: float
+) -> list[Rerouted]:
+    """A channel that is given another's address is not owed what was delivered to that address."""
+    names = {route.address: name for name, route in state.policy.channels.items() if route.address}
+    events = []
+    for channel, route in policy.channels.items():
+        other = names.get(route.address)
+        was = state.policy.channels.get(channel)
+        if other is None or was is None or was.address == route.address:
+            continue
+        for id, delivery in state.pending.get(channel, {}).items():
+            is_settled = id not in unheard and id not in state.pending.get(other, ())
+            if is_settled and other in channels_for(state.policy, delivery.alert):
+                events.append(Rerouted(now, id, channel, ()))
     return events
 
 

@@ -1,12 +1,15 @@
 """What a saved heartbeat.json means, given all that happened since its copy was made.
 
 - A copy with edits of its own means those edits and nothing else: a three-way merge.
-- A copy with none was put back. It means its tasks as they are in it, where that watches no less.
+- A copy with none, or the same as an earlier save, was put back.
+  It means its tasks as they are in it, where that watches no less.
 - One that names no position means its tasks as they are in it. Those that it has not changed since
   the last such copy count as put back.
 """
 
-from msgspec import Struct
+from hashlib import sha256
+
+from msgspec import Struct, json
 
 from events.model.state import State, Watch
 from events.model.task import FIELDS, PROVENANCE, Document
@@ -62,8 +65,12 @@ def merge(state: State, copy: Copy, then: State, now: float, *, is_new: bool) ->
     after a crash or where it cannot be written, and must not undo what came after it.
     """
     shown = {id: watch.document for id, watch in then.tasks.items()} if copy.shows else {}
-    edits = _edits_of(state, copy, shown)
-    saved = FileSaved(now, copy.shows, edits.changes, _extras(state, copy), declined={})
+    digest = sha256(json.encode([copy.shows, copy.tasks], order="sorted")).hexdigest()[:16]
+    is_as_we_wrote_it = copy.shows > 0 and copy.tasks == shown
+    is_old = is_as_we_wrote_it or digest in state.save_digests
+    edits = _edits_of(state, copy, shown, is_old=is_old)
+    extras = _extras(state, copy)
+    saved = FileSaved(now, copy.shows, edits.changes, extras, declined={}, digest=digest)
     result = Merge(saved, save=[], remove=[])
     for id, theirs in copy.tasks.items():
         taken = _take(state, copy, edits, theirs, is_new)
@@ -82,7 +89,7 @@ def merge(state: State, copy: Copy, then: State, now: float, *, is_new: bool) ->
     return None
 
 
-def _edits_of(state: State, copy: Copy, shown: dict[str, Document]) -> _Edits:
+def _edits_of(state: State, copy: Copy, shown: dict[str, Document], *, is_old: bool) -> _Edits:
     last_saved = {**shown, **state.saves.get(copy.shows, {})}
     base = {id: task for id, task in last_saved.items() if task}
     changes: dict[str, Document | None] = {
@@ -90,8 +97,7 @@ def _edits_of(state: State, copy: Copy, shown: dict[str, Document]) -> _Edits:
     }
     deleted = [id for id in base if id not in copy.tasks]
     changes.update(dict.fromkeys(deleted))
-    is_as_we_wrote_it = copy.shows > 0 and copy.tasks == shown
-    return _Edits(base, changes, deleted, are_its_own=bool(changes) and not is_as_we_wrote_it)
+    return _Edits(base, changes, deleted, are_its_own=bool(changes) and not is_old)
 
 
 def _extras(state: State, copy: Copy) -> Document:

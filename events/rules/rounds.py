@@ -55,7 +55,11 @@ class Round:
     @property
     def is_down(self) -> bool:
         """Whether even a new alert must wait for the backoff."""
-        return self._outage or self._retry_after > 0
+        return self._outage or self.was_asked_to_wait
+
+    @property
+    def was_asked_to_wait(self) -> bool:
+        return self._retry_after > 0
 
     def has_news(self, pending: Pending) -> bool:
         return next(reversed(pending)) not in self._known

@@ -70,9 +70,9 @@ def is_web_address(url: str) -> bool:
 def require_sound(settings: ChannelSettings, url: str) -> None:
     """Raises `Trouble` for an address that no attempt could use."""
     if service_of(settings, url) == "apprise":
-        from heartbeat.channels.apprise import service_at
+        from heartbeat.channels import apprise
 
-        service_at(url)
+        apprise.require_sound(url)
     elif not is_web_address(url):
         raise Trouble("setup", "The address is not a valid http:// or https:// URL.")
 

@@ -17,6 +17,7 @@ from events.model.errors import Trouble
 from events.model.text import one_line
 from heartbeat.channels import mail
 from heartbeat.channels.apprise_http import Traffic, watching
+from heartbeat.channels.blocking import Sending
 from heartbeat.channels.chat import CHATS
 from heartbeat.channels.fitting import fitted
 from heartbeat.channels.markup import inert
@@ -24,6 +25,7 @@ from heartbeat.channels.markup import inert
 # They log hosts, recipients and tokens, at every level.
 _TALKATIVE = ("apprise", "urllib3", "oauthlib", "requests_oauthlib")
 _SECOND_ADDRESS = re.compile(r"[\s,;][a-z0-9]+://", re.IGNORECASE)
+_ANY_RECEIVER = re.compile(r"(json|form|xml)s?://", re.IGNORECASE)  # which may answer anything
 _ASSET = apprise.AppriseAsset(
     app_id="Heartbeat",
     app_desc="Heartbeat",
@@ -45,20 +47,29 @@ def service_at(url: str) -> Any:
     service = apprise.Apprise.instantiate(url, asset=_ASSET)
     if service is None:
         raise Trouble("setup", "Apprise does not accept the address, or lacks a library.")
-    if isinstance(service, NotifyEmail):
-        mail.require_recipients(service)
+    if isinstance(service, NotifyEmail) and not service.targets:
+        raise Trouble("setup", "None of its recipients is a mail address.")
     return service
 
 
-def send(
-    url: str, alert: Alert, reached: tuple[str, ...], secrets: Iterable[str], clock: Clock
-) -> Attempt:
+def require_sound(url: str) -> None:
+    service = service_at(url)
+    if isinstance(service, NotifyEmail):
+        for recipient in mail.unreadable(service, url):
+            raise Trouble("setup", recipient.detail)
+
+
+def send(sending: Sending, url: str, secrets: Iterable[str], clock: Clock) -> Attempt:
+    alert, reached = sending.alert, sending.reached
     service = _with_priority(service_at(url), url, alert)
+    # To give up on a slow receiver sooner than the channel does would send it the alert twice.
+    service.socket_connect_timeout = max(service.socket_connect_timeout, sending.timeout)
+    service.socket_read_timeout = max(service.socket_read_timeout, sending.timeout)
     if type(service) is NotifyEmail:
-        return mail.send(service, alert, reached, secrets)
+        return mail.send(sending, service, url, secrets)
     title = inert(one_line(alert.headline))
     body = _body(service, title, inert(alert.body or alert.title))
-    with watching(clock, secrets) as traffic:
+    with watching(clock, secrets, takes_pages=bool(_ANY_RECEIVER.match(url))) as traffic:
         targets = _Targets(service, url, reached, traffic)
         # The service's own call: `Apprise.notify` uses a pool of threads that exit waits for.
         sent = service.notify(

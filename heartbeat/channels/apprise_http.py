@@ -25,11 +25,12 @@ _here = threading.local()
 class Traffic:
     """What went wrong in one thread's requests."""
 
-    def __init__(self, clock: Clock, secrets: Iterable[str]) -> None:
+    def __init__(self, clock: Clock, secrets: Iterable[str], takes_pages: bool) -> None:
         self.failures: list[Attempt] = []
         self.was_answered = False
         self._lasting: list[Attempt] = []
         self._clock = clock
+        self._takes_pages = takes_pages
         self._secrets = set(secrets)
 
     @property
@@ -42,14 +43,19 @@ class Traffic:
         return failure in self._lasting
 
     def answered(self, request: requests.PreparedRequest, response: requests.Response) -> None:
+        """Raises for a web page, which Apprise would take for a success."""
         self.was_answered = True
-        if response.status_code < 300 and b"error" not in response.content:
+        pause = outbound.retry_after(response.headers.get("Retry-After", ""), self._clock.now())
+        reply = Reply(response.status_code, response.content, pause)
+        is_a_stranger = reply.is_success and reply.is_a_web_page and not self._takes_pages
+        if reply.is_success and b"error" not in reply.body and not is_a_stranger:
             return
         self._secrets |= secrets_of(request.url or "")
         self._secrets.update(str(request.headers.get("Authorization", "")).split())
-        pause = outbound.retry_after(response.headers.get("Retry-After", ""), self._clock.now())
-        failure = not_taken(Reply(response.status_code, response.content, pause), self._secrets)
+        failure = not_taken(reply, self._secrets)
         self.failures.append(failure)
+        if is_a_stranger:
+            raise requests.ConnectionError
         if response.status_code < 500 and response.status_code not in (408, 429):
             self._lasting.append(failure)
 
@@ -88,9 +94,9 @@ class _Adapter(HTTPAdapter):
 
 
 @contextmanager
-def watching(clock: Clock, secrets: Iterable[str]) -> Iterator[Traffic]:
+def watching(clock: Clock, secrets: Iterable[str], *, takes_pages: bool) -> Iterator[Traffic]:
     requests.sessions.HTTPAdapter = _Adapter  # type: ignore[attr-defined]
-    _here.traffic = Traffic(clock, secrets)
+    _here.traffic = Traffic(clock, secrets, takes_pages)
     try:
         yield _here.traffic
     finally:

@@ -4,11 +4,18 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from events.model.alert import Alert, Attempt
 from heartbeat.channels.replies import no_answer
 
-Deliver = Callable[[Alert, tuple[str, ...]], Attempt]
+
+@dataclass
+class Sending:
+    alert: Alert
+    reached: tuple[str, ...]
+    timeout: float
+    so_far: Attempt | None = None  # set by the thread as it reaches one recipient after another
 
 
 class BlockingChannel:
@@ -18,9 +25,10 @@ class BlockingChannel:
     at that alert waits for the same thread, and so repeats nothing.
     """
 
-    def __init__(self, deliver: Deliver, timeout: float) -> None:
+    def __init__(self, deliver: Callable[[Sending], Attempt], timeout: float) -> None:
         self._deliver, self._timeout = deliver, timeout
         self._sends: dict[str, asyncio.Future[Attempt]] = {}  # by alert id, until reported
+        self._latest: Sending | None = None
 
     async def send(self, alert: Alert, reached: tuple[str, ...] = ()) -> Attempt:
         try:
@@ -28,20 +36,24 @@ class BlockingChannel:
                 if alert.id not in self._sends:
                     if running := [send for send in self._sends.values() if not send.done()]:
                         await asyncio.wait(running)  # or a dead receiver would pile up threads
-                    self._sends[alert.id] = self._start(alert, reached)
+                    self._sends[alert.id] = self._start(Sending(alert, reached, self._timeout))
                 attempt = await asyncio.shield(self._sends[alert.id])
         except TimeoutError:
+            latest = self._latest
+            if latest and latest.alert.id == alert.id and latest.so_far:
+                return latest.so_far  # for the log, as a command may exit before the thread ends
             return no_answer(self._timeout)
         self._sends.pop(alert.id, None)
         return attempt
 
-    def _start(self, alert: Alert, reached: tuple[str, ...]) -> asyncio.Future[Attempt]:
+    def _start(self, sending: Sending) -> asyncio.Future[Attempt]:
+        self._latest = sending
         loop = asyncio.get_running_loop()
         done: asyncio.Future[Attempt] = loop.create_future()
 
         def run() -> None:
             try:
-                attempt = self._deliver(alert, reached)
+                attempt = self._deliver(sending)
             except Exception as error:  # only its type, as its text may hold the address
                 attempt = Attempt("failed", f"The attempt ended in {type(error).__name__}.")
             with suppress(RuntimeError):  # the loop has closed

@@ -11,7 +11,7 @@ import msgspec
 from events.model.alert import Alert, Attempt
 from events.model.text import one_line
 from heartbeat.channels.fitting import fitted
-from heartbeat.channels.http import Confirms, Post, is_no_web_page
+from heartbeat.channels.http import Confirms, Post
 from heartbeat.channels.markup import inert
 
 Json = dict[str, Any]
@@ -33,6 +33,12 @@ def _slack_confirms(body: bytes) -> bool:
     return body.strip() == b"ok" or bool(re.search(rb'"(ok|success)":\s*true', body))
 
 
+def _json_confirms(body: bytes) -> bool:
+    """The message as it was saved, or nothing."""
+    is_an_error = re.match(rb'\s*\{\s*"errors?"\s*:', body)
+    return not body.strip() or (body.lstrip().startswith(b"{") and not is_an_error)
+
+
 def _teams(title: str, body: str) -> Json:
     # A block for each line, as Teams runs the lines of one block together.
     blocks = [{"type": "TextBlock", "text": title, "wrap": True, "weight": "Bolder"}]
@@ -51,7 +57,7 @@ def _teams(title: str, body: str) -> Json:
 
 def _teams_confirms(body: bytes) -> bool:
     """A workflow answers nothing. A connector answers "1", or an error's text with HTTP 200."""
-    return body.strip() in (b"", b"1") or body.lstrip().startswith(b"{")
+    return body.strip() in (b"", b"1") or _json_confirms(body)
 
 
 def _google_chat(title: str, body: str) -> Json:
@@ -74,8 +80,8 @@ CHATS = {
     "slack": Chat(_slack, _length_of("text"), 40_000, _slack_confirms),
     # Of its 28 KB, some go to what Teams puts around the card.
     "teams": Chat(_teams, _bytes_of, 24_000, _teams_confirms),
-    "google-chat": Chat(_google_chat, _length_of("text"), 4096, is_no_web_page),
-    "discord": Chat(_discord, _length_of("content"), 2000, is_no_web_page),
+    "google-chat": Chat(_google_chat, _length_of("text"), 4096, _json_confirms),
+    "discord": Chat(_discord, _length_of("content"), 2000, _json_confirms),
 }
 
 

@@ -8,7 +8,7 @@ from actors.ports import Clock
 from events.model.alert import Alert, Attempt
 from events.model.errors import Trouble
 from heartbeat.channels import address, alertmanager, chat, webhook
-from heartbeat.channels.blocking import BlockingChannel
+from heartbeat.channels.blocking import BlockingChannel, Sending
 from heartbeat.channels.http import Poster
 from heartbeat.channels.replies import no_answer
 from heartbeat.net.quoting import secrets_of
@@ -49,12 +49,12 @@ class ConfiguredChannel:
             return await alertmanager.send(post, url, alert, self._clock.now())
         return await chat.send(post, url, alert, service)
 
-    def _notify(self, alert: Alert, reached: tuple[str, ...]) -> Attempt:
+    def _notify(self, sending: Sending) -> Attempt:
         from heartbeat.channels import apprise
 
         try:
             url = address.reveal(self._settings)
-            return apprise.send(url, alert, reached, _secrets(url, alert), self._clock)
+            return apprise.send(sending, url, _secrets(url, sending.alert), self._clock)
         except Trouble as trouble:
             return Attempt("failed", str(trouble))
 

@@ -5,7 +5,7 @@ from typing import TextIO
 from events.model.alert import Alert, Attempt
 from events.model.text import one_line, plain
 from events.model.times import show_time
-from heartbeat.channels.blocking import BlockingChannel
+from heartbeat.channels.blocking import BlockingChannel, Sending
 
 TIMEOUT = 20.0
 
@@ -24,7 +24,8 @@ class Console(BlockingChannel):
         super().__init__(self._write, TIMEOUT)
         self._stream = stream
 
-    def _write(self, alert: Alert, reached: tuple[str, ...]) -> Attempt:
+    def _write(self, sending: Sending) -> Attempt:
+        alert = sending.alert
         encoding = self._stream.encoding or "utf-8"
         self._stream.write(render(alert).encode(encoding, "replace").decode(encoding) + "\n")
         self._stream.flush()

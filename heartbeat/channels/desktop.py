@@ -11,7 +11,7 @@ import sys
 
 from events.model.alert import Alert, Attempt
 from events.model.text import one_line, plain
-from heartbeat.channels.blocking import BlockingChannel
+from heartbeat.channels.blocking import BlockingChannel, Sending
 from heartbeat.channels.fitting import fitted
 
 TIMEOUT = 20.0
@@ -59,7 +59,8 @@ class Desktop(BlockingChannel):
         return await super().send(alert)
 
 
-def _pop_up(alert: Alert, reached: tuple[str, ...]) -> Attempt:
+def _pop_up(sending: Sending) -> Attempt:
+    alert = sending.alert
     title = one_line(alert.headline)
     body = fitted(plain(alert.body), lambda text: len(text) <= LONGEST_BODY)
     # notify-send reads backslash escapes in the body, and the desktop then reads tags.

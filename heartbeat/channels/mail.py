@@ -8,41 +8,81 @@ import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from email.utils import parseaddr
-from typing import Any
+from typing import Any, NamedTuple
 
 import apprise
 from apprise.conversion import convert_between
 from apprise.plugins.email import NotifyEmail
+from apprise.utils.parse import is_email, parse_emails
 
 from events.model.alert import Alert, Attempt, Missed
-from events.model.errors import Trouble
 from events.model.text import one_line, plain
+from heartbeat.channels.blocking import Sending
 from heartbeat.channels.markup import inert
 from heartbeat.net import outbound
 from heartbeat.net.quoting import quoted_reason
 
 _IMPORTANCE = {"high": "high", "medium": "normal", "low": "low"}
 
-Answer = tuple[int, bytes | str]  # an SMTP code, and its text
+
+class Answer(NamedTuple):
+    code: int
+    text: bytes | str
+    is_about_the_message: bool = False
 
 
-def require_recipients(service: Any) -> None:
-    """Apprise would leave out, in silence, a recipient that it cannot read."""
-    if service.invalid_targets or not service.targets:
-        raise Trouble("setup", "One of its recipients is no mail address.")
+def unreadable(service: Any, url: str) -> list[Missed]:
+    """Apprise would leave these out in silence."""
+    parts: Any = NotifyEmail.parse_url(url)
+    on_copy = parse_emails(parts.get("cc"), parts.get("bcc"))
+    typed = [*service.invalid_targets, *(text for text in on_copy if not is_email(text))]
+    names = [one_line(text, 100) for text in typed]
+    return [Missed(name.lower(), f'"{name}" is no mail address.', lasting=True) for name in names]
 
 
-def send(service: Any, alert: Alert, reached: tuple[str, ...], secrets: Iterable[str]) -> Attempt:
-    mails = list(_mails(service, alert, reached))
-    if not mails:  # those that lacked it have left the address
-        return Attempt("delivered")
+class _Post:
+    """What has become of one alert, by recipient."""
+
+    def __init__(self, wanted: list[str], reached: tuple[str, ...], secrets: set[str]) -> None:
+        self.refused: dict[str, Answer] = {}
+        self.got: list[str] = []
+        self._wanted = wanted
+        self._reached = reached
+        self._secrets = secrets
+
+    def outcome(self, unreadable: list[Missed], why_not_the_rest: str) -> Attempt:
+        lacking = [recipient for recipient in self._wanted if recipient not in self.got]
+        missed = [self._missed(recipient, why_not_the_rest) for recipient in lacking] + unreadable
+        if not missed:
+            return Attempt("delivered")
+        detail = one_line(" ".join(dict.fromkeys(miss.detail for miss in missed)), 1000)
+        reached = (*self._reached, *(recipient.lower() for recipient in self.got))
+        if reached and not self._needs_a_plainer_form():
+            return Attempt("partial", detail, reached=reached, missed=tuple(missed))
+        return Attempt("refused" if all(miss.lasting for miss in missed) else "failed", detail)
+
+    def _needs_a_plainer_form(self) -> bool:
+        answers = self.refused.values()
+        return not self.got and any(a.is_about_the_message and a.code >= 500 for a in answers)
+
+    def _missed(self, recipient: str, otherwise: str) -> Missed:
+        answer = self.refused.get(recipient)
+        if answer is None:
+            return Missed(recipient.lower(), otherwise)
+        detail = f"The mail server answered for {recipient}: {_said(answer, self._secrets)}"
+        return Missed(recipient.lower(), detail, lasting=answer.code >= 500)
+
+
+def send(sending: Sending, service: Any, url: str, secrets: Iterable[str]) -> Attempt:
+    mails = list(_mails(service, sending.alert, sending.reached))
     wanted = [recipient for recipients, _ in mails for recipient in recipients]
     # A recipient is no secret, and the server's answer is of little use without it.
     named = {word for recipient in wanted for word in recipient.split("@")} | set(wanted)
     secrets = {service.password or "", *(set(secrets) - named)}
-
-    refused: dict[str, Answer] = {}
-    got: list[str] = []
+    post = _Post(wanted, sending.reached, secrets)
+    left_out = unreadable(service, url)
+    if not mails:
+        return post.outcome(left_out, "")
     try:
         smtp = _connect(service)
     except OSError as error:
@@ -50,34 +90,16 @@ def send(service: Any, alert: Alert, reached: tuple[str, ...], secrets: Iterable
     broken = ""
     try:
         for recipients, text in mails:
-            refused |= _submit(smtp, service.from_addr[1], recipients, text)
-            got += [recipient for recipient in recipients if recipient not in refused]
+            post.refused |= _submit(smtp, service.from_addr[1], recipients, text)
+            post.got += [recipient for recipient in recipients if recipient not in post.refused]
+            if post.got:
+                sending.so_far = post.outcome(left_out, "The mail server is slow to answer.")
     except OSError as error:
         broken = _explained(error, secrets)
     with suppress(OSError):  # what it has taken stays taken
         smtp.quit()
     smtp.close()
-
-    missed = []
-    for recipient in wanted:
-        if recipient in refused:
-            code, _ = refused[recipient]
-            detail = (
-                f"The mail server answered for {recipient}: {_said(refused[recipient], secrets)}"
-            )
-            missed.append(Missed(recipient.lower(), detail, lasting=code >= 500))
-        elif recipient not in got:
-            missed.append(Missed(recipient.lower(), broken))
-    return _outcome((*reached, *(recipient.lower() for recipient in got)), missed)
-
-
-def _outcome(reached: tuple[str, ...], missed: list[Missed]) -> Attempt:
-    if not missed:
-        return Attempt("delivered")
-    detail = one_line(" ".join(dict.fromkeys(miss.detail for miss in missed)), 1000)
-    if reached:
-        return Attempt("partial", detail, reached=reached, missed=tuple(missed))
-    return Attempt("refused" if all(miss.lasting for miss in missed) else "failed", detail)
+    return post.outcome(left_out, broken)
 
 
 def _mails(service: Any, alert: Alert, reached: tuple[str, ...]) -> Iterator[tuple[list[str], str]]:
@@ -137,24 +159,28 @@ def _tls(service: Any) -> ssl.SSLContext:
 def _submit(smtp: smtplib.SMTP, sender: str, recipients: list[str], text: str) -> dict[str, Answer]:
     """Those that the server did not take it for."""
     try:
-        return dict(smtp.sendmail(sender, recipients, text))
+        refused = smtp.sendmail(sender, recipients, text)
     except smtplib.SMTPRecipientsRefused as error:
         # With 421 it gives up at once, and those that it had accepted get nothing either.
         last = list(error.recipients.values())[-1]
-        return {recipient: error.recipients.get(recipient, last) for recipient in recipients}
-    except smtplib.SMTPDataError as error:
-        return dict.fromkeys(recipients, (error.smtp_code, error.smtp_error))
+        refused = {recipient: error.recipients.get(recipient, last) for recipient in recipients}
+    except smtplib.SMTPResponseException as error:
+        is_too_big = error.smtp_code == 552  # which it may say before it has seen the text
+        if not (is_too_big or isinstance(error, smtplib.SMTPDataError)):
+            raise
+        return dict.fromkeys(recipients, Answer(error.smtp_code, error.smtp_error, True))
+    return {recipient: Answer(*answer) for recipient, answer in refused.items()}
 
 
 def _said(answer: Answer, secrets: Iterable[str]) -> str:
-    code, text = answer
+    code, text, _ = answer
     reason = text.decode(errors="replace") if isinstance(text, bytes) else text
     return f'"{code} {quoted_reason(reason, secrets)}"'
 
 
 def _explained(error: OSError, secrets: Iterable[str]) -> str:
     if isinstance(error, smtplib.SMTPResponseException):
-        said = _said((error.smtp_code, error.smtp_error), secrets)
+        said = _said(Answer(error.smtp_code, error.smtp_error), secrets)
         if isinstance(error, smtplib.SMTPAuthenticationError):
             return f"The mail server refused the logon: {said}"
         return f"The mail server answered: {said}"

@@ -19,6 +19,11 @@ class Reply(Struct, frozen=True):
     def is_success(self) -> bool:
         return 200 <= self.status < 300
 
+    @property
+    def is_a_web_page(self) -> bool:
+        """As from a proxy's sign-on or a firewall, and not from the receiver."""
+        return self.body.lstrip().lower().startswith((b"<!doctype html", b"<html"))
+
 
 def not_taken(reply: Reply, secrets: Iterable[str]) -> Attempt:
     status = reply.status
@@ -27,7 +32,8 @@ def not_taken(reply: Reply, secrets: Iterable[str]) -> Attempt:
         return Attempt("failed", f"{message}: set the final address.")
     reason = quoted_reason(reason_in(reply.body), secrets)
     said = f': "{reason}"' if reason else "."
-    if status in ABOUT_THE_MESSAGE:
+    # A firewall forbids a message for what it says, such as a line of SQL.
+    if status in ABOUT_THE_MESSAGE or (status == 403 and reply.is_a_web_page):
         return Attempt("refused", f"The receiver refused the message with HTTP {status}{said}")
     if reply.is_success:
         return Attempt("failed", f"The receiver answered HTTP {status}, but did not confirm{said}")

@@ -121,6 +121,9 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
         if not (text := values.get("sql") or task.sample_query):
             raise BadInput('a query needs its SELECT, in "sql" or in the task\'s "sampleQuery".')
         return _query(task, system, text, filters)
+    is_a_release = builtin.type == "transport-released"
+    if is_a_release and task.alert_threshold >= len(filters.get("transport")):
+        raise BadInput("it would never alert: alertThreshold is not below its number of requests.")
     sql.check_allowed(builtin.tables, system.allow_tables)
     assignment = Assignment(
         builtin.type,

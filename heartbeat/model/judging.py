@@ -17,7 +17,7 @@ from events.model.task import Task
 from events.model.text import one_line
 from events.model.times import DAY, MINUTE, local, zone_of
 from heartbeat.model.chat import Chat, Schema, compact
-from heartbeat.model.reply import decode, unwrapped
+from heartbeat.model.reply import Reply, decode, unwrapped
 
 MAX_REQUESTS = 4
 LONGEST_FINDING = 1000  # characters
@@ -67,7 +67,11 @@ _ROUTINE = re.compile(
     r"|use \w+ tool( with action \w+)?|(execute|run) the( sql| sample)? query"
 )
 _SECOND_THOUGHT = re.compile(
-    r"\b(however|but|actually|although|though|correction|wait|instead|unsure|not sure)\b", re.I
+    r"\b(however|but|actually|although|though|correction|wait|instead|unsure|not sure"
+    r"|second thoughts?|reflection|reconsider\w*|mistake|wrong|sorry|oops|example|sample"
+    r"|(should|must) be (reported|raised|kept|sent)|(not|never) (be )?dismiss\w*)\b"
+    r"|n.t dismiss",
+    re.I,
 )
 _ALARM = re.compile(r"\b(alert|notif|urgent|critical|escalat|warn|investigat|attention)", re.I)
 _NEGATION = r"(\b(no|not|nothing|without|never)|n't)( \w+){0,3} "
@@ -100,7 +104,7 @@ async def try_out(chat: Chat, now: float, meter: Meter) -> None:
     brief = Brief(Task(id="doctor", description="New dumps"), (instruction,), now, "UTC")
     findings = [Finding("1", "TIME_OUT in ZBILLING_RUN", "dump(s)")]
     reply = await chat.ask("doctor", _question(brief, findings), meter, schema=SCHEMA)
-    _verdict(brief, findings, reply.text)
+    _verdict(brief, findings, reply)
 
 
 async def judge(chat: Chat, brief: Brief, findings: Sequence[Finding], meter: Meter) -> Verdict:
@@ -113,7 +117,7 @@ async def judge(chat: Chat, brief: Brief, findings: Sequence[Finding], meter: Me
         try:
             question = _question(brief, batch)
             reply = await chat.ask("judge", question, meter, schema=SCHEMA, deadline=deadline)
-            parts.append(_verdict(brief, batch, reply.text))
+            parts.append(_verdict(brief, batch, reply))
         except Trouble:
             if not parts:
                 raise
@@ -146,9 +150,9 @@ def _question(brief: Brief, findings: Sequence[Finding]) -> list[dict[str, Any]]
     ]
 
 
-def _verdict(brief: Brief, findings: Sequence[Finding], text: str) -> Verdict:
+def _verdict(brief: Brief, findings: Sequence[Finding], reply: Reply) -> Verdict:
     try:
-        value, prose = unwrapped(text)
+        value, prose = unwrapped(reply.text)
         answer = decode(f'{{"verdicts":{value}}}' if value.startswith("[") else value, _Answer)
         mentions = Counter(msgspec.convert(v.get("n"), int, strict=False) for v in answer.verdicts)
     except ValueError:
@@ -163,7 +167,8 @@ def _verdict(brief: Brief, findings: Sequence[Finding], text: str) -> Verdict:
                 kept.append(findings[item.n - 1].id)
             else:
                 dismissed.append(_dismissal(brief, findings[item.n - 1], item))
-    if _casts_doubt(prose, any_kept=bool(kept)):
+    # What was cut off may have taken it back.
+    if reply.cut or _casts_doubt(prose, any_kept=bool(kept)):
         dismissed = []
     if not (kept or dismissed):
         raise Trouble("model", "The model's answer holds no valid verdict.")

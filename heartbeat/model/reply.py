@@ -14,6 +14,8 @@ T = TypeVar("T")
 Message = dict[str, Any]
 
 _FENCE = re.compile(r"```[a-zA-Z0-9]*")
+_REASONING_BEGINS = re.compile(r"[<\[](think|thinking|reasoning)[>\]]", re.IGNORECASE)
+_REASONING_ENDS = re.compile(r"[<\[]/(think|thinking|reasoning)[>\]]", re.IGNORECASE)
 # Not any bracket: prose may say "finding [1]".
 _JSON_START = re.compile(r"\{|\[\s*\{")
 
@@ -131,9 +133,10 @@ def unwrapped(text: str) -> tuple[str, str]:
         json.loads(text)
         return text, ""
     # The opening tag may be part of the prompt's template, and so not of the answer.
-    if "</think>" in text:
-        text = text.partition("</think>")[2]
-    elif text.startswith("<think>"):
+    reasoned = _REASONING_ENDS.search(text)
+    if reasoned:
+        text = text[reasoned.end() :]
+    elif _REASONING_BEGINS.match(text):
         raise ValueError("It ends in the middle of its reasoning.")
     start = _JSON_START.search(text)
     if start is None:

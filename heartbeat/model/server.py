@@ -142,6 +142,9 @@ class Server:
         if status in (400, 422):
             return Rejected(message, body.decode(errors="replace"))
         header = error.response.headers.get("Retry-After")
+        milliseconds = error.response.headers.get("Retry-After-Ms", "")  # Azure's
+        if status == 429 and milliseconds.isdecimal():
+            return Busy(message, int(milliseconds[:9]) / 1000)
         if header is not None and (status == 429 or status >= 500):
             return Busy(message, outbound.retry_after(header, time.time()))
         return Trouble("model", message)

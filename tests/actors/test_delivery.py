@@ -230,3 +230,23 @@ async def test_a_receiver_that_repeats_private_data_is_quoted_without_it(rig):
     rig.sap.add_dumps(program="ZSECRET_PAYROLL")
     await rig.start(DUMPS)
     assert '"Cannot parse …"' in rig.events(e.AlertRaised)[-1].alert.body
+
+
+async def test_a_replacements_address_under_the_old_name_repeats_nothing(rig, other):
+    rig.hook.status = 500
+    await rig.start(DUMPS)
+    await dumps_come(rig, 1)
+    await set_channels(rig, table("ops", rig.hook), table("new", other))
+    await set_channels(rig, table("ops", other))
+    await rig.wait(120, step=10)
+    assert titles(other) == [FOUND]
+
+
+async def test_a_trigger_does_not_cut_short_a_pause_that_the_receiver_asked_for(rig):
+    rig.hook.script, rig.hook.headers = [429], {"Retry-After": "120"}
+    await rig.start(DUMPS)
+    await dumps_come(rig, 1)
+    await rig.call("trigger")
+    assert len(rig.hook.attempts) == 1
+    await rig.wait(121)
+    assert titles(rig.hook) == [FOUND]

@@ -118,9 +118,9 @@ async def test_two_addresses_in_one_channel_are_refused_with_the_remedy(hook):
 async def test_a_send_that_outlives_its_attempt_is_neither_repeated_nor_joined_by_others():
     release, sent = threading.Event(), []
 
-    def deliver(alert, reached):
+    def deliver(sending):
         release.wait()
-        sent.append(alert.id)
+        sent.append(sending.alert.id)
         return Attempt("delivered")
 
     slow = BlockingChannel(deliver, 0.02)
@@ -194,3 +194,16 @@ async def test_a_service_with_a_limit_gets_whole_lines(hook):
 async def test_a_message_that_the_address_has_split_arrives_in_full(hook):
     await send("apprise", as_ntfy(hook, options="&overflow=split"), alert(body="word " * 5000))
     assert sum(sent["message"].count("word") for sent in hook.received) == 5000
+
+
+async def test_a_sign_on_page_is_no_delivery_but_for_a_receiver_of_ones_own(hook):
+    hook.text = "<!DOCTYPE html><html>Sign in</html>"
+    attempt = await send("apprise", as_ntfy(hook))
+    assert attempt.outcome == "failed" and "Sign in" in attempt.detail
+    assert (await send("apprise", as_json(hook))).outcome == "delivered"
+
+
+async def test_a_slow_receiver_has_all_of_the_channels_timeout(hook):
+    hook.answering.clear()
+    asyncio.get_running_loop().call_later(0.3, hook.answering.set)
+    assert (await send("apprise", f"{as_json(hook)}?rto=0.01", timeout=30)).outcome == "delivered"

@@ -79,6 +79,10 @@ async def test_text_from_sap_mentions_nobody(chats, address):
         (ADDRESSES["Slack"], 200, '{"ok":false,"error":"invalid_auth"}', "failed", "invalid_auth"),
         (OTHER_FORMS[2], 200, "Delivery failed with HTTP error 429", "failed", "error 429"),
         (ADDRESSES["Google Chat"], 200, "<html><p>Sign in</p></html>", "failed", '"Sign in"'),
+        (OTHER_FORMS[2], 200, '{"error": {"message": "Off"}}', "failed", "Off"),
+        (ADDRESSES["Google Chat"], 200, "Blocked by policy", "failed", "Blocked by policy"),
+        (ADDRESSES["Discord"], 200, "Blocked by policy", "failed", "Blocked by policy"),
+        (ADDRESSES["Discord"], 403, "<html>Attack detected</html>", "refused", "Attack detected"),
         (ADDRESSES["Discord"], 404, '{"message": "Unknown Webhook"}', "failed", "Unknown Webhook"),
     ],
 )

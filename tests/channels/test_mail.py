@@ -1,5 +1,7 @@
 """Mail through a server with TLS and a logon. Each recipient has its own delivery."""
 
+import asyncio
+
 import pytest
 
 from events.model import types as e
@@ -109,3 +111,35 @@ async def test_a_change_of_recipient_is_in_the_audit_without_the_password(rig, s
     ]
     assert f"mail to {GOOD}" in changes[-1] and "mail to other@example.com" in changes[-1]
     assert PASSWORD not in str(await rig.call("events"))
+
+
+@pytest.mark.parametrize("to", [f"{GOOD},oncall", f"{GOOD}&cc=oncall", f"{GOOD}&bcc=oncall"])
+async def test_what_is_no_mail_address_is_named_and_holds_up_nobody(rig, server, to):
+    await mail_to(rig, server, to)
+    await a_dump_and(rig, 600)
+    assert server.subjects(GOOD) == [FOUND, "Alerts do not reach oncall on channel mail"]
+    assert '"oncall" is no mail address' in str(await rig.call("doctor")).replace("\\", "")
+
+
+async def test_one_whose_filter_refuses_the_text_gets_a_plainer_one(rig, server):
+    async def filter(envelope):
+        is_caught = envelope.rcpt_tos == [BAD] and b"ZERODIVIDE" in envelope.content
+        return "554 Content rejected" if is_caught else None
+
+    server.on_data = filter
+    await mail_to(rig, server, f"{GOOD},{BAD}")
+    await a_dump_and(rig, 3600)
+    assert server.subjects(GOOD).count(FOUND) == server.subjects(BAD).count(FOUND) == 1
+
+
+async def test_an_attempt_that_runs_out_of_time_says_whom_it_has_reached(server):
+    never = asyncio.Event()
+
+    async def hang_after_one(envelope):
+        if server.mails:
+            await never.wait()
+
+    server.on_data = hang_after_one
+    attempt = await send("apprise", server.address(f"{GOOD},{BAD}"), timeout=3)
+    assert (attempt.outcome, attempt.reached) == ("partial", (server.mails[0][0],))
+    never.set()

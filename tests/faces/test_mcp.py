@@ -296,3 +296,18 @@ async def test_an_object_or_a_list_may_come_as_json_text(manage, instructions, r
     assert (task["check"], task["checkInstructions"]) == (json.loads(check), read)
     with pytest.raises(Refused, match="PA0002"):
         await manage("add_task", check=json.dumps({"type": "query", "sql": HR}))
+
+
+async def test_a_client_that_fills_only_the_actions_own_arguments_disables_nothing(manage, rig):
+    rig.write([DUMPS])
+    blanks = {"reason": "", "maxChecks": 0, "enabled": False, "condition": "null"}
+    changed = await manage("update_task", taskId="dumps", priority="high", **blanks)
+    assert changed["task"]["enabled"] and "condition" not in changed["task"]
+    settings = await manage("configure", every="7m", model="", activeHours="", enabled=False)
+    assert settings["changed"] == {"every": "7m"}
+    await manage("status", **BLANKS | {"priority": "high", "kind": "finding"})
+
+
+async def test_an_age_of_zero_is_not_dropped(manage):
+    with pytest.raises(Refused, match="olderThan"):
+        await manage("add_task", check={"type": "dumps", "olderThan": 0})

@@ -137,3 +137,8 @@ async def test_a_description_that_was_made_up_follows_the_check(heartbeat):
     await heartbeat("add", "--id", "t", "--transport", "DEVK900001", "--transport", "DEVK900002")
     edited = await heartbeat("edit", "t", "--transport", "DEVK900002", "--json")
     assert edited.json["description"] == "Release of DEVK900002"
+
+
+async def test_a_release_watch_that_could_never_pass_its_threshold_is_refused(heartbeat):
+    ran = await heartbeat("add", "--transport", "DEVK900001", "--threshold", "1")
+    assert ran.code == 2 and "never alert" in ran.err

@@ -14,6 +14,7 @@ class MailServer:
         self._tls, self._mode = tls, mode
         self.answers = {}  # to RCPT, by recipient
         self.data_answer = None
+        self.on_data = None  # a coroutine function of the envelope, which may give the answer
         self.mails = []  # each recipient with its message
 
     def address(self, to, password=PASSWORD):
@@ -59,6 +60,8 @@ class MailServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if self.on_data and (answer := await self.on_data(envelope)):
+            return answer
         if self.data_answer:
             return self.data_answer
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)

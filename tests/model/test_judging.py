@@ -94,7 +94,15 @@ async def test_an_answer_that_is_not_just_a_verdict_dismisses_nothing(fake, mode
         await model.judge(brief(), dumps("ZTEST1"), meter)
 
 
-@pytest.mark.parametrize("wrapping", ["```json\n%s\n```", "<think>Hm {}</think>\n%s"])
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "```json\n%s\n```",
+        "<think>Hm {}</think>\n%s",
+        "<thinking>{}</thinking>%s",
+        "[THINK]{}[/THINK]%s",
+    ],
+)
 async def test_a_fence_or_reasoning_around_the_verdict_does_no_harm(fake, model, meter, wrapping):
     fake.always = say(wrapping % verdicts(alert()))
     assert (await model.judge(brief(), dumps("ZBILL"), meter)).kept == ("ZBILL",)

@@ -39,6 +39,10 @@ async def test_a_verdict_is_found_in_what_surrounds_it(fake, model, meter, text)
         f"```json\n{DISMISSED}\n```\nActually, it is no test program.",
         f"```json\n{DISMISSED}\n```\n```json\n{verdicts(alert())}\n```",
         f"<think>Perhaps {DISMISSED}",
+        f"[THINK]Perhaps {DISMISSED}",
+        f"{DISMISSED}\nOn second thought, it should be reported.",
+        f"An example of the format: {DISMISSED}",
+        f"{DISMISSED}\nSo do not dismiss it.",
     ],
 )
 async def test_words_that_may_take_it_back_dismiss_nothing(fake, model, meter, text):
@@ -56,6 +60,18 @@ async def test_a_short_retry_after_is_waited_for_and_a_long_one_is_a_failure(fak
     fake.always = raw({}, 503, {"Retry-After": "0"})
     await failure(model, meter)
     assert len(fake.requests) == 2 + 1 + 4
+
+
+async def test_a_wait_in_milliseconds_is_waited_for(fake, model, meter):
+    fake.script.append(raw({}, 429, {"retry-after-ms": "10"}))
+    assert (await model.judge(brief(), dumps("ZBILL"), meter)).kept == ("ZBILL",)
+
+
+async def test_an_answer_that_was_cut_off_dismisses_nothing(fake, model, meter):
+    choice = {"message": {"content": f"{DISMISSED} Let me"}, "finish_reason": "length"}
+    fake.always = raw({"choices": [choice]}, 200)
+    with pytest.raises(Trouble, match="verdict"):
+        await model.judge(brief(), dumps("ZTEST1"), meter)
 
 
 def only_if(fake, holds, complaint):

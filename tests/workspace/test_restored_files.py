@@ -254,3 +254,26 @@ async def test_removed_tasks_leave_memory_and_still_repeat_nothing_when_they_ret
     rig.sap.execute("INSERT INTO ZROWS VALUES ('new')")
     await save(rig, [rows, rows | {"id": "quiet", "alertThreshold": 60}])
     assert {alert["taskId"]: alert["count"] for alert in rig.alerts()} == {"query": 1, "quiet": 61}
+
+
+@pytest.mark.parametrize("has_a_position", [True, False])
+async def test_an_earlier_save_that_is_put_back_deletes_and_disables_nothing(rig, has_a_position):
+    await rig.start(DUMPS)
+    top = rig.file() if has_a_position else {}
+    earlier = top | {"tasks": [DUMPS | {"enabled": False}]}
+    later = top | {"tasks": [DUMPS | {"reason": "Go-live"}, DUMPS | {"id": "newer"}]}
+    for content in (earlier, later, earlier):
+        rig.write(content)
+        await rig.reload()
+    assert [task["state"] for task in await rig.call("list")] == ["active", "active"]
+    warnings = " ".join((await rig.call("status"))["warnings"])
+    assert "enabled = false" in warnings and "Task newer is newer" in warnings
+
+
+async def test_an_applied_task_that_came_back_with_the_file_is_still_pruned(rig):
+    await rig.start()
+    await rig.call("apply", watchlist=[DUMPS])
+    copy = rig.file()
+    await rig.call("remove", taskId="dumps")
+    rig.write(copy)
+    assert (await rig.call("apply", watchlist=[], prune=True))["removed"] == ["dumps"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -14,6 +14,7 @@ from heartbeat.workspace.files import parse_json
 
 # The only arguments in which 0 or false can be meant.
 _MAY_BE_ZERO = ("enabled", "reminderOnly", "removeWhenDone", "cooldownMinutes", "alertThreshold")
+_NULLS = (None, "null", "undefined")
 
 
 class Given(msgspec.Struct):
@@ -31,16 +32,16 @@ def read(tool: Tool, sent: Json) -> Given:
 
     given = Given({}, [])
     for name, value in sent.items():
-        if _is_blank(value):
-            continue
+        argument = tool.arguments.get(name)
         if _is_zero(value) and (is_filled or name not in _MAY_BE_ZERO):
             if name in _MAY_BE_ZERO and name in applicable:
                 given.ignored.append(name)
             continue
-        if name not in tool.arguments:
-            hint = suggest(name, tool.arguments) or f" There are: {', '.join(tool.arguments)}."
-            raise BadInput(f'There is no argument "{one_line(name, 60)}".{hint}')
-        value = _converted(name, value, tool.arguments[name])
+        # A list of choices has no blank, so any of them stands for one.
+        is_a_filler = is_filled and name not in applicable and argument and argument.choices
+        if _is_blank(value) or is_a_filler:
+            continue
+        value = _converted(name, value, argument or _unknown(tool, name))
         if not _is_blank(value):
             given.arguments[name] = value
     for name in tool.required:
@@ -49,12 +50,21 @@ def read(tool: Tool, sent: Json) -> Given:
     return given
 
 
+def _unknown(tool: Tool, name: str) -> NoReturn:
+    hint = suggest(name, tool.arguments) or f" There are: {', '.join(tool.arguments)}."
+    raise BadInput(f'There is no argument "{one_line(name, 60)}".{hint}')
+
+
 def _fills_blanks(sent: Json, applicable: Collection[str]) -> bool:
     """A client that sends null can say "not given", so it means its 0 and its false."""
-    return any(
-        name not in applicable and value is not None and (_is_blank(value) or _is_zero(value))
-        for name, value in sent.items()
-    )
+    blanks = 0
+    for name, value in sent.items():
+        if value in _NULLS or not (_is_blank(value) or _is_zero(value)):
+            continue
+        if name not in applicable:
+            return True
+        blanks += name not in _MAY_BE_ZERO
+    return blanks > 1
 
 
 def _is_zero(value: Any) -> bool:
@@ -66,7 +76,7 @@ def _is_blank(value: Any) -> bool:
         return all(_is_blank(item) or _is_zero(item) for item in value.values())
     if isinstance(value, list):
         return all(map(_is_blank, value))
-    return value is None or (isinstance(value, str) and not value.strip())
+    return value in _NULLS or (isinstance(value, str) and not value.strip())
 
 
 def _converted(name: str, value: Any, argument: Argument) -> Any:
@@ -106,4 +116,8 @@ def _as_object(name: str, value: Any) -> Any:
         value = parse_json(name, value) if value.lstrip().startswith("{") else {"type": value}
     if not isinstance(value, dict):
         return value
-    return {key: item for key, item in value.items() if not (_is_blank(item) or _is_zero(item))}
+    kept = {key: item for key, item in value.items() if not _is_blank(item)}
+    zeros = [key for key, item in kept.items() if _is_zero(item)]
+    if zeros == ["olderThan"] and len(kept) == len(value):  # alone, it is no filler
+        return kept
+    return {key: item for key, item in kept.items() if key not in zeros}
