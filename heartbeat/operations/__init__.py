@@ -1,7 +1,7 @@
 """Each thing that a user can do, written once. CLI, HTTP, MCP and plain language are faces on it.
 
-A function with `@operation` in one of these modules is in every face. Keep the imports of the first
-ones light, as a command loads them in this order until it has found its own.
+A function with `@operation` in one of these modules is in every face. Keep their imports light: a
+command loads them in this order until it has found its own, and `--help` loads them all.
 """
 
 from importlib import import_module
@@ -9,7 +9,7 @@ from importlib import import_module
 from events.model.errors import BadInput, suggest
 from heartbeat.operations.declaration import DECLARED, Operation
 
-_MODULES = ("tasks", "control", "ask", "declared", "audit", "sap", "doctor.examine")
+_MODULES = ("tasks", "control", "ask", "declared", "audit", "sap", "doctor")
 
 
 def lookup(name: str) -> Operation | None:

@@ -36,8 +36,8 @@ TYPES = tuple(kind.__struct_config__.tag for kind in get_args(AnyEvent))
 
 _TIMES = "Such as '2 hours ago', 'yesterday 14:00', '3 March' or an ISO time."
 At = Annotated[str | None, About(f"Else now. {_TIMES}", metavar="TIME")]
-Since = Annotated[str | None, About(_TIMES, "--from --since", "TIME")]
-Until = Annotated[str | None, About("A day is included whole.", "--to --until", "TIME")]
+Since = Annotated[str | None, About(f"From when. {_TIMES}", "--from --since", "TIME")]
+Until = Annotated[str | None, About("To when. A day is included whole.", "--to --until", "TIME")]
 OnlyTask = Annotated[str | None, About("Only this task.", "--task", "TASK")]
 After = Annotated[Position, About("Only those after this position.", metavar="N")]
 PageSize = Annotated[Page, About("For the next page, give the last position as `after`.")]

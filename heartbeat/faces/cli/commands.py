@@ -56,19 +56,23 @@ def flag_for(name: str) -> str:
     return "--" + re.sub("[A-Z]", r"-\g<0>", name).lower()
 
 
+def with_choices(help: str, choices: tuple[str, ...]) -> str:
+    return f"{help} One of: {', '.join(choices)}." if choices else help
+
+
 def _annotation(parameter: "Parameter") -> Any:
     about = parameter.about
-    help = f"{about.help} {', '.join(about.choices)}".strip()
+    help = with_choices(about.help, about.choices)
     if about.flags is None and parameter.is_required:
         return Annotated[str, typer.Argument(metavar=about.metavar, help=help)]
     if about.flags is None:
         return Annotated[str | None, typer.Argument(metavar=f"[{about.metavar}]", help=help)]
+    flags = (about.flags or flag_for(parameter.name)).split()
+    if parameter.type is bool:
+        return Annotated[bool | None, typer.Option(*flags, help=help)]
     # The operation reads numbers from text, and knows their bounds.
     kind: Any = list[str] if parameter.is_list else str
-    if parameter.type is bool:
-        kind = bool
-    flags = (about.flags or flag_for(parameter.name)).split()
-    return Annotated[kind | None, typer.Option(*flags, metavar=about.metavar or None, help=help)]
+    return Annotated[kind | None, typer.Option(*flags, metavar=about.metavar or "TEXT", help=help)]
 
 
 def _with_options(written: _Written) -> Command:

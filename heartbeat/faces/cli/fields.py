@@ -9,7 +9,7 @@ from events.model.errors import BadInput
 from events.model.fields import Field
 from events.model.task import FIELDS
 from heartbeat.checks.vocabulary import FILTERS, Filter
-from heartbeat.faces.cli.commands import flag_for
+from heartbeat.faces.cli.commands import flag_for, with_choices
 
 _METAVARS = {
     "text": "TEXT",
@@ -33,7 +33,7 @@ class Option(NamedTuple):
 
 def _of_field(name: str, field: Field) -> Option:
     metavar = field.metavar or _METAVARS.get(field.form, "N")
-    help = f"{field.help} {', '.join(field.choices)}".strip()
+    help = with_choices(field.help, field.choices)
     return Option(field.flags or flag_for(name), name, metavar, help)
 
 

@@ -1,10 +1,14 @@
 """What `heartbeat doctor` tries. Each test gives a `Result`, and each bad one has its fix."""
 
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from msgspec import Struct
 
 from events.model.text import one_line
+from heartbeat.operations.declaration import About, operation
+
+if TYPE_CHECKING:
+    from heartbeat.operations.call import Call
 
 Grade = Literal["ok", "warning", "failed"]
 
@@ -30,6 +34,16 @@ class Report(TypedDict):
     failed: int
     warned: int
     results: list[ResultJson]
+
+
+@operation("changes", actions=())
+async def doctor(
+    call: "Call", *, send: Annotated[bool, About("Send each channel a test message.")] = False
+) -> Report:
+    """Test every connection, right, task, model and channel."""
+    from heartbeat.operations.doctor.examine import examine
+
+    return await examine(call, send=send)
 
 
 def report(results: list[Result]) -> Report:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from typing import Annotated
 
 from events.model import subjects
 from events.model.effect import extras_without_effect, without_effect
@@ -14,7 +13,6 @@ from events.rules.merge import declined_lately
 from heartbeat.checks.assignment import probes
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.operations.call import Call
-from heartbeat.operations.declaration import About, operation
 from heartbeat.operations.doctor import Grade, Report, Result, channels, model, report, systems
 
 TASKS_NAMED = 20
@@ -24,11 +22,7 @@ _HELD = {
 }
 
 
-@operation("changes", actions=())
-async def doctor(
-    call: Call, *, send: Annotated[bool, About("Send each channel a test message.")] = False
-) -> Report:
-    """Test every connection, right, task, model and channel."""
+async def examine(call: Call, *, send: bool) -> Report:
     state = call.state
     needs = _needs(call)
     tried = await asyncio.gather(
