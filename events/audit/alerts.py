@@ -40,6 +40,7 @@ class DeliveryRecord:
     channel: str
     attempts: list[e.DeliveryTried] = field(default_factory=list)
     rerouted: e.Rerouted | None = None
+    routed_at: float = 0  # if the channel came after the alert
 
     @property
     def outcome(self) -> str:
@@ -92,6 +93,8 @@ class Story:
         if isinstance(event, e.Rerouted):
             self._delivery(event.channel).rerouted = event
         for channel in event.to:
+            if isinstance(event, e.Routed) and channel not in self.deliveries:
+                self._delivery(channel).routed_at = event.at
             self._delivery(channel).rerouted = None
 
     def _delivery(self, channel: str) -> DeliveryRecord:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from math import inf, isinf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,8 +14,6 @@ from events.model.state import State
 from events.store.chain import BrokenChain, Row, encode, verified
 from events.store.reader import END, NEWS, Reader
 from events.store.upgrade import decode
-
-Json = dict[str, Any]
 
 SLACK = 60.0  # how late a timer or a check may be before that means something
 NEAR = 360.0  # a time that is this soon after an event was really passed through

@@ -190,6 +190,8 @@ def _all(names: list[str]) -> str:
 
 def _failure(delivery: DeliveryRecord, state: State, at: float) -> str:
     """Why the channel had not taken the alert at that time; "" if nothing had gone wrong."""
+    if at < delivery.routed_at:
+        return ""
     if delivery.rerouted and delivery.rerouted.at <= at:
         return "" if delivery.rerouted.to else "The channel was removed from the settings."
     tried = [attempt for attempt in delivery.attempts if attempt.at <= at]

@@ -107,7 +107,8 @@ class Operation:
         try:
             return msgspec.structs.asdict(msgspec.convert(sent, self._struct, strict=False))
         except msgspec.ValidationError as error:
-            raise BadInput(f"{self.name}: {error}.") from None
+            fault, _, place = str(error).partition(" - at `$.")
+            raise BadInput(f"{place.rstrip('`') or self.name}: {fault}.") from None
 
 
 DECLARED: dict[str, Operation] = {}

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from events.model.alert import FindingJson, findings_json
 from events.model.errors import BadInput, Failure, Fault
-from events.model.state import State
 from events.model.task import Document, Task, tidy
 from events.model.types import Assignment, TaskRemoved
 from events.projections.tasks import ListedTask, ShownTask, listed_task, shown_task
 from events.rules import blocks, watchlist
+from events.rules.assignment import review
 from heartbeat.operations import drafts
 from heartbeat.operations.declaration import About, OnlySystem, TaskId, operation
 
@@ -61,7 +61,7 @@ async def add(call: "Call", *, task: Fields) -> ListedTask:
         raise BadInput(f'There is a task "{document["id"]}" already. Edit it, or use another id.')
     added, check = drafts.runnable(call, document)
     warnings = []
-    twin = _doing(call.state).get(_work(added, check.assignment))
+    twin = _doing(call).get(_work(added, check.assignment))
     if twin and check.assignment.type != "agent":
         warnings.append(f"The task {twin} makes the same check, so both will alert.")
     if check.assignment.judged and not call.state.policy.model:
@@ -110,7 +110,7 @@ def _lacking(call: "Call", routine: list[Document]) -> tuple[list[Document], dic
     """Those that nothing does yet: the ones that can run, and why the others cannot."""
     missing = []
     refused = {}
-    doing = _doing(call.state)
+    doing = _doing(call)
     for document in routine:
         if document["id"] in call.state.tasks:
             continue
@@ -165,9 +165,14 @@ def _work(task: Task, assignment: Assignment) -> tuple[object, ...]:
     return task.connection_id, assignment.key, task.instructions
 
 
-def _doing(state: State) -> dict[tuple[object, ...], str]:
-    watches = filter(blocks.is_checked, state.tasks.values())
-    return {_work(watch.task, watch.assignment): watch.id for watch in watches if watch.task}
+def _doing(call: "Call") -> dict[tuple[object, ...], str]:
+    doing = {}
+    for watch in filter(blocks.is_checked, call.state.tasks.values()):
+        if not watch.assignment.key:  # from format 1, and no Watcher has run since
+            call.record(review(call.state, watch, call.assign, call.now).events)
+        if watch.task:
+            doing[_work(watch.task, watch.assignment)] = watch.id
+    return doing
 
 
 def _save(call: "Call", document: Document) -> ListedTask:

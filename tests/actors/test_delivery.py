@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from events.model import types as e
-from events.model.times import DAY, HOUR
+from events.model.times import DAY, HOUR, iso
 from tests.fakes.webhook import FakeWebhook
 from tests.rig import DUMPS, check, query, reminder
 
@@ -250,3 +250,15 @@ async def test_a_trigger_does_not_cut_short_a_pause_that_the_receiver_asked_for(
     assert len(rig.hook.attempts) == 1
     await rig.wait(121)
     assert titles(rig.hook) == [FOUND]
+
+
+async def test_why_does_not_blame_a_channel_that_came_later(rig, other):
+    await set_channels(rig)
+    await rig.start(DUMPS)
+    await dumps_come(rig, 1)
+    then = iso(rig.clock.now())
+    await rig.wait(60)
+    other.status = 500
+    await set_channels(rig, table("new", other))
+    assert (await rig.call("why", id="dumps", at=then))["reason"] == "alerted"
+    assert (await rig.call("why", id="dumps"))["reason"] == "delivery-failed"

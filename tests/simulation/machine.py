@@ -324,7 +324,7 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def an_editor_opens_the_file(self):
         self.copy = self._the_file()
-        self.as_opened = all_followed(self.copy)
+        self.as_saved = [all_followed(self.copy)]
         self.added_then = {id: watch.added for id, watch in self.replayed.tasks.items()}
 
     @rule(id=monitors, change=st.none() | changes)
@@ -332,7 +332,7 @@ class Machine(RuleBasedStateMachine):
         """However stale it is, only what was changed in it may change, if anything was."""
         if not self.copy:
             return self.run()
-        tasks, before = self.copy["tasks"], all_followed(self.copy)
+        tasks = self.copy["tasks"]
         task = next((task for task in tasks if task["id"] == id), None)
         watch = self.replayed.tasks.get(id)
         if task and watch and watch.added == self.added_then[id]:
@@ -340,7 +340,9 @@ class Machine(RuleBasedStateMachine):
                 tasks.remove(task)
             elif id != "judged" or "alertThreshold" not in change:
                 task.update(change)
-        if all_followed(self.copy) in (before, self.as_opened):
+        is_old = all_followed(self.copy) in self.as_saved
+        self.as_saved.append(all_followed(self.copy))
+        if is_old:
             self._expect_put_back(self.copy)
         elif change is None:
             del self.watchlist[id]

@@ -151,6 +151,7 @@ class Post:
         self.channels = {}  # the priorities that each takes
         self.owed = {}  # by alert: the channels that have taken it since it was raised
         self.unrouted = {}  # alerts that no channel took, and when they were raised
+        self.expired = set()  # of those. A clock that is set back revives none
 
     def takers(self, alert):
         return {
@@ -162,6 +163,7 @@ class Post:
     def alert(self, alert):
         others = {name for name in self.takers(alert) if alert.subject != f"channel:{name}"}
         self.owed[alert.id] = others
+        self.expired.update(id for id, old in self.unrouted.items() if alert.at - old.at > DAY)
         if not others:
             self.unrouted[alert.id] = alert
 
@@ -170,7 +172,7 @@ class Post:
         for names in self.owed.values():
             names.intersection_update(self.channels)
         for id, alert in list(self.unrouted.items()):
-            if self.takers(alert) and event.at - alert.at <= DAY:
+            if self.takers(alert) and event.at - alert.at <= DAY and id not in self.expired:
                 del self.unrouted[id]
 
 
