@@ -8,6 +8,7 @@ from events.model.task import FIELDS, KNOWN, Document, is_not_a_number, is_remin
 from events.model.values import quoted
 
 _OWN = ("x-", "_", "$")  # what the names of people's own notes start with
+_KNOWN = frozenset(KNOWN)
 _CHANNELS_CHOOSE = " Each channel in heartbeat.toml says which alerts it takes."
 
 
@@ -29,7 +30,7 @@ def is_own_note(key: str) -> bool:
 
 def _without_effect(document: Document) -> Iterator[tuple[str, str]]:
     for key, value in document.items():
-        if key not in KNOWN and not is_own_note(key):
+        if key not in _KNOWN and not is_own_note(key):
             yield key, f'The field "{key[:100]}" has no effect.{_hint(key[:100])}'
         elif is_not_a_number(key, value):
             yield key, f'The field "{key}" has no effect: NaN is no value.'

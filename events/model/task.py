@@ -3,7 +3,6 @@
 import hashlib
 import re
 import sys
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, get_args
 
@@ -227,12 +226,14 @@ def tidy(written: Document) -> Document:
     not_kept = _LISTED if "checkLabel" in written else BOOKKEEPING
     document: Document = {}
     for key, value in respell(written, _SPELT_BY_US).items():
-        if key in not_kept or (key in KNOWN and _is_unset(value)):
+        if key in not_kept or (_is_unset(value) and key in KNOWN):
             continue
         document[key] = value
         if key in FIELDS:
-            with suppress(BadInput):
+            try:  # noqa: SIM105 - `suppress` costs more than most spellings
                 document[key] = FIELDS[key].spelt(value)
+            except BadInput:
+                pass
     if document.get("enabled") is True:
         del document["enabled"]
     return document

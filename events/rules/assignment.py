@@ -44,6 +44,11 @@ def check_for(state: State, assign: Assign[C], task: Task, plan: tuple[PlannedRe
     return check
 
 
+def bearing(policy: Policy) -> tuple[object, ...]:
+    """The settings that a review depends on."""
+    return policy.connections, policy.model, policy.timezone, policy.host_zone
+
+
 def review(state: State, watch: Watch, assign: Assign[C], now: float) -> Review[C]:
     """Which check the task gets now, and the events that record a change in that."""
     try:

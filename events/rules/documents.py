@@ -30,8 +30,9 @@ def complete(state: State, document: Document) -> Document:
     if len(systems) == 1 and not is_reminder(document):
         document.setdefault("connectionId", next(iter(systems)))
     for key in TIME_FIELDS:
-        with suppress(Question):
-            _pin(state, document, key)
+        if key in document:
+            with suppress(Question):
+                _pin(state, document, key)
     return document
 
 

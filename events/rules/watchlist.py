@@ -19,7 +19,7 @@ from events.model.types import (
     TaskEdited,
 )
 from events.rules import documents, handover, systems
-from events.rules.assignment import Assign, Check, review
+from events.rules.assignment import Assign, Check, bearing, review
 
 SHELVE_OVER = 50  # findings that a task which has left may keep in memory
 SUGGEST_AMONG = 1000  # tasks; with more, the search for a near id takes too long
@@ -84,7 +84,10 @@ def change_policy(
         if health and not health.blocked:  # only `resume` lifts rule 7, and no removal does
             yield Recovered(now, subject)
     yield from systems.leave(state, policy, now)
+    before = state.policy
     yield SettingsChanged(now, policy, origin)
+    if bearing(policy) == bearing(before):
+        return
     for id in list(state.tasks):
         yield from fill_in(state, state.tasks[id], now)
         yield from review(state, state.tasks[id], assign, now).events

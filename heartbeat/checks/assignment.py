@@ -112,7 +112,8 @@ def watched_requests(task: Task) -> list[str]:
 def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> Check:
     fields = dict(written)
     named = one_line(str(fields.pop("type", "")), 40)
-    if not (builtin := CATALOG.get(re.sub("[_ ]", "-", named.lower()))):
+    builtin = CATALOG.get(named.lower().replace("_", "-").replace(" ", "-"))
+    if builtin is None:
         problem = f'"{named}" is not a type of check' if named else 'it needs a "type"'
         raise BadInput(f"{problem}.{suggest(named, CATALOG)} To list them: heartbeat checks")
     values = read_fields(fields, builtin.fields)
@@ -125,29 +126,30 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
     if is_a_release and task.alert_threshold >= len(filters.get("transport")):
         raise BadInput("it would never alert: alertThreshold is not below its number of requests.")
     sql.check_allowed(builtin.tables, system.allow_tables)
+    in_words = str(filters)
     assignment = Assignment(
         builtin.type,
-        one_line(_label(builtin, filters), 200),
+        one_line(_label(builtin, filters, in_words), 200),
         judged=bool(task.instructions) and builtin.type != "transport-released",
         private=builtin.private,
         cross_client=builtin.cross_client,
         category=builtin.category,
-        key=_key(builtin.type, filters),
+        key=_key(builtin.type, in_words),
     )
     parts = tuple((source, filters) for source in builtin.sources if _applies(source, filters))
     return Check(assignment, parts)
 
 
-def _label(builtin: Builtin, filters: Filters) -> str:
+def _label(builtin: Builtin, filters: Filters, in_words: str) -> str:
     requests = filters.get("transport")
     if requests:
         return f"{builtin.label} {', '.join(requests)}"
     if filters == NO_FILTERS:
         return builtin.label
-    return f"{builtin.label} ({filters})"
+    return f"{builtin.label} ({in_words})"
 
 
-def _key(what: str, filters: Filters) -> str:
+def _key(what: str, filters: str) -> str:
     return sys.intern(digest(f"{what} {filters}")[:12])
 
 
@@ -163,7 +165,7 @@ def _query(task: Task, system: ConnectionPolicy, text: str, filters: Filters) ->
         judged=bool(task.instructions),
         private=sql.is_private(text),
         category=CATALOG["query"].category,
-        key=_key(" ".join(query.select.tokens), filters),
+        key=_key(" ".join(query.select.tokens), str(filters)),
     )
     return Check(assignment, ((query, filters),))
 

@@ -1,5 +1,7 @@
 """The built-in checks. Commands, validation and the reference page all come from this list."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from events.model.task import Document
@@ -16,7 +18,7 @@ __all__ = ["CATALOG", "MORNING", "Builtin", "FilterField"]
 _CROSS_CLIENT = frozenset(("E070", "TPALOG", "TBTCO", "VBHDR", "VBERROR", "ARFCSSTATE", "T000"))
 
 
-class Builtin(Struct, frozen=True):
+class Builtin(Struct, frozen=True, dict=True):
     type: str
     description: str  # one line
     label: str  # what `list` calls it, before its filters
@@ -26,11 +28,11 @@ class Builtin(Struct, frozen=True):
     private: bool = False  # its findings never reach a model
     other_rights: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def tables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(table for source in self.sources for table in source.tables))
 
-    @property
+    @cached_property
     def cross_client(self) -> bool:
         return _CROSS_CLIENT.issuperset(self.tables) and bool(self.sources)
 

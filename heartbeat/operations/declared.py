@@ -64,8 +64,9 @@ def compare(
 ) -> tuple[declared.Difference, Applied]:
     copy = read_copy(state, content, twins_run=False)
     found = declared.difference(state, copy.tasks)
-    ended = set(found.ended)
-    _require_valid(state, assign, [task for id, task in copy.tasks.items() if id not in ended])
+    in_doubt = {task["id"] for task in (*found.add, *found.change)}
+    in_doubt.update(id for id, watch in state.tasks.items() if watch.assignment.problem)
+    _require_valid(state, assign, [task for id, task in copy.tasks.items() if id in in_doubt])
     removed = found.dropped if prune else []
     if len(state.tasks) - len(removed) + len(found.add) > MAX_TASKS:
         raise BadInput(f"The watchlist would hold more than {MAX_TASKS:,} tasks.")

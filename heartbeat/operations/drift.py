@@ -7,8 +7,9 @@ from typing import Any
 from events.apply import apply
 from events.model.errors import BadInput
 from events.model.state import State
-from events.model.types import Event, SettingsChanged
+from events.model.types import Event
 from events.rules.merge import merge
+from events.rules.watchlist import change_policy
 from events.store.reader import read_log
 from heartbeat.checks.assignment import assign
 from heartbeat.operations.declared import Applied, compare
@@ -21,7 +22,9 @@ from heartbeat.workspace.settings.load import load_settings
 def check_offline(workspace: Workspace, content: Any, prune: bool, now: float) -> Applied:
     """What `apply` would do."""
     state = _state_at(workspace)
-    apply(state, SettingsChanged(now, load_settings(workspace).policy, watchlist_file.EDITOR))
+    policy = load_settings(workspace).policy
+    for event in change_policy(state, policy, watchlist_file.EDITOR, assign, now):
+        apply(state, event)
     with suppress(BadInput):  # then the last good tasks run
         for event in _edits(workspace, state, now):
             apply(state, event)

@@ -38,7 +38,7 @@ class Inquiry(History):
         return id
 
     def system_of(self, task: str | None) -> str | None:
-        watch = self.latest.watch(task)
+        watch = self.latest.watch(task) if task else None  # `latest` costs a replay
         return watch.connection if watch else None
 
     def time(self, words: str, system: str | None = None, *, end: bool = False) -> float:
