@@ -21,6 +21,7 @@ from tempfile import TemporaryDirectory
 
 from events.model import subjects
 from events.model import types as e
+from events.model.alert import Attempt
 from events.model.finding import Finding, Reading
 from events.model.times import DAY, iso
 from events.rules import delivery, findings, health, readings
@@ -95,7 +96,7 @@ def beat(ledger, system, now, dice, down_until):
             record(findings.settle(state, watch, watch.task, now))
     for channel, owed in list(state.pending.items()):
         for alert in [waiting.alert for waiting in owed.values()]:
-            record(delivery.tried(state, channel, alert, "delivered", "", now))
+            record(delivery.tried(state, channel, alert.id, Attempt("delivered"), now))
 
 
 async def generate(workspace, days):
