@@ -102,7 +102,7 @@ class Connection(Actor):
     async def _read(self, reads: list[Read[Any]]) -> BeatResult:
         while True:
             system = self._system()
-            result = await system.read(reads)
+            result = await system.read(reads, self.state.policy.timezone)
             # If the settings changed meanwhile, that may have been another system.
             if system is self.context.outside.system(self.name):
                 return result

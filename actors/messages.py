@@ -47,6 +47,10 @@ class RetryAt(Message, frozen=True):
     at: float
 
 
+class FollowUpAt(Message, frozen=True):
+    at: float | None
+
+
 class Probe(Message, frozen=True):
     """The connection's settings changed, so an auto-pause need not wait for its slow pace."""
 
@@ -154,10 +158,17 @@ class UseModel(Message, frozen=True):
 
 
 class Deliver(Message, frozen=True):
-    """End the backoff of one channel, or of all. `done` waits until no attempt is under way."""
+    """End the backoff of one channel, or of all.
+
+    With `done`, no message waits to gather more, and it is set once no attempt is under way.
+    """
 
     channel: str | None = None
     done: Future[None] | None = None
+
+
+class FollowUp(Message, frozen=True):
+    """Something may have fallen due for an incident."""
 
 
 class Finish(Message, frozen=True):

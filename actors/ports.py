@@ -1,6 +1,6 @@
 """What the actors need from outside. `heartbeat.service.wiring` supplies the real ones."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from events.model.alert import Alert, Attempt
 from events.model.caution import Caution
 from events.model.errors import Fault
-from events.model.finding import Exchange, Finding, PlannedRead, Reading, Verdict, Window
+from events.model.finding import Exchange, Finding, PlannedRead, Reading, Run, Verdict, Window
 from events.model.task import Task
 from events.model.types import SystemId
 from events.rules.assignment import Assign, Check
@@ -32,6 +32,9 @@ class Clock(Protocol):
 class Read(Struct, Generic[C], frozen=True, gc=False):
     check: C
     window: Window
+    # What is to be followed up: its conditions, should they go, and jobs that have failed.
+    conditions: Mapping[str, Finding] | None = None
+    failed_jobs: Mapping[str, Run] | None = None
 
 
 class BeatResult(Struct, frozen=True):
@@ -59,8 +62,10 @@ class System(Protocol[C]):
     def requests(self) -> int:
         """How many requests it has sent so far."""
 
-    async def read(self, reads: Sequence[Read[C]]) -> BeatResult:
+    async def read(self, reads: Sequence[Read[C]], shown_in: str | None = None) -> BeatResult:
         """Merge and make the reads; with none, only log on and learn the zone.
+
+        Findings give their times in the zone `shown_in`, or else in the system's.
 
         Raises `Trouble` when the system cannot be reached or logged on to. After a refused logon
         it raises that again, without contacting SAP, until `allow_logon`.
@@ -113,6 +118,9 @@ class Channel(Protocol):
 
         The recipients in `reached` have the alert from an earlier attempt, and are left out.
         """
+
+    async def refresh(self, still_open: Sequence[Alert]) -> Attempt:
+        """Tell a receiver that forgets at a restart what is open. Any other needs nothing."""
 
     async def close(self) -> None: ...
 

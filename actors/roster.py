@@ -114,9 +114,10 @@ class Roster:
             tell(ref, m.Review())
 
     def _review_waiting(self) -> None:
-        """Those that hold findings, or whose time may have lacked a zone."""
+        """Those that hold findings or resolutions, or whose time may have lacked a zone."""
         for watch in self._state.tasks.values():
-            if watch.held or watch.task is None:
+            has_incidents = subjects.task(watch.id) in self._state.incidents
+            if watch.held or has_incidents or watch.task is None:
                 tell(self.context.watchers.get(watch.id), m.Review())
 
     # Failures

@@ -1,4 +1,4 @@
-"""All timers: beats, reminders, ends of cooldowns, active hours, retries, and the digest."""
+"""All timers: beats, reminders, ends of cooldowns, active hours, messages, and the digest."""
 
 from dataclasses import dataclass, field
 
@@ -31,7 +31,7 @@ class Retry(Struct, frozen=True):
     channel: str
 
 
-Key = m.Cadence | Alarm | Retry
+Key = m.Cadence | Alarm | Retry | m.FollowUp
 
 
 @dataclass
@@ -69,6 +69,8 @@ class Scheduler(Actor):
                 self._schedule(message)
             case m.RetryAt(channel, at):
                 self._set(Retry(channel), at)
+            case m.FollowUpAt(at):
+                self._set(m.FollowUp(), at)
             case m.Probe(connection):
                 self._probe(connection)
             case m.Committed(events):
@@ -105,8 +107,10 @@ class Scheduler(Actor):
                 self._beat(key, at, now)
             elif isinstance(key, Alarm):
                 tell(self.context.watchers.get(key.task), m.Review())
-            else:
+            elif isinstance(key, Retry):
                 tell(self.context.notifier, m.Deliver(key.channel))
+            else:
+                tell(self.context.notifier, key)
 
     def _sleep_until(self, at: float, now: float) -> None:
         self._cancel_sleep()

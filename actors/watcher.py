@@ -15,7 +15,17 @@ from events.model.finding import Verdict
 from events.model.state import Watch
 from events.model.task import Task
 from events.model.types import Checked, CheckFailed, Planned, Recalled, Shelved
-from events.rules import assignment, blocks, health, readings, steps, verdicts, watchlist, zones
+from events.rules import (
+    assignment,
+    blocks,
+    health,
+    readings,
+    resolutions,
+    steps,
+    verdicts,
+    watchlist,
+    zones,
+)
 
 _LOST = Fault("internal", "A part of the service failed during this check, and is restarted.")
 _CHECKED = m.Triggered(checked=True)
@@ -116,7 +126,9 @@ class Watcher(Actor):
             self._phase = Phase.REACHING
         else:
             self._phase = Phase.READING
-            read = Read(check, readings.window(watch, watch.task, self.now))
+            window = readings.window(watch, watch.task, self.now)
+            failed_jobs = resolutions.failed_jobs(self.state, watch)
+            read = Read(check, window, watch.conditions, failed_jobs)
         self._request = m.JoinBeat(due, watch.id, watch.revision, read)
         if not tell(self.context.connections.get(watch.connection or ""), self._request):
             tell(self.actor_ref, m.ConnectionLost())
@@ -176,7 +188,9 @@ class Watcher(Actor):
             self.record(readings.checked(self.state, replace(news, at=self.now)))
 
     def _has_more_to_do(self, watch: Watch, task: Task) -> bool:
-        return bool(self._triggers or self._queued) or steps.may_have_a_step(watch, task)
+        return bool(self._triggers or self._queued) or steps.may_have_a_step(
+            self.state, watch, task
+        )
 
     def _failed(self, fault: Fault) -> None:
         self._last_result = m.Triggered(error=fault.message)

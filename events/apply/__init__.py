@@ -6,11 +6,11 @@ It changes the state in place, as a copy of 10,000 tasks for each event would be
 from collections.abc import Callable
 from typing import Any
 
-from events.apply import memory, owed, tasks
+from events.apply import incidents, memory, owed, tasks
 from events.model import subjects
 from events.model import types as e
 from events.model.errors import Fault
-from events.model.state import Health, State, Tally
+from events.model.state import Delivery, Health, State, Tally
 from events.model.subjects import Subject
 
 _appliers: dict[type[e.Event], Callable[[State, Any], None]] = {}
@@ -43,6 +43,8 @@ def _clock_went_back(state: State, now: float) -> None:
         health.tried_at = min(health.tried_at, now)
     if state.digest_at > now + 86400:
         state.digest_at = now
+    incidents.clock_went_back(state, now)
+    owed.clock_went_back(state, now)
 
 
 def _fail(state: State, subject: Subject, fault: Fault, at: float, counts: bool = True) -> None:
@@ -84,6 +86,9 @@ def _service_stopped(state: State, event: e.ServiceStopped) -> None:
 def _terms_changed(state: State, event: e.TermsChanged) -> None:
     if event.terms.owed_for and not state.terms.owed_for:
         owed.begin_to_keep_track(state)
+    if event.terms.incidents and not state.terms.incidents:
+        for watch in (*state.tasks.values(), *state.gone.values()):
+            watch.has_orphans = bool(watch.conditions)
     state.terms = event.terms
 
 
@@ -98,6 +103,7 @@ def _settings_changed(state: State, event: e.SettingsChanged) -> None:
             if watch.connection in moved:
                 watch.widened = True  # it may be another system now
     state.policy = event.policy
+    owed.channels_changed(state)
 
 
 @_applies
@@ -132,7 +138,9 @@ def _task_edited(state: State, event: e.TaskEdited) -> None:
 
 @_applies
 def _task_removed(state: State, event: e.TaskRemoved) -> None:
-    tasks.leave(state, event.task, event.origin)
+    watch = tasks.leave(state, event.task, event.origin)
+    if state.terms.incidents:
+        watch.has_orphans = bool(watch.conditions)
 
 
 @_applies
@@ -187,6 +195,7 @@ def _failed_beat(state: State, event: e.Beat, fault: Fault) -> None:
 def _checked(state: State, event: e.Checked) -> None:
     watch = state.tasks[event.task]
     memory.checked(watch, event, state.terms)
+    incidents.checked(state, event)
     tally = _tally(state, watch.connection)
     tally.checked += 1
     tally.found += len(event.appeared)
@@ -224,11 +233,13 @@ def _judged(state: State, event: e.Judged) -> None:
 @_applies
 def _findings_held(state: State, event: e.FindingsHeld) -> None:
     memory.held(state.tasks[event.task], event)
+    incidents.held(state, event)
 
 
 @_applies
 def _alert_raised(state: State, event: e.AlertRaised) -> None:
     alert = event.alert
+    incidents.raised(state, alert)
     owed.raised(state, event)
     if alert.kind == "finding" and alert.task:
         memory.reported(state.tasks.get(alert.task) or state.gone[alert.task], event)
@@ -236,6 +247,41 @@ def _alert_raised(state: State, event: e.AlertRaised) -> None:
         state.health[alert.subject].told = True
     elif alert.kind == "digest":
         _start_tallies(state, event.at)
+
+
+@_applies
+def _notice_raised(state: State, event: e.NoticeRaised) -> None:
+    owed.owe(state, Delivery(event.notice), (event.channel,))
+
+
+@_applies
+def _incidents_inherited(state: State, event: e.IncidentsInherited) -> None:
+    incidents.inherited(state, event.untold)
+
+
+@_applies
+def _incident_acknowledged(state: State, event: e.IncidentAcknowledged) -> None:
+    incidents.acknowledged(state, event)
+
+
+@_applies
+def _incident_clear(state: State, event: e.IncidentClear) -> None:
+    state.incidents[event.subject][event.cause].clear_since = event.at if event.clear else None
+
+
+@_applies
+def _incident_resolved(state: State, event: e.IncidentResolved) -> None:
+    incidents.resolved(state, event)
+
+
+@_applies
+def _incidents_forgotten(state: State, event: e.IncidentsForgotten) -> None:
+    incidents.forget(state, event.resolved_by)
+
+
+@_applies
+def _report_signed(state: State, event: e.ReportSigned) -> None:
+    state.signed = event
 
 
 @_applies

@@ -2,7 +2,7 @@
 
 from events.model.errors import Fault
 from events.model.finding import Finding
-from events.model.state import Watch
+from events.model.state import Span, Watch
 from events.model.task import Document, Task
 from events.model.types import AlertRaised, Checked, FindingsHeld, Judged, Recalled, Shelved, Terms
 
@@ -88,6 +88,7 @@ def succeeded(watch: Watch, at: float, read_at: float, look_back: float) -> None
     watch.widened = False
     watch.capped = False
     watch.fault = None
+    watch.churn = 0
     watch.check_count += 1
     if watch.waiting:
         _drop_aged(watch)
@@ -118,6 +119,9 @@ def checked(watch: Watch, event: Checked, terms: Terms) -> None:
     watch.value = event.value
     watch.note = event.note
     watch.awaited = event.awaited
+    watch.churn = event.churn
+    if watch.held_spans:
+        _follow_spans(watch, event)
     for finding in (*event.appeared, *event.changed):
         _remember(watch, finding)
         watch.dismissed.pop(finding.id, None)
@@ -126,6 +130,18 @@ def checked(watch: Watch, event: Checked, terms: Terms) -> None:
         if event.cut:
             watch.partial = True
         _forget(watch, event.read_at, terms)
+
+
+def _follow_spans(watch: Watch, event: Checked) -> None:
+    spans = watch.held_spans
+    for id in spans.keys() & event.cleared:
+        spans[id].gone_at = event.at
+    for became, ids in event.became.items():
+        for id in spans.keys() & ids:
+            spans[id].became = became
+    for finding in event.appeared:
+        if finding.id in spans:
+            spans[finding.id] = Span(spans[finding.id].seen_at)
 
 
 def _remember(watch: Watch, finding: Finding) -> None:
@@ -179,6 +195,13 @@ def judged(watch: Watch, event: Judged) -> None:
 def held(watch: Watch, event: FindingsHeld) -> None:
     for id in event.findings:
         watch.held[id] = watch.waiting.pop(id)
+    if not event.by:  # format 1
+        return
+    if event.by not in watch.held_by:
+        watch.held_by += (event.by,)
+    for id in event.findings:
+        if id in watch.conditions:
+            watch.held_spans[id] = Span(event.at)
 
 
 def reported(watch: Watch, event: AlertRaised) -> None:
@@ -191,3 +214,5 @@ def reported(watch: Watch, event: AlertRaised) -> None:
         watch.notified += f" and {len(ids) - 20} more"
     watch.notified_at = event.at
     watch.partial = False
+    watch.held_by = ()
+    watch.held_spans = {}

@@ -3,14 +3,17 @@
 from msgspec.structs import replace
 
 from events.model import types as e
+from events.model.alert import Alert
+from events.model.incident import Told
 from events.model.policy import CONSOLE, DESKTOP
-from events.model.state import Delivery, State
+from events.model.state import Delivery, Mirrored, Pace, Repeats, State
 
 
 def raised(state: State, event: e.AlertRaised) -> None:
     alert = event.alert
     for channel in event.channels:
         state.pending.setdefault(channel, {})[alert.id] = Delivery(alert)
+        _note_owed(state, channel, alert)
     if not state.terms.owed_for:
         return
     kept = Delivery(replace(alert, findings=()), position=state.position)
@@ -34,13 +37,20 @@ def begin_to_keep_track(state: State) -> None:
 
 
 def tried(state: State, event: e.DeliveryTried) -> None:
+    deliveries = [state.pending[event.channel][id] for id in event.alerts]
     if event.outcome in ("delivered", "partial") and event.channel != CONSOLE:
-        state.unheard.pop(event.alert, None)
-        state.unrouted.pop(event.alert, None)
-    if event.settles:
-        _settle(state, event.channel, event.alert)
-        return
-    delivery = state.pending[event.channel][event.alert]
+        _arrived(state, event, [delivery.alert for delivery in deliveries if not delivery.reached])
+        for id in event.alerts:
+            state.unheard.pop(id, None)
+            state.unrouted.pop(id, None)
+    for delivery in deliveries:
+        if event.settles:
+            _settle(state, event.channel, delivery.alert.id)
+        else:
+            _count_attempt(delivery, event)
+
+
+def _count_attempt(delivery: Delivery, event: e.DeliveryTried) -> None:
     delivery.attempts += 1
     if event.outcome == "refused":
         delivery.refusals += 1
@@ -49,21 +59,89 @@ def tried(state: State, event: e.DeliveryTried) -> None:
         delivery.missing = event.missing
 
 
+def _note_owed(state: State, channel: str, alert: Alert) -> None:
+    if channel == CONSOLE:
+        return
+    for mention in alert.mentions:
+        incident = state.mentioned(alert, mention)
+        if incident is None:
+            continue
+        if channel not in incident.told or not alert.is_a_repeat:
+            incident.told[channel] = Told(mention.episode.key)
+
+
+def _arrived(state: State, event: e.DeliveryTried, alerts: list[Alert]) -> None:
+    for alert in alerts:
+        _note_told(state, event.channel, alert)
+        if state.policy.route(event.channel).mirror:
+            _mirror(state.mirrored.setdefault(event.channel, {}), alert)
+    if event.message:
+        _keep_pace(state.paces.setdefault(event.channel, Pace()), alerts, event.at)
+
+
+def _note_told(state: State, channel: str, alert: Alert) -> None:
+    for mention in alert.mentions:
+        incident = state.mentioned(alert, mention)
+        if incident and channel in incident.told:
+            incident.told[channel].at = state.at
+
+
+def _mirror(mirrored: dict[str, Mirrored], alert: Alert) -> None:
+    for mention in alert.mentions:
+        key = mention.episode.key
+        if alert.is_an_ending:
+            mirrored.pop(key, None)
+        elif alert.notice != "acknowledged":
+            alone = replace(alert, body="", findings=(), mentions=(mention,))
+            mirrored.setdefault(key, Mirrored(alone)).alert = alone
+        elif key in mirrored:
+            mirrored[key].acknowledged = True
+
+
+def _keep_pace(pace: Pace, alerts: list[Alert], at: float) -> None:
+    of_incidents = [alert for alert in alerts if alert.mentions]
+    news = {alert.connection for alert in of_incidents if alert.is_news}
+    for system in filter(None, {alert.connection for alert in of_incidents}):
+        sent = 0
+        if system not in news:
+            sent = pace.repeats.get(system, Repeats(at)).sent + 1
+        pace.repeats[system] = Repeats(at, sent)
+    troubled = {alert.connection for alert in alerts if alert.kind in ("problem", "recovery")}
+    if any(troubled):
+        pace.trouble_at = at
+        pace.troubled = tuple(sorted(filter(None, troubled)))
+
+
+def channels_changed(state: State) -> None:
+    for channel in list(state.mirrored):
+        if not state.policy.route(channel).mirror:
+            del state.mirrored[channel]
+
+
+def clock_went_back(state: State, now: float) -> None:
+    for pace in state.paces.values():
+        pace.trouble_at = min(pace.trouble_at, now)
+        for repeats in pace.repeats.values():
+            repeats.told_at = min(repeats.told_at, now)
+
+
 def rerouted(state: State, event: e.Rerouted) -> None:
     old = _settle(state, event.channel, event.alert)
-    _owe(state, old, event.to)
+    _note_told(state, event.channel, old.alert)  # nothing more is on its way there
+    owe(state, old, event.to)
 
 
 def routed(state: State, event: e.Routed) -> None:
     kept = state.unheard.get(event.alert) or state.unrouted[event.alert]
-    _owe(state, kept, event.to)
+    owe(state, kept, event.to)
 
 
-def _owe(state: State, old: Delivery, channels: tuple[str, ...]) -> None:
+def owe(state: State, old: Delivery, channels: tuple[str, ...]) -> None:
     id = old.alert.id
     for channel in channels:
         fresh = Delivery(old.alert, reached=old.reached, position=old.position)
         state.pending.setdefault(channel, {}).setdefault(id, fresh)
+        _note_owed(state, channel, old.alert)
     if id in state.unrouted and _names_a_channel(channels):
         state.unheard[id] = state.unrouted.pop(id)
 

@@ -13,7 +13,9 @@ def about(state: State, event: e.Event) -> tuple[str | None, str | None]:
     """The task and the system that an event concerns."""
     task, system = getattr(event, "task", None), getattr(event, "connection", None)
     match event:
-        case e.AlertRaised(alert=alert):
+        case e.AlertRaised(alert=alert) | e.NoticeRaised(notice=alert):
+            return alert.task, alert.connection
+        case e.IncidentsInherited(untold=alert):
             return alert.task, alert.connection
         case e.DeliveryTried() | e.Rerouted():
             alert = state.pending[event.channel][event.alert].alert
@@ -21,6 +23,9 @@ def about(state: State, event: e.Event) -> tuple[str | None, str | None]:
         case e.Routed():
             alert = (state.unheard.get(event.alert) or state.unrouted[event.alert]).alert
             return alert.task, alert.connection
+        case e.IncidentEvent():
+            incident = state.incidents[event.subject][event.cause]
+            return incident.task, incident.connection
         case e.TaskAdded() | e.TaskEdited():
             system = event.document.get("connectionId")
             return task, system if isinstance(system, str) else None
@@ -41,7 +46,14 @@ def _silenced(silence: e.Silence) -> tuple[str | None, str | None]:
 
 def describe(state: State, event: e.Event) -> str:
     """Bookkeeping gets no text."""
-    for tell in (_of_a_check, _of_an_alert, _of_health, _of_an_order, _of_the_service):
+    for tell in (
+        _of_a_check,
+        _of_an_alert,
+        _of_an_incident,
+        _of_health,
+        _of_an_order,
+        _of_the_service,
+    ):
         text = tell(state, event)
         if text:
             return text
@@ -117,6 +129,9 @@ def _results(event: e.Checked) -> list[str]:
         results.append(f"{len(event.changed)} changed")
     if event.cleared:
         results.append(f"{len(event.cleared)} cleared")
+    results += [f"{len(ids)} of those {became}" for became, ids in event.became.items()]
+    if event.mended:
+        results.append(f"a later run has finished of {', '.join(event.mended[:10])}")
     if event.value is not None:
         results.append(f"the count is {event.value}")
     if event.cut:
@@ -132,12 +147,28 @@ def _of_an_alert(state: State, event: e.Event) -> str:
             return f'ALERT "{alert.title}" ({alert.kind} {alert.id})'
         case e.DeliveryTried() if (event.channel, event.outcome) != (CONSOLE, "delivered"):
             detail = f". {event.detail}" if event.detail else ""
-            return f"alert {event.alert} to {event.channel}: {event.outcome}{detail}"
+            more = f" and {len(event.along)} more" if event.along else ""
+            return f"alert {event.alert}{more} to {event.channel}: {event.outcome}{detail}"
         case e.Rerouted():
             to = ", ".join(event.to) or "no other"
             return f"alert {event.alert} went from the removed channel {event.channel} to {to}"
         case e.Routed():
             return f"alert {event.alert} had reached nobody, and went to {', '.join(event.to)}"
+    return ""
+
+
+def _of_an_incident(state: State, event: e.Event) -> str:
+    match event:
+        case e.NoticeRaised(notice=notice):
+            return f'{notice.notice} notice for {event.channel}: "{notice.title}" ({notice.id})'
+        case e.IncidentsInherited(untold=untold) if untold.mentions:
+            opened = counted(len(untold.mentions), "incident(s)")
+            return f"{opened} opened for what was reported before"
+        case e.IncidentAcknowledged() | e.IncidentResolved():
+            title = state.incidents[event.subject][event.cause].title
+            return f'incident {event.incident}, "{title}", {words.of_incident(event)}'
+        case e.ReportSigned():
+            return f"the report was signed {words.who(event.origin)}, at the head {event.head}"
     return ""
 
 

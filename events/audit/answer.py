@@ -3,6 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from events.audit.alerts import StoryJson
+from events.audit.incidents import PastIncidentJson
 from events.model.alert import FindingJson
 from events.model.exposure import Notice, Open
 from events.model.task import Document
@@ -67,5 +68,8 @@ class Answer(TypedDict):
     also: NotRequired[list[str]]
     problemAlert: NotRequired[StoryJson | None]
     nextAlert: NotRequired[StoryJson | None]
+    # Of an incident, a system or a text: the last 100
+    incidents: NotRequired[list[PastIncidentJson]]
+    alerts: NotRequired[list[StoryJson]]
     # Of an alert
     steps: NotRequired[list[StepJson]]

@@ -75,7 +75,7 @@ class Case:
         last, next, problem = None, None, None
         for position, event in self.log.events(news=True, having=having):
             alert = event.alert if isinstance(event, e.AlertRaised) else None
-            raised = alert and alert.task == self.id
+            raised = alert and alert.task == self.id and alert.kind != "resolved"
             if position <= self.state.position:
                 last = (position, event) if raised else last
                 problem = (position, event) if alert and alert.subject == system else problem

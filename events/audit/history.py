@@ -55,6 +55,11 @@ def field(name: str, value: str) -> bytes:
     return encode({name: value.encode(errors="replace").decode()})[1:-1]
 
 
+def quoted(value: str) -> bytes:
+    """The same for a value in any field."""
+    return field("", value).removeprefix(b'"":')
+
+
 def tagged(*types: str) -> list[bytes]:
     """What the bodies of events of these types start with."""
     return [b"{" + field("type", name) for name in types]

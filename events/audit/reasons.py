@@ -9,16 +9,15 @@ from typing import NamedTuple
 from events.audit.alerts import DeliveryRecord, Story
 from events.audit.case import Case
 from events.audit.history import SLACK
-from events.audit.words import ENDINGS, sentence, who
+from events.audit.words import ENDINGS, WAITS, sentence, who
 from events.model import subjects
 from events.model import types as e
 from events.model.errors import suggest
-from events.model.policy import CONSOLE
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
 from events.model.times import show_duration
-from events.rules import blocks, findings
+from events.rules import blocks, findings, routing
 
 RULES = {
     "alerted": "New findings raise one alert, which is owed to each channel until it accepts.",
@@ -169,7 +168,7 @@ def _held(case: Case, watch: Watch, task: Task) -> Reason:
 def delivered(story: Story, state: State, at: float, raised: str) -> Reason:
     """`alerted`, unless a channel had not taken the alert by then."""
     text = f'The alert "{story.alert.title}" was raised at {raised}'
-    channels = [d for d in story.deliveries.values() if d.channel != CONSOLE]
+    channels = story.to_channels
     failures = {d.channel: why for d in channels if (why := _failure(d, state, at))}
     took = [d.channel for d in channels if d.outcome == "delivered" and d.channel not in failures]
     if failures:
@@ -177,10 +176,18 @@ def delivered(story: Story, state: State, at: float, raised: str) -> Reason:
         return Reason(
             "delivery-failed", text + (f" It reached {_all(took)}." if took else ""), story
         )
+    waits = "".join(
+        f" On {d.channel} it waits for {WAITS[d.hold.reason]}."
+        for d in channels
+        if d.hold and d.hold.reason
+    )
     if took:
-        return Reason("alerted", f"{text}, and delivered to {_all(took)}.", story)
+        return Reason("alerted", f"{text}, and delivered to {_all(took)}.{waits}", story)
     if owed := [d.channel for d in channels if d.outcome == "pending"]:
-        return Reason("alerted", f"{text}, and is still owed to {_all(owed)}.", story)
+        return Reason("alerted", f"{text}, and is still owed to {_all(owed)}.{waits}", story)
+    if later := routing.escalates_to(state, story.alert):
+        only_if = f"{_all(later)} only if nobody acknowledges its incident in time"
+        return Reason("alerted", f"{text}. It goes to {only_if}.", story)
     return Reason("alerted", f"{text}. It was only printed, as no channel was there for it.", story)
 
 

@@ -2,7 +2,8 @@
 
 What SAP showed does not depend on either, so the recorded readings go through the same rules again.
 Two small states hold the task alone: one as recorded, and one as it would have been. The recorded
-one tells when the Watcher woke, which the rules leave to the clock.
+one tells when the Watcher woke, which the rules leave to the clock. Incidents are as recorded in
+both: what reopens one breaks any cooldown.
 """
 
 import msgspec
@@ -10,9 +11,11 @@ from msgspec.structs import replace
 
 from events.apply import apply, memory
 from events.audit.history import History, Period, was_down
+from events.model import subjects
 from events.model import types as e
 from events.model.alert import Alert
 from events.model.finding import Reading, Verdict
+from events.model.incident import PROBLEM
 from events.model.state import State
 from events.model.task import Document, Task, read_task
 from events.rules import findings, readings, steps
@@ -34,8 +37,14 @@ def _alone(state: State, id: str) -> State:
         {id: replace(w[id], number=0)} if id in w else {} for w in (state.tasks, state.gone)
     )
     small = replace(state, tasks=tasks, gone=gone, numbers=[id], health={}, saves={})
-    small = replace(small, pending={}, unheard={}, unrouted={})
+    small = replace(small, pending={}, unheard={}, unrouted={}, paces={}, mirrored={})
+    own = subjects.task(id)
+    small.incidents = {own: state.incidents[own]} if own in state.incidents else {}
     return msgspec.json.decode(msgspec.json.encode(small), type=State)
+
+
+def _told(alert: Alert) -> tuple[object, ...]:
+    return alert.at, *(finding.id for finding in alert.findings)
 
 
 class WhatIf:
@@ -47,11 +56,15 @@ class WhatIf:
         start = max(first, log.position_at(period.since - 0.0005))
         state = log.reader.state(start)[0]
         self._real, self._shadow = _alone(state, id), _alone(state, id)
+        self._shadow.incidents = self._real.incidents
         if watch := self._shadow.tasks.get(id):
             memory.redefine(watch, watch.document | changes, self._changed(watch.task))
         self._number = log.latest.numbers.index(id)
         for self._position, event in log.events(start, min(last, log.position_at(period.until))):
             self._step(event)
+        # An earlier release worded an alert otherwise, which is no difference between the two.
+        old = {_told(alert): alert for alert in self.recorded if not alert.zone}
+        self.alerts = [old.get(_told(alert), alert) for alert in self.alerts]
 
     @property
     def unreported(self) -> int:
@@ -96,6 +109,8 @@ class WhatIf:
                 self._both(event)
             case e.AlertRaised(alert=alert) if alert.task == self.id:
                 self._alerted(event)
+            case _ if self._is_of_its_incidents(event):
+                apply(self._real, event)
             case _ if getattr(event, "task", None) != self.id:
                 return False
             case e.TaskAdded() | e.TaskEdited():
@@ -115,6 +130,13 @@ class WhatIf:
             case _:
                 return False
         return True
+
+    def _is_of_its_incidents(self, event: e.Event) -> bool:
+        if isinstance(event, e.IncidentEvent):
+            return event.subject == subjects.task(self.id) and event.cause != PROBLEM
+        if isinstance(event, e.IncidentsInherited):
+            return event.untold.task == self.id and event.untold.kind == "finding"
+        return isinstance(event, e.IncidentsForgotten)
 
     def _both(self, event: e.Event) -> None:
         apply(self._real, event)
@@ -175,6 +197,9 @@ class WhatIf:
             self._settle(at)
 
     def _settle(self, at: float) -> None:
+        watch, real = self._shadow.watch(self.id), self._real.watch(self.id)
+        if watch and real:
+            watch.has_orphans = real.has_orphans
         self._record(self._due(self._shadow, at))
 
     def _flush(self, at: float) -> None:
@@ -187,5 +212,5 @@ class WhatIf:
         for event in events:
             if isinstance(event, e.AlertRaised):
                 self.alerts.append(event.alert)
-                event = replace(event, channels=())
+                event = e.AlertRaised(event.at, replace(event.alert, mentions=()), ())
             apply(self._shadow, event)

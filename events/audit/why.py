@@ -10,21 +10,25 @@ from events.audit.case import Case
 from events.audit.coverage import MEANINGS, Coverage
 from events.audit.history import History, Period, field
 from events.audit.reasons import Reason, delivered, reasons, rule_for
+from events.model import subjects
 from events.model import types as e
 from events.model.alert import findings_json
 from events.model.finding import Finding
+from events.model.incident import Incident
 from events.model.policy import CONSOLE
 from events.model.state import Watch
 from events.model.text import counted, one_line, plain
 from events.model.times import iso, show_duration
 from events.projections.tasks import last_result, listed_task
 from events.rules import findings
+from events.rules.incidents import worst_first
 from events.rules.zones import display_zone
 
 LINES = 10  # of a list, in the text
 Section = tuple[str, list[str]]
 
 _KINDS = {
+    "resolved": "An incident that was told says when it is over.",
     "reminder": "A reminder fires once, at its startAt or as soon after as the service runs.",
     "done": "A task that reaches its expiresAt or maxChecks ends, and says so.",
     "problem": "What keeps Heartbeat from checking or from telling anyone raises one problem.",
@@ -44,14 +48,15 @@ def why_task(log: History, id: str, at: float, since: float) -> Answer:
         ("Also", [other.text for other in others]),
         ("Rule", [rule]),
         *_evidence(case),
-        ("Alert" if reason.story else "Last alert", _story(case, story)),
-        ("Problem", _story(case, case.problem)),
-        ("Next alert", [] if reason.name == "alerted" else _story(case, case.next_alert)),
+        ("Open", open_lines(case, case.state.open_incidents(subjects.task(id)))),
+        ("Alert" if reason.story else "Last alert", story_lines(case, story)),
+        ("Problem", story_lines(case, case.problem)),
+        ("Next alert", [] if reason.name == "alerted" else story_lines(case, case.next_alert)),
         *_setting(case),
     ]
     about = f"{id} at {case.time(at)}{', the end of the period' if since < at else ''}"
     return {
-        **_result(case, reason, rule, about, sections),
+        **answer(case, reason, rule, about, sections),
         "also": [other.name for other in others],
         "alert": story.json() if story else None,
         "problemAlert": case.problem.json() if case.problem else None,
@@ -74,10 +79,11 @@ def why_alert(log: History, story: Story, at: float) -> Answer:
         ("Said", alert.body.splitlines()),
         ("Before", [f"{case.time(time)}: {text}" for time, text in _ends(steps)]),
         *([] if steps else _evidence(case)[:1]),
-        ("Alert", _story(case, story)),
+        ("Alert", story_lines(case, story)),
+        ("Incidents", [f"{m.episode.incident}: {m.title}" for m in alert.mentions[:LINES]]),
         *_setting(case),
     ]
-    result = _result(case, reason, rule, f"Alert {alert.id}", sections)
+    result = answer(case, reason, rule, f"Alert {alert.id}", sections)
     result["alert"] = story.json()
     result["steps"] = [{"at": iso(time), "text": text} for time, text in steps]
     if alert.private or log.latest.is_private(None, alert.connection):
@@ -85,7 +91,7 @@ def why_alert(log: History, story: Story, at: float) -> Answer:
     return result
 
 
-def _result(case: Case, reason: Reason, rule: str, about: str, sections: list[Section]) -> Answer:
+def answer(case: Case, reason: Reason, rule: str, about: str, sections: list[Section]) -> Answer:
     state, watch, latest = case.state, case.watch, case.log.latest
     later = latest.watch(case.id)
     # What has become private since is kept from a model too.
@@ -236,21 +242,34 @@ def _evidence(case: Case) -> list[Section]:
     ]
 
 
+def open_lines(case: Case, still_open: Iterable[Incident]) -> list[str]:
+    lines = []
+    for incident in worst_first(case.state, still_open):
+        taken = incident.acknowledged
+        who = f"{taken.by} has it since {case.time(taken.at)}" if taken else "nobody has it"
+        lines.append(f"- {incident.id}: {incident.title} ({who})")
+    return lines[:LINES] + ([f"- and {len(lines) - LINES} more"] if lines[LINES:] else [])
+
+
 def _bullets(found: Sequence[Finding], most: int = LINES) -> list[str]:
     return [f"- {line}" for line in words.listed(found, most)]
 
 
-def _story(case: Case, story: Story | None) -> list[str]:
+def story_lines(case: Case, story: Story | None) -> list[str]:
     if not story:
         return []
     alert = story.alert
     return [
-        f'{case.time(alert.at)}: "{alert.title}" ({alert.kind} {alert.id})',
-        *(line for delivery in story.deliveries.values() for line in _attempts(case, delivery)),
+        f'{case.time(alert.at)}: "{alert.title}" ({alert.notice or alert.kind} {alert.id})',
+        *(
+            line
+            for delivery in story.deliveries.values()
+            for line in _attempts(case, story, delivery)
+        ),
     ]
 
 
-def _attempts(case: Case, delivery: DeliveryRecord) -> Iterator[str]:
+def _attempts(case: Case, story: Story, delivery: DeliveryRecord) -> Iterator[str]:
     """Attempts in a row that ended alike share a line."""
     name = delivery.channel
     for (outcome, detail), run in groupby(delivery.attempts, lambda a: (a.outcome, a.detail)):
@@ -259,10 +278,18 @@ def _attempts(case: Case, delivery: DeliveryRecord) -> Iterator[str]:
         if rest:
             when = f"{len(rest) + 1} times, {case.time(first.at)} to {case.time(rest[-1].at)}"
         word = "printed" if name == CONSOLE and outcome == "delivered" else outcome
+        if first.along and outcome == "delivered":
+            when += f", in message {first.message} with {counted(len(first.along), 'other(s)')}"
         yield f"- {name}: {word} {when}{f'. {detail}' if detail else ''}"
+    if delivery.waited_for:
+        length = show_duration(max(delivery.attempts[-1].at - story.alert.at, 0))
+        yield f"- {name}: it had waited {length} for {words.WAITS[delivery.waited_for]}"
     if moved := delivery.rerouted:
         to = ", ".join(moved.to) or "no other"
         yield f"- {name}: left the settings at {case.time(moved.at)}; handed on to {to}"
+    elif delivery.hold and delivery.hold.reason:
+        until, what = case.time(delivery.hold.until), words.WAITS[delivery.hold.reason]
+        yield f"- {name}: it waits until {until} at the latest, for {what}"
     elif delivery.outcome == "pending":
         yield f"- {name}: still owed when the log ends"
 

@@ -17,6 +17,28 @@ ENDINGS = {
     "expired": "it reached its expiresAt",
     "max-checks": "it reached its maxChecks",
 }
+NEWS = {
+    "opened": "opened",
+    "returned": "came back, and was reopened",
+    "after-a-lull": "a new episode began, after a lull",
+    "faster": "a new episode began, as findings came ten times as fast",
+    "worse": "a new episode began, as it got worse",
+}
+RESOLUTIONS = {
+    "cleared": "its conditions were gone",
+    "mended": "a later run had finished",
+    "quiet": "it was quiet for an hour",
+    "expired": "it had grown old",
+    "recovered": "the trouble was over",
+    "closed": "it was closed by hand",
+    "unwatched": "it was no longer watched",
+}
+WAITS = {
+    "repeat": "its turn, as it only adds to what is open",
+    "acknowledged": "its turn, as its incident was acknowledged",
+    "silence": "the end of a silence",
+    "other-systems": "the problems of other systems to gather",
+}
 _INTERFACES = {
     "cli": "on the command line",
     "http": "over HTTP",
@@ -109,5 +131,14 @@ def verdict(event: e.Judged) -> str:
 
 
 def held(event: e.FindingsHeld) -> str:
-    by = "silence" if event.reason == "silenced" else event.reason
-    return f"a {by} held {counted(len(event.findings), 'finding(s)')}"
+    by = event.by or ("a silence" if event.reason == "silenced" else "a cooldown")
+    return f"{by} held {counted(len(event.findings), 'finding(s)')}"
+
+
+def of_incident(event: e.IncidentAcknowledged | e.IncidentResolved) -> str:
+    note = f': "{event.note}"' if event.note else ""
+    if isinstance(event, e.IncidentAcknowledged):
+        return f"acknowledged {who(event.origin)}{note}"
+    if event.how == "closed":
+        return f"closed {who(event.origin)}{note}"
+    return f"resolved: {RESOLUTIONS[event.how]}"

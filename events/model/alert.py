@@ -5,14 +5,18 @@ from itertools import islice
 from typing import Literal, NotRequired, TypedDict
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from events.model.exposure import Notice, Open, SystemName
 from events.model.finding import Finding
+from events.model.incident import Labels, Mention, Priority
 from events.model.subjects import Subject
+from events.model.text import with_system
 from events.model.times import iso
 
-AlertKind = Literal["finding", "reminder", "done", "problem", "recovery", "digest"]
-Priority = Literal["high", "medium", "low"]
+AlertKind = Literal["finding", "resolved", "reminder", "done", "problem", "recovery", "digest"]
+# A notice has the form of an alert, and tells one channel how an incident stands.
+Purpose = Literal["escalation", "still-open", "acknowledged", "ended"]
 DeliveryOutcome = Literal[
     "delivered",
     "partial",  # some of the channel's recipients have it
@@ -22,10 +26,12 @@ DeliveryOutcome = Literal[
 ]
 
 FINDINGS_SHOWN = 100
+INCIDENTS_SHOWN = 5  # in a line that can be pasted into a terminal
+RANKS: dict[Priority, int] = {"high": 0, "medium": 1, "low": 2}
 
 
 class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The title says what and how many; the body adds the system, since when, and details."""
+    """The title names the thing, and the body gives the details."""
 
     id: str
     at: float
@@ -40,12 +46,66 @@ class Alert(Struct, frozen=True, kw_only=True, omit_defaults=True):
     count: int = 0
     findings: tuple[Finding, ...] = ()  # all of them
     private: bool = False  # holds data that no model may see
+    mentions: tuple[Mention, ...] = ()
+    labels: Labels = {}
+    runbook: str = ""
+    task_name: str = ""
+    zone: str = ""  # in which it gives times; format 1 does not say
+    notice: Purpose | None = None
+    parts: tuple[str, ...] = ()  # the alerts of a message that combines several
+
+    @property
+    def incidents(self) -> list[str]:
+        return [mention.episode.incident for mention in self.mentions]
+
+    @property
+    def is_an_ending(self) -> bool:
+        return self.kind in ("resolved", "recovery")
+
+    @property
+    def is_a_repeat(self) -> bool:
+        """It only adds to incidents that are open."""
+        if self.kind != "finding" or self.notice or not self.mentions:
+            return False
+        return sum(mention.count for mention in self.mentions if not mention.news) == self.count
+
+    @property
+    def is_news(self) -> bool:
+        return not self.is_a_repeat and self.notice != "still-open"
 
     @property
     def headline(self) -> str:
         """The title with its system, for a subject line or a lock screen."""
-        system = (self.connection or "").upper()
-        return self.title if self.title.startswith(system) else f"{system}: {self.title}"
+        return with_system(self.title, self.connection)
+
+    @property
+    def details(self) -> str:
+        lines = [self.body]
+        if self.task_name not in self.title and self.task_name != self.task:
+            lines.append(f"Task: {self.task_name}")
+        if self.runbook and not self.is_an_ending:
+            lines.append(f"Runbook: {self.runbook}")
+        return "\n".join(filter(None, lines))
+
+    @property
+    def text(self) -> str:
+        """What a person reads under the headline."""
+        if self.parts:
+            return self.body
+        if self.mentions and not self.is_an_ending:
+            return f"{self.details}\n{how_to_acknowledge(self.incidents)}".strip()
+        return self.details
+
+    def about_one(self, mention: Mention) -> "Alert":
+        """For a channel that shows each incident by itself."""
+        body = self.body if len(self.mentions) == 1 and self.body else mention.detail
+        return replace(self, title=mention.title, body=body, mentions=(mention,))
+
+
+def how_to_acknowledge(incidents: list[str]) -> str:
+    if len(incidents) > INCIDENTS_SHOWN:
+        return "To see and take them: heartbeat open"
+    return f"To take {'them' if incidents[1:] else 'it'}: heartbeat ack {' '.join(incidents)}"
 
 
 class Missed(Struct, frozen=True):
@@ -65,6 +125,7 @@ class Attempt(Struct, frozen=True):
     # Of a partial one: the recipients that have the alert by now, and the others.
     reached: tuple[str, ...] = ()
     missed: tuple[Missed, ...] = ()
+    in_doubt: bool = False  # no answer came, so it may have arrived
 
 
 class FindingJson(TypedDict):
@@ -83,6 +144,11 @@ class AlertJson(TypedDict):
     count: int
     findings: list[FindingJson]
     raisedAt: Open[str]
+    incidents: NotRequired[Open[list[str]]]
+    labels: NotRequired[Open[Labels]]
+    runbook: NotRequired[Open[str]]
+    notice: NotRequired[Open[Purpose]]
+    alerts: NotRequired[Open[list[str]]]
     private: NotRequired[Open[bool]]
 
 
@@ -91,25 +157,46 @@ def findings_json(findings: Iterable[Finding]) -> list[FindingJson]:
     return [{"id": finding.id, "summary": finding.summary} for finding in shown]
 
 
-def alert_json(alert: Alert) -> AlertJson:
-    """As a webhook gets it."""
-    return {
+def _body_by_itself(alert: Alert) -> str:
+    """A program may pass on the title and the body alone, so the two name the system and task."""
+    if not (alert.task_name and alert.connection):
+        return alert.body
+    heading = f"{alert.connection.upper()}: {alert.task_name}"
+    if alert.task_name in alert.title:
+        heading = f"On {alert.connection.upper()}"
+    return f"{heading}\n{alert.body}".strip()
+
+
+def _plain_json(alert: Alert) -> AlertJson:
+    result: AlertJson = {
         "id": alert.id,
         "kind": alert.kind,
         "taskId": alert.task,
         "connectionId": alert.connection,
         "priority": alert.priority,
         "title": alert.title,
-        "body": alert.body,
+        "body": _body_by_itself(alert),
         "count": alert.count,
         "findings": findings_json(alert.findings),
         "raisedAt": iso(alert.at),
     }
+    if alert.runbook:
+        result["runbook"] = alert.runbook
+    if alert.notice:
+        result["notice"] = alert.notice
+    if alert.parts:
+        result["alerts"] = list(alert.parts)
+    return result
+
+
+def alert_json(alert: Alert) -> AlertJson:
+    """As a webhook gets it."""
+    return {**_plain_json(alert), "incidents": alert.incidents, "labels": alert.labels}
 
 
 def marked_json(alert: Alert) -> AlertJson:
-    """As a result holds it."""
-    result = alert_json(alert)
+    """As a result holds it. An alert from before there were incidents reads as it always did."""
+    result = alert_json(alert) if alert.zone else _plain_json(alert)
     if alert.private:
         result["private"] = True
     return result

@@ -13,6 +13,7 @@ from events.model.values import (
     as_amount,
     as_count,
     as_flag,
+    as_labels,
     as_text,
     as_texts,
     one_of,
@@ -20,7 +21,9 @@ from events.model.values import (
     respell,
 )
 
-Form = Literal["text", "texts", "flag", "number", "minutes", "count", "time", "interval", "check"]
+Form = Literal[
+    "text", "texts", "flag", "number", "minutes", "count", "time", "interval", "check", "labels"
+]
 
 
 class ZoneNeeded(Question):
@@ -98,6 +101,7 @@ _JSON_TYPES: dict[Form, Any] = {
     "minutes": int | float,
     "count": int,
     "check": dict[str, Any],
+    "labels": str,
 }
 _SPELLINGS: dict[Form, Callable[[Any], Any]] = {
     "text": as_text,
@@ -109,4 +113,5 @@ _SPELLINGS: dict[Form, Callable[[Any], Any]] = {
     "time": _time,
     "interval": _interval,
     "check": _check,
+    "labels": as_labels,
 }

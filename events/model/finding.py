@@ -14,6 +14,8 @@ OVERLAP = 15 * MINUTE
 # Occurrences are remembered this long, so a check may read up to a day further back than asked.
 MEMORY = 2 * DAY + 125 * MINUTE
 
+NO_LONGER_WATCHED = "no longer watched"  # what becomes of a condition that is filtered out
+
 
 class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """One thing that a check saw. Nothing in it depends on when it was read."""
@@ -22,9 +24,12 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     summary: str  # one line, such as "ZBILLING aborted at 2027-03-26 15:04 UTC+1"
     noun: str  # for titles, such as "dump(s)" or "IDoc(s) in error"
     occurred: float | None = None  # set for an occurrence; None makes it a condition
-    since: float | None = None  # when a condition began, where SAP says
+    since: float | None = None  # when a condition or a failed run began, where SAP says
     group: str = ""  # what a storm is grouped by, such as "TIME_OUT in ZREPORT"
-    title: str = ""  # the alert's title when this is its only finding
+    title: str = ""  # names the thing, such as "Job ZBILLING failed"
+    cause: str = ""  # what its incident is of, if not its group
+    job: str = ""  # whose next good run mends it
+    welcome: bool = False  # as a release is, so it opens no incident
     # For a thing that can get its id in several ways: what they all agree on, and which it was.
     kin: str = ""
     naming: str = ""
@@ -32,6 +37,23 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def time(self) -> float | None:
         return self.occurred or self.since
+
+    @property
+    def its_cause(self) -> str:
+        """A task's findings that share this are one incident."""
+        return self.cause or self.group
+
+
+class Run(Struct, frozen=True, order=True, array_like=True):
+    """Of a job."""
+
+    ended: float
+    started: float
+
+    @classmethod
+    def of(cls, failure: Finding) -> "Run":
+        ended = failure.occurred or 0
+        return cls(ended, failure.since or ended)
 
 
 class Reading(Struct, frozen=True):
@@ -42,6 +64,9 @@ class Reading(Struct, frozen=True):
     value: int | None = None  # the value of a lone COUNT(*), which has no findings of its own
     note: str = ""  # a steady fact for `lastResult`, such as "DEVK900001 is modifiable (D)"
     awaited: int | None = None  # of the things that a watch names, how many are still to come
+    # Conditions that have left view and are not mended, by what they became, such as "aborted".
+    became: dict[str, tuple[str, ...]] | None = None
+    mended: tuple[str, ...] = ()  # failed jobs of which a later run has finished
 
 
 class Window(Struct, frozen=True, gc=False):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from events.model.incident import Labels
 from events.model.times import local, zone_of
 
 CONSOLE = "stdout"  # the channel that is always there
@@ -52,13 +53,18 @@ def _moment(day: date, minutes: int, zone: str) -> float:
     return (midnight + timedelta(minutes=minutes)).timestamp()
 
 
-class Route(Struct, frozen=True, omit_defaults=True):
+class Route(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """Which alerts a channel takes, and where to. An empty filter takes all."""
 
     priorities: tuple[str, ...] = ()
     connections: tuple[str, ...] = ()  # patterns such as "prd*"
     categories: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
+    labels: Labels = {}  # whose values are patterns
+    pace: bool = False
+    after: float = 0
+    repeat_every: float = 0
+    mirror: Literal["pagerduty", "alertmanager"] | None = None  # it keeps the state of incidents
     to: str = ""  # such as "Slack", or "mail to basis@example.com"
     address: str = ""  # a digest, to notice a change
 
@@ -69,6 +75,7 @@ class ConnectionPolicy(Struct, frozen=True, rename="camel"):
     timezone: str | None = None  # overrides what the system says
     share_with_model: bool = True
     allow_tables: tuple[str, ...] | None = None  # upper-case patterns; None allows all
+    labels: Labels = {}
 
 
 class Policy(Struct, frozen=True, rename="camel"):
@@ -83,3 +90,10 @@ class Policy(Struct, frozen=True, rename="camel"):
     digest: int | None = None  # minutes after midnight
     connections: dict[str, ConnectionPolicy] = {}  # by lower-case id
     channels: dict[str, Route] = {}
+
+    def route(self, channel: str) -> Route:
+        """The two built-in channels have one too."""
+        return self.channels.get(channel) or (_PACED if channel == DESKTOP else _PLAIN)
+
+
+_PLAIN, _PACED = Route(), Route(pace=True)

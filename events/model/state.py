@@ -1,5 +1,7 @@
 """All that the events add up to. Only `events.apply` changes it."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from events.model import format1
@@ -7,13 +9,22 @@ from events.model.alert import Alert
 from events.model.caution import NO_CAUTION, Caution
 from events.model.errors import Fault
 from events.model.finding import Dismissal, Finding, PlannedRead
+from events.model.incident import Incident, Mention
 from events.model.policy import Policy
 from events.model.subjects import Subject
 from events.model.task import Document, Task
-from events.model.types import Assignment, Origin, Silence, SystemId, Terms
+from events.model.types import Assignment, Origin, ReportSigned, Silence, SystemId, Terms
 
 # Raise this once in a release that changes the state. `events.store.upgrade` reads the old one.
 STATE_VERSION = 2
+
+
+class Span(Struct, omit_defaults=True):
+    """How long a condition that is held was there."""
+
+    seen_at: float
+    gone_at: float | None = None
+    became: str = ""
 
 
 class Watch(Struct, omit_defaults=True, kw_only=True):
@@ -49,6 +60,7 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     check_count: int = 0
     tried_at: float | None = None
     fault: Fault | None = None  # of the last try
+    churn: int = 0  # as in `Checked`
 
     # Unreported findings move from `unjudged` to `dismissed` or `waiting` (for the threshold),
     # then to `held` (by a cooldown or silence), then into an alert.
@@ -56,11 +68,14 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     dismissed: dict[str, Dismissal] = {}
     waiting: dict[str, Finding] = {}
     held: dict[str, Finding] = {}
+    held_by: tuple[str, ...] = ()
+    held_spans: dict[str, Span] = {}
     unapplied: dict[str, str] = {}  # those that were due for judging and were not judged, and why
     partial: bool = False  # some came from a result that was cut
     met: bool = False  # the Agent found the instructions met
     notified_at: float | None = None
     notified: str = ""  # lastNotifiedFindings
+    has_orphans: bool = False  # reported conditions that are still to get their incidents
 
     @property
     def connection(self) -> str | None:
@@ -89,6 +104,13 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     def seen(self, finding: str) -> Finding | None:
         return self.conditions.get(finding) or self.occurrences.get(finding)
 
+    def has_cleared(self, finding: Finding) -> bool:
+        return finding.occurred is None and finding.id not in self.conditions
+
+    def reported_conditions(self) -> list[Finding]:
+        untold = {*self.unjudged, *self.dismissed, *self.waiting, *self.held}
+        return [finding for id, finding in self.conditions.items() if id not in untold]
+
 
 class Health(Struct, omit_defaults=True):
     """Something that is failing now. What is well has no entry."""
@@ -113,6 +135,28 @@ class Delivery(Struct, omit_defaults=True):
     @property
     def is_set_aside(self) -> bool:
         return bool(self.refusals or self.missing)
+
+
+class Repeats(Struct):
+    """The timer for one system's repeats on a paced channel."""
+
+    told_at: float  # of the last message about the system
+    sent: int = 0  # messages with repeats alone, since its last news
+
+
+class Pace(Struct, omit_defaults=True):
+    """What one paced channel was last sent."""
+
+    repeats: dict[str, Repeats] = {}  # by system
+    trouble_at: float = 0  # of the last message with a problem or a recovery of systems
+    troubled: tuple[str, ...] = ()
+
+
+class Mirrored(Struct, omit_defaults=True):
+    """An episode that a channel which keeps state has open."""
+
+    alert: Alert  # the last that told of it, cut down to this one
+    acknowledged: bool = False
 
 
 class Tally(Struct, omit_defaults=True):
@@ -154,6 +198,11 @@ class State(Struct, omit_defaults=True, kw_only=True):
     # Alerts that have reached nobody: those that a channel is or was owed, and the others.
     unheard: dict[str, Delivery] = {}
     unrouted: dict[str, Delivery] = {}
+    paces: dict[str, Pace] = {}  # by channel
+    mirrored: dict[str, dict[str, Mirrored]] = {}  # by channel, then the episode's key
+
+    incidents: dict[Subject, dict[str, Incident]] = {}  # by cause; with those that just resolved
+    signed: ReportSigned | None = None
 
     tokens_day: int = 0  # days since the epoch
     tokens: int = 0
@@ -171,6 +220,22 @@ class State(Struct, omit_defaults=True, kw_only=True):
     def watch(self, task: str | None) -> Watch | None:
         """A task that is on the watchlist, or was."""
         return self.tasks.get(task or "") or self.gone.get(task or "")
+
+    def incident(self, subject: Subject, cause: str) -> Incident | None:
+        of_subject = self.incidents.get(subject)
+        return of_subject.get(cause) if of_subject else None
+
+    def mentioned(self, alert: Alert, mention: Mention) -> Incident | None:
+        """None once it is forgotten."""
+        incident = self.incident(alert.subject, mention.episode.cause)
+        return incident if incident and incident.id == mention.episode.incident else None
+
+    def open_incidents(self, subject: Subject | None = None) -> Iterator[Incident]:
+        tables = self.incidents.values() if subject is None else [self.incidents.get(subject, {})]
+        for of_subject in tables:
+            for incident in of_subject.values():
+                if incident.is_open:
+                    yield incident
 
     def caution(self, connection: str) -> Caution:
         return self.cautions.get(connection, NO_CAUTION)

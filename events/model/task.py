@@ -9,9 +9,9 @@ from typing import Annotated, Any, get_args
 import msgspec
 from msgspec import Struct
 
-from events.model.alert import Priority
 from events.model.errors import BadInput
 from events.model.fields import Field
+from events.model.incident import Labels, Priority
 from events.model.values import as_text, quoted, refuse_doubles, respell
 
 Document = dict[str, Any]
@@ -117,6 +117,26 @@ class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
         Field(
             "text",
             "Why it is watched; shown in its alerts.",
+            spoken=False,
+            for_reminders=True,
+            cosmetic=True,
+        ),
+    ] = None
+    labels: Annotated[
+        Labels | None,
+        Field(
+            "labels",
+            'Channels choose alerts by these, such as "team=billing".',
+            flags="--label",
+            spoken=False,
+            for_reminders=True,
+        ),
+    ] = None
+    runbook: Annotated[
+        str | None,
+        Field(
+            "text",
+            "A URL or a line of advice, which goes out with its alerts.",
             spoken=False,
             for_reminders=True,
             cosmetic=True,

@@ -19,3 +19,8 @@ def one_line(text: str, limit: int = 500) -> str:
 def counted(count: int, noun: str) -> str:
     """The noun marks its plural: counted(2, "IDoc(s) in error") is "2 IDocs in error"."""
     return f"{count} {noun.replace('(s)', '' if count == 1 else 's')}"
+
+
+def with_system(title: str, connection: str | None) -> str:
+    system = (connection or "").upper()
+    return title if title.startswith(system) else f"{system}: {title}"

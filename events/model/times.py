@@ -13,6 +13,12 @@ from events.model.values import quoted
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 LONGEST = 3650 * DAY
 
+_WELL_KNOWN = (
+    *("UTC", "Europe/Berlin", "Europe/London", "Europe/Athens", "Asia/Kolkata"),
+    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
+    *("America/Halifax", "America/Anchorage", "Australia/Sydney", "Australia/Adelaide"),
+    "Pacific/Auckland",
+)
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("", "m", "min", "mins", "minute", "minutes"), MINUTE),
@@ -40,6 +46,11 @@ def interval(value: object) -> float:
     if (seconds := duration(value)) < 1:
         raise BadInput(f"{quoted(value)} is too short: the shortest interval is 1s.")
     return seconds
+
+
+def elapsed(since: float, until: float) -> float:
+    """To the millisecond, as the clock counts."""
+    return round(until - since, 3)
 
 
 def show_duration(seconds: float) -> str:
@@ -102,9 +113,47 @@ def iso(at: float) -> str:
 
 
 def show_time(at: float, zone: str, *, seconds: bool = False) -> str:
-    """A time for people, such as "2027-03-26 15:04 UTC+1"."""
+    """Such as "2027-03-26 15:04 UTC+1", which can be typed into a command again."""
     moment = local(at, zone)
+    return f"{_on_the_clock(moment, seconds)} {_offset_name(moment)}"
+
+
+def say_time(at: float, zone: str, *, seconds: bool = False) -> str:
+    """For a message, such as "2027-03-26 15:04 CET"."""
+    moment = local(at, zone)
+    name = local(at, _iana_name(zone, moment.year) or zone).tzname()
+    if not (name and name.isalpha()):
+        name = _offset_name(moment)
+    return f"{_on_the_clock(moment, seconds)} {name}"
+
+
+def zone_name(zone: str, at: float) -> str:
+    """What people call it: "Europe/Berlin", or else "UTC+8"."""
+    moment = local(at, zone)
+    return _iana_name(zone, moment.year) or _offset_name(moment)
+
+
+@lru_cache(maxsize=256)
+def _iana_name(zone: str, year: int) -> str | None:
+    """A well-known zone that agrees with a POSIX rule all through the year."""
+    if not zone.startswith("<"):
+        return zone
+    start = datetime(year, 1, 1, tzinfo=UTC).timestamp()
+    probes = [start + hours * HOUR for hours in range(0, 365 * 24, 12)]
+    for name in _WELL_KNOWN:
+        if all(local(at, name).utcoffset() == local(at, zone).utcoffset() for at in probes):
+            return name
+    return None
+
+
+def _on_the_clock(moment: datetime, seconds: bool) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}" if seconds else f"{moment:%Y-%m-%d %H:%M}"
+
+
+def _offset_name(moment: datetime) -> str:
     offset = round((moment.utcoffset() or timedelta()).total_seconds() / 60)
+    if not offset:
+        return "UTC"
     hours, minutes = divmod(abs(offset), 60)
-    suffix = f"{'-' if offset < 0 else '+'}{hours}{f':{minutes:02}' if minutes else ''}"
-    return f"{moment:%Y-%m-%d %H:%M{':%S' if seconds else ''}} UTC{suffix if offset else ''}"
+    name = f"UTC{'-' if offset < 0 else '+'}{hours}"
+    return f"{name}:{minutes:02}" if minutes else name

@@ -9,6 +9,7 @@ from events.model.alert import Alert, DeliveryOutcome
 from events.model.caution import Caution
 from events.model.errors import Fault
 from events.model.finding import Exchange, Finding, PlannedRead, Verdict
+from events.model.incident import Resolution
 from events.model.policy import Policy
 from events.model.subjects import Subject
 from events.model.task import Document, Task
@@ -16,6 +17,8 @@ from events.model.task import Document, Task
 Via = Literal["cli", "http", "mcp", "ask", "apply", "file", "service"]
 Ending = Literal["reminded", "done", "expired", "max-checks"]
 HoldReason = Literal["cooldown", "silenced"]
+# What a paced channel lets an alert wait for, beyond the seconds in which a message gathers.
+Wait = Literal["repeat", "acknowledged", "silence", "other-systems"]
 
 
 class Origin(Struct, frozen=True):
@@ -83,6 +86,7 @@ class Terms(Struct, frozen=True):
     alive_every: float  # a running service leaves no longer gap in the log
     # For which an alert that no channel takes waits for one. With 0, no alert is kept track of.
     owed_for: float = 0
+    incidents: bool = False  # there are any
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
@@ -214,6 +218,9 @@ class Checked(Event, frozen=True, tag="checked"):
     value: int | None = None
     note: str = ""
     awaited: int | None = None
+    became: dict[str, tuple[str, ...]] = {}  # as in `Reading`, of those that cleared
+    mended: tuple[str, ...] = ()
+    churn: int = 0  # checks in a row in which a query's rows were replaced by others
 
 
 class CheckFailed(Event, frozen=True, tag="check-failed"):
@@ -242,11 +249,60 @@ class FindingsHeld(Event, frozen=True, tag="findings-held"):
     task: str
     findings: tuple[str, ...]
     reason: HoldReason
+    by: str = ""  # in words, such as: the cooldown of 30m
 
 
 class AlertRaised(Event, frozen=True, tag="alert-raised"):
     alert: Alert
     channels: tuple[str, ...]
+
+
+class NoticeRaised(Event, frozen=True, tag="notice-raised"):
+    notice: Alert
+    channel: str
+
+
+class IncidentsInherited(Event, frozen=True, tag="incidents-inherited"):
+    """What was reported before, and is still there, opens incidents. Nobody is told."""
+
+    untold: Alert
+
+
+class IncidentEvent(Event, frozen=True):
+    incident: str
+    subject: Subject
+    cause: str
+
+
+class IncidentAcknowledged(IncidentEvent, frozen=True, tag="incident-acknowledged"):
+    origin: Origin
+    note: str = ""
+
+
+class IncidentClear(IncidentEvent, frozen=True, tag="incident-clear"):
+    """Nothing of it is left, or something is again, while it may not resolve."""
+
+    clear: bool
+
+
+class IncidentResolved(IncidentEvent, frozen=True, tag="incident-resolved"):
+    how: Resolution
+    origin: Origin = SERVICE
+    note: str = ""
+
+
+class IncidentsForgotten(Event, frozen=True, tag="incidents-forgotten"):
+    """Those that can no longer be reopened leave the state."""
+
+    resolved_by: float
+
+
+class ReportSigned(Event, frozen=True, tag="report-signed"):
+    head: str  # of the log that the report was made from
+    position: int
+    until: float  # it tells what happened up to then
+    origin: Origin
+    note: str = ""
 
 
 class DeliveryTried(Event, frozen=True, tag="delivery-tried"):
@@ -257,6 +313,14 @@ class DeliveryTried(Event, frozen=True, tag="delivery-tried"):
     still_owed: bool = False  # format 1 does not say: there, only "failed" is
     reached: tuple[str, ...] = ()  # recipients, of a partial one
     missing: tuple[str, ...] = ()
+    # On a paced channel: the message, and its other alerts unless it changed nothing for them.
+    message: str = ""
+    along: tuple[str, ...] = ()
+    waited: dict[Wait, tuple[str, ...]] = {}
+
+    @property
+    def alerts(self) -> tuple[str, ...]:
+        return (self.alert, *self.along)
 
     @property
     def settles(self) -> bool:
@@ -341,6 +405,13 @@ AnyEvent = (
     | Judged
     | FindingsHeld
     | AlertRaised
+    | NoticeRaised
+    | IncidentsInherited
+    | IncidentAcknowledged
+    | IncidentClear
+    | IncidentResolved
+    | IncidentsForgotten
+    | ReportSigned
     | DeliveryTried
     | Rerouted
     | Routed

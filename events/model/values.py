@@ -12,6 +12,8 @@ from events.model.errors import BadInput, suggest
 from events.model.text import one_line
 
 MAX_TEXT = 20_000
+MAX_LABEL = 200
+MAX_LABELS = 20
 
 
 def quoted(value: object) -> str:
@@ -104,3 +106,32 @@ def one_of(choices: tuple[str, ...]) -> Callable[[Any], str]:
         return choices[choices.index(word)]  # one string for all tasks
 
     return choose
+
+
+def as_labels(value: Any) -> dict[str, str]:
+    """From a table, or from text such as "team=billing, site=ulm"."""
+    pairs = value.items() if isinstance(value, dict) else _pairs(value)
+    labels: dict[str, str] = {}
+    for typed, text in pairs:
+        name = typed.strip().lower()
+        if not re.fullmatch(r"[a-z][a-z0-9_.-]{0,63}", name):
+            raise BadInput(f"{quoted(typed)} is no name for a label. Use letters, digits, - and _.")
+        if name in labels:
+            raise BadInput(f"the label {name} is given twice. Keep one.")
+        labels[name] = as_name(str(text).lower() if isinstance(text, bool) else text)
+        if not 0 < len(labels[name]) <= MAX_LABEL:
+            raise BadInput(f"the label {name} needs a value of up to {MAX_LABEL} characters.")
+    if len(labels) > MAX_LABELS:
+        raise BadInput(f"there are more than {MAX_LABELS} labels.")
+    return labels
+
+
+def _pairs(value: Any) -> list[tuple[str, str]]:
+    pairs = []
+    for entry in ",".join(as_texts(value)).split(","):
+        name, equals, text = entry.partition("=")
+        if equals:
+            pairs.append((name, text))
+        elif entry.strip():
+            raise BadInput(f"{quoted(entry)} is no label. Write it like team=billing.")
+    return pairs

@@ -10,7 +10,7 @@ from events.model.state import State
 from events.model.subjects import Subject
 from events.model.times import iso, show_duration, show_time
 from events.model.types import Silence
-from events.rules import blocks, handover
+from events.rules import blocks, handover, pacing
 from events.rules.zones import display_zone, system_zone
 
 # The first that applies is the system's state.
@@ -31,12 +31,14 @@ class ConnectionStatus(TypedDict):
     error: Notice[str | None]
     lastSuccessAt: Open[str | None]
     zone: Open[str | None]
+    openIncidents: NotRequired[Open[int]]
     logonInDoubt: NotRequired[Open[bool]]
 
 
 class ChannelStatus(TypedDict):
     name: Open[str]
     pending: Open[int]
+    waiting: NotRequired[Open[int]]  # repeats, for their turn
 
 
 class ModelStatus(TypedDict):
@@ -74,6 +76,7 @@ class Status(TypedDict):
     silences: Open[list[SilenceJson]]
     problems: Open[list[Problem]]
     logPosition: Open[int]
+    openIncidents: NotRequired[Open[int]]  # absent only in a replay of format 1
     alertsWithNoChannel: NotRequired[Open[int]]
 
 
@@ -93,12 +96,17 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         "enabledTasks": sum(watch.enabled for watch in watches),
         "findingsHeld": sum(len(watch.held) for watch in watches),
         "connections": connections,
-        "channels": [_channel(state, name) for name in policy.channels or [DESKTOP]],
+        "channels": [_channel(state, name, now) for name in policy.channels or [DESKTOP]],
         "model": _model(state, now),
         "silences": [silence_json(s) for s in state.silences.values() if now < s.until],
         "problems": _problems(state),
         "logPosition": state.position,
     }
+    if state.terms.incidents:
+        still_open = Counter(incident.connection for incident in state.open_incidents())
+        result["openIncidents"] = still_open.total()
+        for system in connections:
+            system["openIncidents"] = still_open[system["id"]]
     unheard = handover.waiting_for_a_channel(state, now)
     if unheard:
         result["alertsWithNoChannel"] = unheard
@@ -172,8 +180,12 @@ def _why_paused(state: State, connections: list[ConnectionStatus], now: float) -
     return ", ".join(f"{id.upper()} {word.replace('-', ' ')}" for id, word in watched.items())
 
 
-def _channel(state: State, name: str) -> ChannelStatus:
-    return {"name": name, "pending": len(state.pending.get(name, ()))}
+def _channel(state: State, name: str, now: float) -> ChannelStatus:
+    result: ChannelStatus = {"name": name, "pending": len(pacing.overdue(state, name, now))}
+    waiting = len(state.pending.get(name, ())) - result["pending"]
+    if waiting:
+        result["waiting"] = waiting
+    return result
 
 
 def _model(state: State, now: float) -> ModelStatus | None:

@@ -12,6 +12,7 @@ from events.model.text import counted
 from events.model.times import iso
 from events.rules import blocks, findings
 from events.rules.merge import declined_lately
+from events.rules.wording import CHURN, KEYS_HINT
 
 # The first that applies is the task's state.
 _STATES: dict[blocks.Cause, str] = {
@@ -137,6 +138,8 @@ def listed_task(state: State, watch: Watch, now: float) -> ListedTask:
 
 def _warnings(state: State, watch: Watch, now: float) -> list[str]:
     warnings = list(without_effect(watch.document).values())
+    if watch.churn >= CHURN:
+        warnings.append(KEYS_HINT.format(watch.id))
     declined = declined_lately(state, now).get(watch.id)
     if declined:
         warnings.append(declined.removeprefix(f"Task {watch.id}: "))

@@ -6,7 +6,7 @@ from events.model import subjects
 from events.model.caution import Caution
 from events.model.state import State
 from events.model.times import DAY
-from events.model.types import CautionChanged, Event, Origin, Recovered, Resumed
+from events.model.types import CautionChanged, Event, Origin, Resumed
 from events.rules import health
 
 
@@ -31,7 +31,7 @@ def review(state: State, connection: str, now: float) -> list[Event]:
         subject = subjects.part(connection, part)
         if now > bar.until + DAY:
             if subject in state.health:
-                events.append(Recovered(now, subject))
+                events += health.forget(state, subject, now)
             continue
         kept[part] = bar
         if bar.until > now or bar.failures >= health.STRIKES:

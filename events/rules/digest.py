@@ -1,18 +1,21 @@
 """The daily digest, which goes out even when all is well."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from events.model import subjects
+from events.model.incident import Incident
 from events.model.policy import ActiveHours
 from events.model.state import State, Tally
-from events.model.text import counted, one_line
-from events.model.times import show_time
+from events.model.text import counted, one_line, with_system
+from events.model.times import say_time, show_duration
 from events.model.types import Event
-from events.rules.alerts import raise_alert
+from events.rules import incidents
+from events.rules.alerts import make_alert, raised
 from events.rules.zones import display_zone
 
 UNCHECKED_SHOWN = 5
+OPEN_SHOWN = 15
 
 
 @dataclass
@@ -40,11 +43,14 @@ def digest(state: State, head: str, now: float) -> list[Event]:
     if due is None or now < due:
         return []
     systems = _by_system(state)
-    lines = [f"Since {show_time(state.digest_at, display_zone(state))}"]
+    still_open = incidents.worst_first(state, state.open_incidents())
+    lines = _open_lines(still_open, now)
+    lines.append(f"Since {say_time(state.digest_at, display_zone(state))}")
     all_checked = not systems[None].unchecked
+    open_by_system = Counter(incident.connection for incident in still_open)
     for id in state.policy.connections:
         tally = state.tallies.get(id, Tally())
-        lines.append(_summary(id, systems[id], tally))
+        lines.append(_summary(id, systems[id], tally, open_by_system[id]))
         lines += _unchecked_lines(systems[id])
         if not _was_all_checked(systems[id], tally):
             all_checked = False
@@ -52,8 +58,11 @@ def digest(state: State, head: str, now: float) -> list[Event]:
     lines.append(f"Log head: {head}")
 
     found = sum(tally.found for tally in state.tallies.values())
-    title = f"Daily digest: {found} found, {'all' if all_checked else 'not all'} could be checked"
-    alert = raise_alert(
+    figures = [f"{found} found", f"{'all' if all_checked else 'not all'} could be checked"]
+    if still_open:
+        figures.insert(0, counted(len(still_open), "incident(s) open"))
+    title = f"Daily digest: {', '.join(figures)}"
+    alert = make_alert(
         state,
         now,
         "digest",
@@ -63,7 +72,19 @@ def digest(state: State, head: str, now: float) -> list[Event]:
         priority="low",
         occasion=(state.digest_at, due),
     )
-    return [alert]
+    return [raised(state, alert)]
+
+
+def _open_lines(still_open: list[Incident], now: float) -> list[str]:
+    lines = []
+    for incident in still_open[:OPEN_SHOWN]:
+        title = with_system(incident.title, incident.connection)
+        age = show_duration(max(now - incident.opened_at, 0))
+        taken = f"{incident.acknowledged.by} has it" if incident.acknowledged else "nobody has it"
+        lines.append(one_line(f"- {title} ({incident.id}, open for {age}, {taken})"))
+    if len(still_open) > OPEN_SHOWN:
+        lines.append(f"- and {len(still_open) - OPEN_SHOWN} more")
+    return lines
 
 
 def _by_system(state: State) -> dict[str | None, _System]:
@@ -86,9 +107,11 @@ def _by_system(state: State) -> dict[str | None, _System]:
     return systems
 
 
-def _summary(id: str, system: _System, tally: Tally) -> str:
+def _summary(id: str, system: _System, tally: Tally, still_open: int) -> str:
+    lead = f"{still_open} open, " if still_open else ""
     return (
-        f"{id.upper()}: {counted(system.tasks, 'task(s)')}, {counted(tally.checked, 'check(s)')},"
+        f"{id.upper()}: {lead}{counted(system.tasks, 'task(s)')},"
+        f" {counted(tally.checked, 'check(s)')},"
         f" {tally.found} found, {system.held} held, {tally.dismissed} dismissed,"
         f" {tally.failed} could not be checked"
     )

@@ -1,5 +1,6 @@
 """A task's document: completing it from the settings, validating it, and storing it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from events.model.errors import BadInput, Question, suggest
@@ -19,7 +20,7 @@ from events.model.task import (
 )
 from events.model.times import from_wall_clock, iso
 from events.model.types import Carried, Event, Origin, TaskAdded, TaskEdited
-from events.rules import findings
+from events.rules import findings, incidents
 from events.rules.zones import zone_for
 
 
@@ -78,7 +79,7 @@ def _require_system(state: State, task: Task) -> None:
 
 def store(
     state: State, written: Document, origin: Origin, now: float, carried: Carried | None = None
-) -> list[Event]:
+) -> Iterator[Event]:
     """Add the task, or replace the one with its id."""
     document = complete(state, tidy(written))
     watch = state.tasks.get(document["id"])
@@ -89,38 +90,41 @@ def store(
 
 def _replace(
     state: State, watch: Watch, document: Document, origin: Origin, now: float
-) -> list[Event]:
+) -> Iterator[Event]:
     for key in PROVENANCE:
         if key in watch.document:
             document.setdefault(key, watch.document[key])
     if watch.document == document:
-        return []
+        return
     moved = _has_moved(watch, document)
     switched_on = not watch.enabled and document.get("enabled") is not False
-    edited = TaskEdited(now, watch.id, document, origin, understand(document), moved or switched_on)
     if moved:
-        return [*findings.flush(state, watch, now), edited]
-    return [edited]
+        yield from _leave_its_system(state, watch, origin, now)
+    yield TaskEdited(now, watch.id, document, origin, understand(document), moved or switched_on)
+
+
+def _leave_its_system(state: State, watch: Watch, origin: Origin, now: float) -> Iterator[Event]:
+    yield from findings.flush(state, watch, now)
+    yield from incidents.unwatch(state, watch, origin, now)
 
 
 def _add(
     state: State, document: Document, origin: Origin, now: float, carried: Carried | None
-) -> list[Event]:
+) -> Iterator[Event]:
     if len(state.tasks) >= MAX_TASKS:
         raise BadInput(f"The watchlist is full: it holds {MAX_TASKS:,} tasks.")
     id = document["id"]
     document.setdefault("addedAt", iso(now))
     document.setdefault("addedBy", origin.by)
-    events: list[Event] = []
     number = len(state.numbers)
     gone = state.gone.get(id)
     if gone:
         number = gone.number
         carried = None
         if _has_moved(gone, document):
-            events = findings.flush(state, gone, now)
+            yield from _leave_its_system(state, gone, origin, now)
     task = understand(document)
-    return [*events, TaskAdded(now, id, number, document, origin, carried, task, begins=True)]
+    yield TaskAdded(now, id, number, document, origin, carried, task, begins=True)
 
 
 def _has_moved(watch: Watch, document: Document) -> bool:

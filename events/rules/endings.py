@@ -2,12 +2,11 @@
 
 from events.model.state import State, Watch
 from events.model.task import Task
-from events.model.text import counted
-from events.model.times import show_duration, show_time
+from events.model.text import counted, one_line
+from events.model.times import say_time, show_duration
 from events.model.types import Ending, Event
 from events.rules import findings
-from events.rules.alerts import raise_alert
-from events.rules.wording import heading
+from events.rules.alerts import make_alert, raised
 from events.rules.zones import display_zone
 
 LATE = 5.0  # seconds after which a reminder says that it is late
@@ -17,15 +16,18 @@ def remind(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     due = now if task.start_at is None else task.start_at
     if now < due:
         return []
-    when = show_time(due, display_zone(state, watch.connection))
+    when = say_time(due, display_zone(state, watch.connection))
     title = f"Reminder: {watch.name}"
     if now - due > LATE:
         title = f"Reminder (late): {watch.name}"
         when = f"This is late by {show_duration(now - due)}: it was due at {when}."
-    body = "\n".join(line for line in (watch.name, task.reason, when) if line)
+    lines = [task.reason, when]
+    if watch.name not in one_line(title, 200):
+        lines.insert(0, watch.name)
+    body = "\n".join(filter(None, lines))
     occasion = (watch.name, task.start_at or watch.watched_from, watch.endings)
-    alert = raise_alert(state, now, "reminder", title, body, watch=watch, occasion=occasion)
-    return [alert, findings.ended(watch, "reminded", now)]
+    alert = make_alert(state, now, "reminder", title, body, watch=watch, occasion=occasion)
+    return [raised(state, alert), *findings.ended(state, watch, "reminded", now)]
 
 
 def end(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
@@ -33,7 +35,7 @@ def end(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     ending: Ending
     if task.expires_at is not None and now >= task.expires_at:
         ending = "expired"
-        why = f"it expired at {show_time(task.expires_at, display_zone(state, watch.connection))}"
+        why = f"it expired at {say_time(task.expires_at, display_zone(state, watch.connection))}"
     elif task.max_checks is not None and watch.check_count >= task.max_checks:
         ending = "max-checks"
         why = f"it has had its {counted(task.max_checks, 'check(s)')} (maxChecks)"
@@ -43,10 +45,11 @@ def end(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     else:
         return []
     title = f"Task ended: {watch.name}"
-    body = f"{heading(watch)}\nThis is no longer watched: {why}."
+    body = f"This is no longer watched: {why}."
     occasion = (why, watch.watched_from, watch.endings)
-    done = raise_alert(state, now, "done", title, body, watch=watch, occasion=occasion)
-    return [*findings.flush(state, watch, now), done, findings.ended(watch, ending, now)]
+    done = make_alert(state, now, "done", title, body, watch=watch, occasion=occasion)
+    held = findings.flush(state, watch, now)
+    return [*held, raised(state, done), *findings.ended(state, watch, ending, now)]
 
 
 def _has_told_all(watch: Watch) -> bool:

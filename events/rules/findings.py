@@ -2,19 +2,23 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from events.model.finding import Finding
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
-from events.model.times import MINUTE
+from events.model.times import MINUTE, show_duration
 from events.model.types import AlertRaised, Ending, Event, FindingsHeld, HoldReason, TaskEnded
-from events.rules.alerts import raise_alert
-from events.rules.wording import findings_body, findings_title
+from events.rules import episodes, incidents
+from events.rules.alerts import make_alert, raised
+from events.rules.wording import findings_body, findings_title, standing
 
 
 class Hold(NamedTuple):
     reason: HoldReason
     until: float
+    by: str  # in words
 
 
 def count(watch: Watch) -> int:
@@ -32,11 +36,12 @@ def hold(state: State, watch: Watch, task: Task, now: float) -> Hold | None:
     """Why this task may not alert now, and until when."""
     silence = state.silence(watch.connection, watch.id, now)
     if silence:
-        return Hold("silenced", silence.until)
+        return Hold("silenced", silence.until, f'the silence {silence.id}, "{silence.reason}"')
     if watch.notified_at is not None and task.cooldown_minutes:
         end = round(watch.notified_at + task.cooldown_minutes * MINUTE, 3)
         if now < end:
-            return Hold("cooldown", end)
+            length = show_duration(task.cooldown_minutes * MINUTE)
+            return Hold("cooldown", end, f"the cooldown of {length}")
     return None
 
 
@@ -48,10 +53,13 @@ def settle(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
     if not (qualified or watch.held):
         return []
     holding = hold(state, watch, task, now)
+    due = (*watch.held.values(), *qualified.values())
     if holding is None:
-        return _report(state, watch, task, (*watch.held.values(), *qualified.values()), now)
+        return _report(state, watch, task, due, now)
+    if holding.reason == "cooldown" and episodes.has_returned(state, watch, due, now):
+        return _report(state, watch, task, due, now)
     if qualified:
-        return [FindingsHeld(now, watch.id, tuple(qualified), holding.reason)]
+        return [FindingsHeld(now, watch.id, tuple(qualified), holding.reason, holding.by)]
     return []
 
 
@@ -69,8 +77,10 @@ def flush(state: State, watch: Watch, now: float) -> list[Event]:
     return [_alert(state, watch, tuple(unreported.values()), notes, now)]
 
 
-def ended(watch: Watch, why: Ending, now: float) -> TaskEnded:
-    return TaskEnded(now, watch.id, why, watch.endings + 1)
+def ended(state: State, watch: Watch, why: Ending, now: float) -> list[Event]:
+    """The incidents of its findings stay open."""
+    problems = incidents.end_problems_of(state, watch.id, now)
+    return [*problems, TaskEnded(now, watch.id, why, watch.endings + 1)]
 
 
 def _qualified(watch: Watch, task: Task) -> dict[str, Finding]:
@@ -86,7 +96,7 @@ def _report(
     if not _is_done(watch, task, findings):
         return [_alert(state, watch, findings, [], now)]
     notes = ["This task is done, and has left the watchlist."]
-    return [_alert(state, watch, findings, notes, now), ended(watch, "done", now)]
+    return [_alert(state, watch, findings, notes, now), *ended(state, watch, "done", now)]
 
 
 def _is_done(watch: Watch, task: Task, findings: tuple[Finding, ...]) -> bool:
@@ -101,7 +111,8 @@ def _alert(
     state: State, watch: Watch, findings: tuple[Finding, ...], notes: list[str], now: float
 ) -> AlertRaised:
     if watch.held:
-        notes = [f"A cooldown or silence held {counted(len(watch.held), 'finding(s)')}.", *notes]
+        by = " and ".join(watch.held_by) or "a cooldown or silence"
+        notes = [f"Held by {by}: {counted(len(watch.held), 'finding(s)')}.", *notes]
     title = findings_title(watch, findings)
     body = findings_body(state, watch, findings, notes)
     occasion = None
@@ -109,6 +120,13 @@ def _alert(
     if all(finding.occurred is not None for finding in findings):
         ids = sorted(finding.id for finding in findings)
         occasion = (watch.connection, watch.watched_from, watch.notified_at, ids)
-    return raise_alert(
+    alert = make_alert(
         state, now, "finding", title, body, watch=watch, findings=findings, occasion=occasion
     )
+    mentions = episodes.of_findings(state, watch, alert)
+    known = state.mentioned(alert, mentions[0]) if len(mentions) == 1 else None
+    if known:
+        alert = replace(
+            alert, body=f"{alert.body}\n{standing(known, mentions[0], alert.zone, now)}"
+        )
+    return raised(state, replace(alert, mentions=mentions))

@@ -6,8 +6,9 @@ from events.model import subjects
 from events.model.alert import Alert
 from events.model.policy import CONSOLE, DESKTOP, Policy
 from events.model.state import State
-from events.model.types import Event, Recovered, Rerouted, Routed
-from events.rules.alerts import channels_for
+from events.model.types import Event, Rerouted, Routed
+from events.rules import health
+from events.rules.routing import channels_for, escalates_to
 
 
 def unheard(state: State, now: float) -> list[Alert]:
@@ -22,7 +23,8 @@ def unheard(state: State, now: float) -> list[Alert]:
 
 def waiting_for_a_channel(state: State, now: float) -> int:
     queues = [pending for name, pending in state.pending.items() if name != CONSOLE]
-    return sum(not any(alert.id in queue for queue in queues) for alert in unheard(state, now))
+    unowed = [a for a in unheard(state, now) if not any(a.id in queue for queue in queues)]
+    return sum(not escalates_to(state, alert) for alert in unowed)
 
 
 def hand_over(state: State, policy: Policy, now: float) -> list[Event]:
@@ -41,7 +43,7 @@ def hand_over(state: State, policy: Policy, now: float) -> list[Event]:
     for subject in state.health:
         failing = subjects.about(subject).channel
         if failing and failing not in staying:
-            events.append(Recovered(now, subject))
+            events += health.forget(state, subject, now)
     return events
 
 
@@ -56,8 +58,12 @@ def _from_removed_channels(
         for id, delivery in pending.items():
             if id in takers:
                 to = takers[id]
+            elif delivery.alert.notice:  # any other channel gets its own
+                to = ()
             else:  # somebody has it, so only a successor gets it
-                to = tuple(name for name in channels_for(policy, delivery.alert) if name in added)
+                to = tuple(
+                    name for name in channels_for(state, policy, delivery.alert) if name in added
+                )
             events.append(Rerouted(now, id, channel, to))
     return events
 
@@ -75,7 +81,11 @@ def _already_there(
             continue
         for id, delivery in state.pending.get(channel, {}).items():
             is_settled = id not in unheard and id not in state.pending.get(other, ())
-            if is_settled and other in channels_for(state.policy, delivery.alert):
+            if (
+                is_settled
+                and not delivery.alert.notice
+                and other in channels_for(state, state.policy, delivery.alert)
+            ):
                 events.append(Rerouted(now, id, channel, ()))
     return events
 
@@ -83,7 +93,7 @@ def _already_there(
 def _takers(state: State, policy: Policy, alert: Alert) -> tuple[str, ...]:
     """The channels that are to be owed an alert that nobody has, and are not yet."""
     owed = [name for name in policy.channels if alert.id in state.pending.get(name, ())]
-    takers = tuple(name for name in channels_for(policy, alert) if name not in owed)
+    takers = tuple(name for name in channels_for(state, policy, alert) if name not in owed)
     if takers or owed:
         return takers
     if alert.id not in state.unheard or not policy.channels:

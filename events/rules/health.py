@@ -1,14 +1,19 @@
 """Rules 5 to 7: counting failures, saying so, pausing and recovering."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from events.model import subjects
+from events.model.alert import Alert, AlertKind
 from events.model.errors import BadInput, Fault, suggest
+from events.model.incident import PROBLEM
 from events.model.state import Health, State
 from events.model.subjects import Subject
 from events.model.text import counted
-from events.model.times import DAY, show_duration, show_time
+from events.model.times import DAY, say_time, show_duration
 from events.model.types import (
     AlertRaised,
     AutoPaused,
@@ -22,8 +27,8 @@ from events.model.types import (
     Recovered,
     Resumed,
 )
-from events.rules.alerts import raise_alert
-from events.rules.wording import heading
+from events.rules import episodes, incidents
+from events.rules.alerts import make_alert, raised
 from events.rules.zones import display_zone
 
 STRIKES = 3
@@ -54,6 +59,25 @@ _TITLES = {
     "part": _Titles("{} is failing", "{} works again"),
     "file": _Titles("{} cannot be used", "{} is in use again"),
 }
+_OF_A_SYSTEM = {
+    "unreachable": "{} is unreachable",
+    "timeout": "{} does not answer",
+    "logon-refused": "{} refused the logon",
+}
+# What to do next, by the kind of subject. Each may hold {} for its name.
+_NEXT = {
+    "connection": "see whether SAP is up and can be reached from here, then run: heartbeat doctor",
+    "task": "try it, and correct the task or the user's rights: heartbeat trigger {}",
+    "model": "check its address and key: heartbeat doctor",
+    "budget": "wait for the next day (UTC), or raise modelTokensPerDay in heartbeat.toml.",
+    "channel": "check its address, and that the receiver is up: heartbeat doctor --send",
+    "recipient": "correct this one in the channel's address, or take it out.",
+    "invalid": "correct it: heartbeat edit {}",
+    "cut": "narrow the task with a filter: heartbeat edit {}",
+    "dumps": "check the user's rights: heartbeat doctor",
+    "part": "see what it needs: heartbeat doctor",
+    "file": "correct the file. It is read again as soon as it is saved.",
+}
 
 
 def fail(state: State, failure: Beat | CheckFailed | Failed) -> Iterator[Event]:
@@ -75,9 +99,10 @@ def fail(state: State, failure: Beat | CheckFailed | Failed) -> Iterator[Event]:
 
 
 def _refused_logon(state: State, connection: str, health: Health, now: float) -> list[Event]:
-    body = f"Nothing on {connection.upper()} is being checked.\n{health.fault.message}"
-    subject = subjects.connection(connection)
-    alert = announce(state, subject, "problem", body, now, "{} refused the logon")
+    body = f"{health.fault.message}\nNothing there is being checked."
+    if "heartbeat resume" not in body:
+        body += f"\nNext: correct the password, then run: heartbeat resume {connection}"
+    alert = announce(state, subjects.connection(connection), "problem", body, now, is_worse=True)
     return [LogonBlocked(now, connection), alert]
 
 
@@ -113,12 +138,17 @@ def recover(state: State, subject: Subject, now: float) -> list[Event]:
     if health is None:
         return []
     if not (health.told and _TITLES[subjects.about(subject).kind].recovery):
-        return [Recovered(now, subject)]
+        return forget(state, subject, now)
     body = (
         f"The trouble began at {_since(state, subject, health)} and lasted"
         f" {show_duration(max(now - health.since, 0))}. The last error: {health.fault.message}"
     )
-    return [announce(state, subject, "recovery", body, now), Recovered(now, subject)]
+    return [announce(state, subject, "recovery", body, now), *forget(state, subject, now)]
+
+
+def forget(state: State, subject: Subject, now: float) -> list[Event]:
+    """It is failing no longer, or no longer matters. Only channels that keep state are told."""
+    return [*incidents.end_problem(state, subject, "recovered", now), Recovered(now, subject)]
 
 
 def flag(state: State, subject: Subject, fault: Fault | None, now: float) -> list[Event]:
@@ -151,16 +181,37 @@ def announce(
     body: str,
     now: float,
     title: str = "",
+    *,
+    is_worse: bool = False,
 ) -> AlertRaised:
     """`title` may hold {} for the subject's name."""
+    detail = body.partition("\n")[0]
+    if kind == "recovery":
+        title = _TITLES[subjects.about(subject).kind].recovery
+        alert = _about(state, subject, "recovery", title, body, now)
+        ended = state.incident(subject, PROBLEM)
+        mentions = (ended.mention,) if ended and ended.is_open else ()
+        return raised(state, replace(alert, mentions=mentions))
+    alert = problem(state, subject, now, title, body)
+    mention = episodes.of_problem(state, alert, detail, is_worse=is_worse)
+    return raised(state, replace(alert, mentions=(mention,)))
+
+
+def problem(state: State, subject: Subject, now: float, title: str = "", body: str = "") -> Alert:
+    about = subjects.about(subject)
+    if not title and about.kind == "connection":
+        title = _OF_A_SYSTEM.get(state.health[subject].fault.kind, "")
+    if not re.search(r": heartbeat \w", body):  # else it has said what to do
+        body += f"\nNext: {_NEXT[about.kind].format(about.name)}"
+    return _about(state, subject, "problem", title or _TITLES[about.kind].problem, body, now)
+
+
+def _about(
+    state: State, subject: Subject, kind: AlertKind, title: str, body: str, now: float
+) -> Alert:
     about = subjects.about(subject)
     watch = state.tasks.get(about.task or "")
-    if not title:
-        titles = _TITLES[about.kind]
-        title = titles.recovery if kind == "recovery" else titles.problem
-    if watch:
-        body = f"{heading(watch)} (task {watch.id})\n{body}"
-    return raise_alert(
+    return make_alert(
         state,
         now,
         kind,
@@ -184,7 +235,7 @@ def _name(about: subjects.About) -> str:
 
 
 def _since(state: State, subject: Subject, health: Health) -> str:
-    return show_time(health.since, display_zone(state, subjects.about(subject).connection))
+    return say_time(health.since, display_zone(state, subjects.about(subject).connection))
 
 
 def is_blocked(state: State, connection: str) -> bool:

@@ -2,13 +2,13 @@
 
 from events.model import subjects
 from events.model.errors import Fault
-from events.model.finding import LOOK_BACK, Finding, Reading, Window
+from events.model.finding import LOOK_BACK, NO_LONGER_WATCHED, Finding, Reading, Window
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.types import Checked, Event
 from events.rules import health, identity
 
-_CUT = "SAP has more results than one check reads, so some may go unseen. Narrow the task."
+_CUT = "SAP has more results than one check reads, so some may go unseen."
 
 
 def window(watch: Watch, task: Task, now: float) -> Window:
@@ -36,7 +36,7 @@ def observe(
         appeared, changed, cleared = _compare(watch, findings, reading.cut)
     else:
         appeared, changed, cleared = (), (), ()
-    if not (appeared or changed or cleared) and _is_steady(watch, reading):
+    if not (appeared or changed or cleared or reading.mended) and _is_steady(watch, reading):
         return None
     return Checked(
         now,
@@ -49,6 +49,28 @@ def observe(
         reading.value,
         reading.note,
         reading.awaited,
+        became=_became(watch, reading, cleared),
+        mended=reading.mended,
+        churn=watch.churn + 1 if appeared and cleared and _lacks_keys(watch, task) else 0,
+    )
+
+
+def _became(watch: Watch, reading: Reading, cleared: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    if not cleared:
+        return {}
+    if watch.widened:  # it is no longer asked for, which says nothing of it
+        return {NO_LONGER_WATCHED: cleared}
+    gone = set(cleared)
+    fates = {}
+    for became, ids in (reading.became or {}).items():
+        if not gone.isdisjoint(ids):  # or it is still there, under another id
+            fates[became] = tuple(id for id in ids if id in gone)
+    return fates
+
+
+def _lacks_keys(watch: Watch, task: Task) -> bool:
+    return watch.assignment.type == "query" and not any(
+        key.lower() == "keys" for key in task.check or ()
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from events.model.alert import Attempt
+from events.model.alert import RANKS, Attempt
 from events.model.policy import CONSOLE
 from events.model.state import Delivery
 from events.model.times import MINUTE
@@ -12,8 +12,6 @@ LONGEST_BACKOFF_FOR_RECIPIENTS = 15 * MINUTE  # mail servers block who keeps try
 LONGEST_RETRY_AFTER = 60 * MINUTE
 SUSPECT_AFTER = 3  # attempts at one alert, after which it may itself be to blame
 PLAINER_AFTER = 30.0  # seconds of refusals, where no other alert shows that the channel works
-
-_RANKS = {"high": 0, "medium": 1, "low": 2}
 
 Pending = dict[str, Delivery]
 
@@ -26,7 +24,7 @@ def in_order(channel: str, pending: Pending) -> list[str]:
     of_subject: dict[str, int] = {}
     for id, delivery in reversed(pending.items()):
         alert = delivery.alert
-        rank = _RANKS[alert.priority]
+        rank = RANKS[alert.priority]
         ranks[id] = of_subject[alert.subject] = min(rank, of_subject.get(alert.subject, rank))
     return sorted(pending, key=ranks.__getitem__)
 

@@ -7,12 +7,12 @@ from events.model.errors import Fault
 from events.model.finding import Verdict
 from events.model.state import State, Watch
 from events.model.task import Task
-from events.model.types import Event, Recovered
-from events.rules import blocks, endings, findings, health, verdicts
+from events.model.types import Event
+from events.rules import blocks, endings, findings, health, inheritance, resolutions, verdicts
 
 
 class Step(NamedTuple):
-    kind: Literal["remind", "judge", "ask-model", "report", "end"]
+    kind: Literal["remind", "judge", "ask-model", "inherit", "report", "resolve", "end"]
     events: list[Event]
 
 
@@ -25,11 +25,16 @@ def next_step(state: State, watch: Watch, now: float, *, busy: bool) -> Step | N
         if watch.assignment.problem:
             return None
         return _if_any(Step("remind", endings.remind(state, watch, task, now)))
+    if watch.has_orphans and not watch.capped:  # it is back, and has seen what is still there
+        return Step("inherit", [inheritance.conditions(state, watch, now)])
     if watch.unjudged and not busy:
         return _judging(state, watch, task, now)
     report = findings.settle(state, watch, task, now)
-    if report or busy:
-        return _if_any(Step("report", report))
+    if report:
+        return Step("report", report)
+    resolved = resolutions.settle(state, watch, task, now)
+    if resolved or busy:
+        return _if_any(Step("resolve", resolved))
     return _if_any(Step("end", endings.end(state, watch, task, now)))
 
 
@@ -47,10 +52,12 @@ def _judging(state: State, watch: Watch, task: Task, now: float) -> Step:
     return Step("ask-model", [])
 
 
-def may_have_a_step(watch: Watch, task: Task) -> bool:
+def may_have_a_step(state: State, watch: Watch, task: Task) -> bool:
     """Whether even a quiet check can lead to an alert or an end."""
-    is_unreported = watch.waiting or watch.held or watch.unjudged
-    return bool(is_unreported or task.max_checks or task.expires_at)
+    is_unreported = watch.waiting or watch.held or watch.unjudged or watch.has_orphans
+    if is_unreported or task.max_checks or task.expires_at:
+        return True
+    return resolutions.may_follow_a_quiet_check(state, watch, task)
 
 
 def next_alarm(state: State, watch: Watch, now: float) -> float | None:
@@ -75,5 +82,5 @@ def validity(state: State, watch: Watch, now: float) -> list[Event]:
     if watch.enabled and not blocks.awaits_zone(state, watch):
         return health.flag(state, subject, Fault("invalid-task", problem), now)
     if subject in state.health:
-        return [Recovered(now, subject)]  # it is no more valid than it was, so nobody is told
+        return health.forget(state, subject, now)  # it is no more valid, so nobody is told
     return []

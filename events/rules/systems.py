@@ -1,6 +1,6 @@
 """Noticing that a connection leads to another system than it did."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -8,9 +8,9 @@ from events.model import subjects
 from events.model.finding import Reading
 from events.model.policy import Policy
 from events.model.state import State, Watch
-from events.model.types import Event, SystemId, SystemLearnt
-from events.rules import findings, identity
-from events.rules.alerts import raise_alert
+from events.model.types import SERVICE, Event, SystemId, SystemLearnt
+from events.rules import episodes, findings, identity, incidents
+from events.rules.alerts import make_alert, raised
 
 
 def learn(
@@ -19,26 +19,25 @@ def learn(
     seen: SystemId,
     readings: Iterable[tuple[Watch, Reading]],
     now: float,
-) -> list[Event]:
+) -> Iterator[Event]:
     """Its tasks start afresh on another system, where a reported id would hide something else."""
     if connection not in state.policy.connections:
-        return []
+        return
     seen = replace(seen, address=state.policy.connections[connection].address)
     known = state.systems.get(connection)
     if known == seen:
-        return []
+        return
     if known and not seen.sid and known.address == seen.address:
-        return []  # the same place, which would not say its id this time
+        return  # the same place, which would not say its id this time
     changed = identity.what_changed(known, seen, readings)
     watches = identity.affected(state, connection, changed)
-    events: list[Event] = []
     for watch in watches:
         if watch.id in state.tasks:
-            events += findings.flush(state, watch, now)
-    events.append(SystemLearnt(now, connection, seen, tuple(watch.id for watch in watches)))
+            yield from findings.flush(state, watch, now)
+        yield from incidents.unwatch(state, watch, SERVICE, now)
+    yield SystemLearnt(now, connection, seen, tuple(watch.id for watch in watches))
     if known and changed:
-        events.append(_announce(state, connection, known, seen, now))
-    return events
+        yield _announce(state, connection, known, seen, now)
 
 
 def _announce(state: State, connection: str, old: SystemId, new: SystemId, now: float) -> Event:
@@ -50,7 +49,7 @@ def _announce(state: State, connection: str, old: SystemId, new: SystemId, now: 
         title = f"{name} may be another system now"
         body = "Its address changed, and there is no system id from before and after to compare."
     body += " What is found there is reported afresh. If that is not meant, check heartbeat.toml."
-    return raise_alert(
+    alert = make_alert(
         state,
         now,
         "problem",
@@ -60,6 +59,8 @@ def _announce(state: State, connection: str, old: SystemId, new: SystemId, now: 
         connection=connection,
         priority="medium",
     )
+    mention = episodes.of_problem(state, alert, body, is_worse=True)
+    return raised(state, replace(alert, mentions=(mention,)))
 
 
 def leave(state: State, policy: Policy, now: float) -> list[Event]:

@@ -11,7 +11,7 @@ OWED_FOR = DAY
 
 
 def adopt(state: State, now: float) -> list[Event]:
-    terms = Terms(LOOK_BACK, MEMORY, SAVES_KEPT, ALIVE_EVERY, OWED_FOR)
+    terms = Terms(LOOK_BACK, MEMORY, SAVES_KEPT, ALIVE_EVERY, OWED_FOR, incidents=True)
     if terms == state.terms:
         return []
     return [TermsChanged(now, terms)]

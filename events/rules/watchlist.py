@@ -1,6 +1,6 @@
 """Changes to the watchlist and the settings, whoever makes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from events.model import subjects
 from events.model.errors import BadInput, suggest
@@ -13,12 +13,12 @@ from events.model.types import (
     Carried,
     Event,
     Origin,
-    Recovered,
     SettingsChanged,
     Shelved,
     TaskEdited,
+    TaskRemoved,
 )
-from events.rules import documents, handover, systems
+from events.rules import documents, handover, health, incidents, systems
 from events.rules.assignment import Assign, Check, bearing, review
 
 SHELVE_OVER = 50  # findings that a task which has left may keep in memory
@@ -47,7 +47,13 @@ def save(
     yield from review(state, state.tasks[document["id"]], assign, now).events
 
 
-def fill_in(state: State, watch: Watch, now: float) -> list[Event]:
+def remove(state: State, id: str, origin: Origin, now: float) -> Iterator[Event]:
+    yield from incidents.unwatch(state, state.tasks[id], origin, now)
+    yield from incidents.end_problems_of(state, id, now)
+    yield TaskRemoved(now, id, origin)
+
+
+def fill_in(state: State, watch: Watch, now: float) -> Iterable[Event]:
     """The settings, or a system's zone, may by now say what a task leaves out."""
     if watch.task is None or watch.connection is None:
         return documents.store(state, watch.document, SERVICE, now)
@@ -80,9 +86,9 @@ def change_policy(
         return
     yield from handover.hand_over(state, policy, now)
     for subject in _left_behind(state, policy):
-        health = state.health.get(subject)
-        if health and not health.blocked:  # only `resume` lifts rule 7, and no removal does
-            yield Recovered(now, subject)
+        failing = state.health.get(subject)
+        if failing and not failing.blocked:  # only `resume` lifts rule 7, and no removal does
+            yield from health.forget(state, subject, now)
     yield from systems.leave(state, policy, now)
     before = state.policy
     yield SettingsChanged(now, policy, origin)

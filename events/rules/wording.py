@@ -1,60 +1,134 @@
-"""How findings read to someone who was asleep a minute ago: system, what, how many, since when."""
+"""How findings read to someone who was asleep a minute ago: what, how many, since when."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from events.model.finding import Finding
+from events.model.incident import Incident, Mention
 from events.model.state import State, Watch
 from events.model.text import counted, one_line
-from events.model.times import show_time
+from events.model.times import say_time, show_duration
 from events.rules.zones import display_zone
 
 LINES = 10
+CHURN = 2  # checks in a row that replace a query's rows, after which keys are suggested
+KEYS_HINT = (
+    "Its rows change on each check, and so each counts as new. Name the columns that identify a"
+    ' row in "keys": heartbeat edit {} --key COLUMN'
+)
 
-
-def heading(watch: Watch) -> str:
-    if watch.connection:
-        return one_line(f"{watch.connection.upper()}: {watch.name}")
-    return one_line(watch.name)
+_NAMES_LIMIT = 70  # characters of a title that go to its causes
+_PAST = {" is ": " was ", " has ": " had ", " runs ": " ran "}
 
 
 def findings_title(watch: Watch, findings: Sequence[Finding]) -> str:
-    if len(findings) == 1 and findings[0].title and not watch.partial:
-        return findings[0].title
+    present = [finding for finding in findings if not watch.has_cleared(finding)]
+    if not present:
+        return _title_in_the_past(watch, findings)
+    first = present[0]
+    if first.title and not watch.partial and all(f.title == first.title for f in present):
+        if len(present) == 1:
+            return first.title
+        return f"{first.title} {len(present)} times" if first.occurred else _with_count(present)
+    title = f"{_counts(present, 'new ')} found{_naming(watch, present)}"
+    return f"At least {title}" if watch.partial else title
+
+
+def _with_count(findings: Sequence[Finding]) -> str:
+    return f"{findings[0].title} ({len(findings)})"
+
+
+def _counts(findings: Sequence[Finding], adjective: str = "") -> str:
     nouns = Counter(finding.noun for finding in findings)
-    title = " and ".join(counted(count, f"new {noun}") for noun, count in nouns.items()) + " found"
-    if watch.partial:
-        title = f"At least {title}"
-    if watch.assignment.type in ("query", "agent"):  # "2 new rows found" says nothing by itself
-        title = f"{title}: {watch.name}"
-    return title
+    return " and ".join(counted(count, adjective + noun) for noun, count in nouns.items())
+
+
+def _naming(watch: Watch, findings: Sequence[Finding]) -> str:
+    """A mere count says nothing, but for the spec's own "5 new dumps found"."""
+    if watch.assignment.type in ("query", "agent"):
+        return f": {watch.name}"
+    if watch.assignment.type == "dumps":
+        return ""
+    causes = Counter(finding.title or finding.group for finding in findings)
+    names = [name for name, _ in causes.most_common() if name]
+    shown = names[:1]
+    while len(shown) < len(names) and len(", ".join(names[: len(shown) + 1])) <= _NAMES_LIMIT:
+        shown = names[: len(shown) + 1]
+    if not shown:
+        return ""
+    return f": {', '.join(shown)}{', …' if len(shown) < len(names) else ''}"
+
+
+def _title_in_the_past(watch: Watch, findings: Sequence[Finding]) -> str:
+    if len(findings) == 1 and findings[0].title:
+        return f"{_in_the_past(findings[0].title)}, for a while"
+    return f"{_counts(findings)} came and went{_in_the_past(_naming(watch, findings))}"
+
+
+def _in_the_past(text: str) -> str:
+    return re.sub("|".join(_PAST), lambda verb: _PAST[verb[0]], text, count=1)
 
 
 def findings_body(state: State, watch: Watch, findings: Sequence[Finding], notes: list[str]) -> str:
-    lines = [heading(watch)]
-    times = [finding.time for finding in findings if finding.time]
-    if times:
-        lines.append(f"Since {show_time(min(times), display_zone(state, watch.connection))}")
-    lines += _listed(findings)
+    zone = display_zone(state, watch.connection)
+    present = [finding for finding in findings if not watch.has_cleared(finding)]
+    past = [finding for finding in findings if watch.has_cleared(finding)]
+    lines = _listed(present)
+    times = [finding.time for finding in present if finding.time]
+    if times and _is_a_storm(present):  # else each line has its time
+        lines.append(f"Since {say_time(min(times), zone)}")
+    lines += _cut_short([_gone(watch, finding, zone) for finding in past[:LINES]], len(past))
     lines += _not_applied(watch, findings)
     if watch.task and watch.task.reason:
         lines.append(f"Watched because: {one_line(watch.task.reason)}")
+    if watch.churn >= CHURN:
+        lines.append(KEYS_HINT.format(watch.id))
     return "\n".join([*lines, *notes])
+
+
+def standing(incident: Incident, mention: Mention, zone: str, now: float) -> str:
+    """How an alert stands to the one incident that it adds to."""
+    if mention.news == "returned":
+        return f"It is back after {show_duration(max(now - (incident.resolved_at or now), 0))}."
+    story = (
+        f"Open since {say_time(incident.opened_at, zone)}, {incident.count + mention.count} in all."
+    )
+    if mention.news == "faster":
+        return f"{story} They now come ten times as fast, or more."
+    return story
+
+
+def _is_a_storm(findings: Sequence[Finding]) -> bool:
+    return len(findings) > LINES and all(finding.group for finding in findings)
 
 
 def _listed(findings: Sequence[Finding]) -> list[str]:
     """A storm is listed by its causes."""
-    groups = Counter(finding.group for finding in findings)
-    if len(findings) > LINES and "" not in groups:
-        largest = groups.most_common(LINES)
-        lines = [f"- {count} x {one_line(group)}" for group, count in largest]
-        listed = sum(count for _, count in largest)
+    if _is_a_storm(findings):
+        shown = Counter(finding.group for finding in findings).most_common(LINES)
     else:
-        lines = [f"- {one_line(finding.summary)}" for finding in findings[:LINES]]
-        listed = len(lines)
-    if listed < len(findings):
-        lines.append(f"- and {len(findings) - listed} more")
-    return lines
+        shown = list(Counter(finding.summary for finding in findings).items())[:LINES]
+    lines = [
+        f"- {count} x {one_line(text)}" if count > 1 else f"- {one_line(text)}"
+        for text, count in shown
+    ]
+    return _cut_short(lines, len(lines) + len(findings) - sum(count for _, count in shown))
+
+
+def _cut_short(lines: list[str], total: int) -> list[str]:
+    return [*lines, f"- and {total - len(lines)} more"] if total > len(lines) else lines
+
+
+def _gone(watch: Watch, finding: Finding, zone: str) -> str:
+    summary = one_line(finding.summary)
+    if finding.group or finding.title:  # our own sentence, and not a query's cells
+        summary = _in_the_past(summary)
+    span = watch.held_spans.get(finding.id)
+    if span is None or span.gone_at is None:
+        return f"- {summary}. It was gone by the time that it could be told."
+    seen, gone = say_time(span.seen_at, zone), say_time(span.gone_at, zone)
+    return f"- {summary}. Seen at {seen}, {span.became or 'cleared'} at {gone}."
 
 
 def _not_applied(watch: Watch, findings: Sequence[Finding]) -> list[str]:

@@ -58,7 +58,11 @@ def decode_state(snapshot: bytes, version: int) -> State:
 
 
 def _finding(finding: Finding) -> Finding:
-    """Its id stays, and is recognised by its kin."""
+    """Its id stays, and is recognised by its kin. Format 1 knows nothing of incidents."""
+    if not finding.cause and finding.id.startswith(("queue-", "not-run:")):
+        return replace(finding, cause=finding.id)
+    if finding.id.startswith(("released:", "import:")) and "failed" not in finding.title:
+        return replace(finding, welcome=True)
     if finding.naming:
         return finding
     kin = format1.kin(finding.id, finding.noun)
@@ -79,4 +83,4 @@ def _connection(stored: Json) -> Json:
     # Format 1 says only which way a system is reached.
     over_rfc = connection.pop("rfc")
     capabilities = ["sql", "dumps", "functions"] if over_rfc else ["sql", "full-sql", "dumps"]
-    return {"capabilities": capabilities} | connection
+    return {"capabilities": capabilities, "labels": {}} | connection

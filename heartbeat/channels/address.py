@@ -14,6 +14,7 @@ from heartbeat.workspace.settings.schema import ChannelSettings, Settings
 NAMES = {
     "json": "a JSON webhook",
     "alertmanager": "Alertmanager",
+    "pagerduty": "PagerDuty",
     "slack": "Slack",
     "teams": "Microsoft Teams",
     "google-chat": "Google Chat",
@@ -37,10 +38,17 @@ def reveal(settings: ChannelSettings) -> str:
     return settings.url.reveal("the channel's address").strip()
 
 
+def reveal_key(settings: ChannelSettings) -> str:
+    """That with which a webhook signs, or PagerDuty routes. Empty if there is none."""
+    if settings.routing_key:
+        return settings.routing_key.reveal("PagerDuty's integration key").strip()
+    return settings.signing_key.reveal("the channel's signing key") if settings.signing_key else ""
+
+
 def service_of(settings: ChannelSettings, url: str) -> str:
     """A key of `NAMES`, or "apprise"."""
-    if settings.type == "alertmanager":
-        return "alertmanager"
+    if settings.type in ("alertmanager", "pagerduty"):
+        return settings.type
     if settings.service:
         return settings.service
     if settings.signing_key:  # only a receiver of our JSON checks a signature
@@ -102,13 +110,19 @@ def policy_of(settings: Settings, logged: Policy) -> Policy:
     channels = dict(settings.policy.channels)
     for name, channel in settings.channels.items():
         # A command may lack a variable that the service has, which is no change.
+        route = channels[name]
         if known := logged.channels.get(name):
-            channels[name] = replace(channels[name], to=known.to, address=known.address)
+            route = replace(route, to=known.to, address=known.address, pace=known.pace)
         with suppress(Trouble):
             url = reveal(channel)
-            channels[name] = replace(
-                channels[name], to=described(channel, url), address=_digest(url)
+            is_for_people = service_of(channel, url) not in ("json", "alertmanager", "pagerduty")
+            where = f"{url} {reveal_key(channel)}" if channel.routing_key else url
+            route = replace(
+                route, to=described(channel, url), address=_digest(where), pace=is_for_people
             )
+        if channel.pace is not None:
+            route = replace(route, pace=channel.pace)
+        channels[name] = route
     return replace(settings.policy, channels=channels)
 
 

@@ -1,4 +1,4 @@
-"""ntfy, PagerDuty, mail and all else that Apprise has an address for. It blocks."""
+"""ntfy, mail and all else that Apprise has an address for. It blocks."""
 
 import hashlib
 import logging
@@ -68,7 +68,7 @@ def send(sending: Sending, url: str, secrets: Iterable[str], clock: Clock) -> At
     if type(service) is NotifyEmail:
         return mail.send(sending, service, url, secrets)
     title = inert(one_line(alert.headline))
-    body = _body(service, title, inert(alert.body or alert.title))
+    body = _body(service, title, inert(alert.text or alert.title))
     with watching(clock, secrets, takes_pages=bool(_ANY_RECEIVER.match(url))) as traffic:
         targets = _Targets(service, url, reached, traffic)
         # The service's own call: `Apprise.notify` uses a pool of threads that exit waits for.
@@ -97,7 +97,7 @@ def _with_priority(service: Any, url: str, alert: Alert) -> Any:
 def _severity(alert: Alert) -> str:
     if alert.kind in ("finding", "problem"):
         return {"high": "failure", "medium": "warning", "low": "info"}[alert.priority]
-    return "success" if alert.kind == "recovery" else "info"
+    return "success" if alert.is_an_ending else "info"
 
 
 def _body(service: Any, title: str, body: str) -> str:

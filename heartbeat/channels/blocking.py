@@ -2,12 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from events.model.alert import Alert, Attempt
 from heartbeat.channels.replies import no_answer
+
+REMEMBERED = 100  # sends that outlived their attempt
 
 
 @dataclass
@@ -46,8 +48,13 @@ class BlockingChannel:
         self._sends.pop(alert.id, None)
         return attempt
 
+    async def refresh(self, still_open: Sequence[Alert]) -> Attempt:
+        return Attempt("delivered")
+
     def _start(self, sending: Sending) -> asyncio.Future[Attempt]:
         self._latest = sending
+        if len(self._sends) > REMEMBERED:  # a message may never be tried again in that form
+            del self._sends[next(iter(self._sends))]
         loop = asyncio.get_running_loop()
         done: asyncio.Future[Attempt] = loop.create_future()
 

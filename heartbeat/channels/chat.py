@@ -42,7 +42,7 @@ def _json_confirms(body: bytes) -> bool:
 def _teams(title: str, body: str) -> Json:
     # A block for each line, as Teams runs the lines of one block together.
     blocks = [{"type": "TextBlock", "text": title, "wrap": True, "weight": "Bolder"}]
-    for line in body.splitlines():
+    for line in filter(None, body.splitlines()):
         blocks.append({"type": "TextBlock", "text": line, "wrap": True, "spacing": "None"})
     card = {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
@@ -89,7 +89,7 @@ async def send(post: Post, url: str, alert: Alert, service: str) -> Attempt:
     chat = CHATS[service]
     title = inert(one_line(alert.headline))
     body = fitted(
-        inert(alert.body), lambda text: chat.size(chat.message(title, text)) <= chat.limit
+        inert(alert.text), lambda text: chat.size(chat.message(title, text)) <= chat.limit
     )
     if service == "discord":
         url = _waiting(url)

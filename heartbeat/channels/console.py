@@ -4,7 +4,7 @@ from typing import TextIO
 
 from events.model.alert import Alert, Attempt
 from events.model.text import one_line, plain
-from events.model.times import show_time
+from events.model.times import say_time
 from heartbeat.channels.blocking import BlockingChannel, Sending
 
 TIMEOUT = 20.0
@@ -13,8 +13,9 @@ TIMEOUT = 20.0
 def render(alert: Alert) -> str:
     """Only its first line starts at the margin, so no text can pass for another alert."""
     label = alert.priority if alert.kind == "finding" else alert.kind
-    head = f"{show_time(alert.at, 'UTC', seconds=True)} [{label}] {one_line(alert.headline)}"
-    return "\n".join([head, *(f"    {line}" for line in plain(alert.body).splitlines())])
+    when = say_time(alert.at, alert.zone or "UTC", seconds=True)
+    head = f"{when} [{label}] {one_line(alert.headline)}"
+    return "\n".join([head, *(f"    {line}" for line in plain(alert.text).splitlines())])
 
 
 class Console(BlockingChannel):

@@ -62,7 +62,7 @@ class Desktop(BlockingChannel):
 def _pop_up(sending: Sending) -> Attempt:
     alert = sending.alert
     title = one_line(alert.headline)
-    body = fitted(plain(alert.body), lambda text: len(text) <= LONGEST_BODY)
+    body = fitted(plain(alert.text), lambda text: len(text) <= LONGEST_BODY)
     # notify-send reads backslash escapes in the body, and the desktop then reads tags.
     escaped = html.escape(body, quote=False).replace("\\", "\\\\")
     urgency = "critical" if alert.priority == "high" else "normal"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from actors.ports import Clock
 from events.model.alert import Attempt
-from heartbeat.channels.replies import Reply, not_taken
+from heartbeat.channels.replies import Reply, no_answer, not_taken
 from heartbeat.net.quoting import LONGEST_BODY, secrets_of
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class Poster:
         headers: dict[str, str] | None = None,
         *,
         secrets: Iterable[str],
+        timeout: float,
     ) -> Attempt:
         import aiohttp
 
@@ -51,7 +52,10 @@ class Poster:
 
         proxy = outbound.proxy_for(url)
         try:
-            reply = await self._request(url, body, headers or {}, proxy)
+            async with asyncio.timeout(timeout):
+                reply = await self._request(url, body, headers or {}, proxy)
+        except TimeoutError:
+            return no_answer(timeout)
         except aiohttp.InvalidURL:
             return Attempt("failed", "The address is not a valid http:// or https:// URL.")
         except (aiohttp.ClientError, OSError, ValueError) as error:

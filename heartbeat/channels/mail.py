@@ -105,7 +105,7 @@ def send(sending: Sending, service: Any, url: str, secrets: Iterable[str]) -> At
 def _mails(service: Any, alert: Alert, reached: tuple[str, ...]) -> Iterator[tuple[list[str], str]]:
     """Each text with its recipients. One on copy gets one mail, however many others are sent."""
     format = service.resolve_format(apprise.NotifyFormat.TEXT)
-    body = convert_between(apprise.NotifyFormat.TEXT, format, plain(alert.body or alert.title))
+    body = convert_between(apprise.NotifyFormat.TEXT, format, plain(alert.text or alert.title))
     headers = {"Importance": _IMPORTANCE[alert.priority], "Auto-Submitted": "auto-generated"}
     served = set(reached)
     for message in NotifyEmail.prepare_emails(

@@ -41,4 +41,4 @@ def not_taken(reply: Reply, secrets: Iterable[str]) -> Attempt:
 
 
 def no_answer(seconds: float) -> Attempt:
-    return Attempt("failed", f"No answer within {seconds:g} s.")
+    return Attempt("failed", f"No answer within {seconds:g} s.", in_doubt=True)

@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
 from actors.ports import Clock
 from events.model.errors import BadInput, Fault, Trouble
-from events.model.times import DAY
+from events.model.times import DAY, moments, say_time
 from heartbeat.checks.check import Source
 from heartbeat.checks.trail import Trail
 from heartbeat.sap.faults import NO_ANSWER, NO_LOGON, Refusal
@@ -43,6 +44,7 @@ class BeatReader:
         self.now = 0.0  # on SAP's clock
         self.system_zone: str | None = None
         self.zone: str | Fault = "UTC"  # of rows, or what the checks that need it fail with
+        self.shown_in: str | None = None  # the user's own zone
         self.blind = False  # the dump feed hid dumps when it was last cross-checked
         self.known, self.trails = known, trails  # these outlive the beat
         self._clock = clock
@@ -57,6 +59,18 @@ class BeatReader:
     @property
     def zone_if_known(self) -> str | None:
         return None if isinstance(self.zone, Fault) else self.zone
+
+    def say(self, at: float, *, seconds: bool = False) -> str:
+        """A time for a finding, in the zone that the rest of its alert has."""
+        zone = self.shown_in or self.system_zone or self.zone_if_known or "UTC"
+        return say_time(at, zone, seconds=seconds)
+
+    def say_wall_clock(self, wall: datetime | None) -> str:
+        if wall is None:
+            return "an unknown time"
+        if self.zone_if_known is None:
+            return f"{wall:%Y-%m-%d %H:%M} system time"
+        return self.say(moments(wall, self.zone_if_known)[0])
 
     async def learn_zone(self, *, needs_sql: bool) -> None:
         with suppress(Trouble):

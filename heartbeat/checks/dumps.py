@@ -7,7 +7,7 @@ from events.model.errors import Fault
 from events.model.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
 from events.model.policy import Capability
 from events.model.text import one_line
-from events.model.times import HOUR, show_time
+from events.model.times import HOUR
 from heartbeat.checks.beat import BeatReader, attempt
 from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import Filters, matcher
@@ -139,7 +139,7 @@ def _finding(dump: Dump, beat: BeatReader) -> Finding:
     group = f"{dump.error or 'Unknown error'} in {dump.program or 'an unknown program'}"
     who = f", user {dump.user}" if dump.user else ""
     client = f", client {dump.client}" if dump.client else ""
-    when = show_time(dump.at, beat.zone_if_known or "UTC", seconds=True)
+    when = beat.say(dump.at, seconds=True)
     summary = f"{group} at {when}{who}{client}{f': {dump.text}' if dump.text else ''}"
     return Finding(
         dump.id,

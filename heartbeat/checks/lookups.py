@@ -10,7 +10,7 @@ BATCH = 250
 PARKED = "QSTATE IN ( 'NOSEND', 'NOSENDS' )"  # the receiver fetches these itself
 
 
-async def _where_in(beat: BeatReader, query: str, column: str, values: set[str]) -> Table:
+async def where_in(beat: BeatReader, query: str, column: str, values: set[str]) -> Table:
     def select(some: list[str]) -> str:
         return f"{query} AND {column} IN ( {', '.join(map(literal, some))} )"
 
@@ -27,7 +27,7 @@ async def failed_updates(beat: BeatReader, query: str) -> Table:
     keys = await beat.select(errors)
     if not keys.rows:
         return Table((), [], keys.cut)
-    found = await _where_in(beat, query, "VBKEY", {key for (key,) in keys.rows})
+    found = await where_in(beat, query, "VBKEY", {key for (key,) in keys.rows})
     return Table(found.columns, found.rows, found.cut or keys.cut)
 
 
@@ -39,7 +39,7 @@ async def unparked_queues(table: str, beat: BeatReader, query: str) -> Table:
         return found
     distinct = "DISTINCT " if "full-sql" in beat.sap.capabilities else ""
     lookup = f"SELECT {distinct}QNAME, DEST FROM {table} WHERE {PARKED}"
-    parked = set((await _where_in(beat, lookup, "QNAME", {name for name, _ in queues})).rows)
+    parked = set((await where_in(beat, lookup, "QNAME", {name for name, _ in queues})).rows)
     rows = [row for row, queue in zip(found.rows, queues, strict=True) if queue not in parked]
     return Table(found.columns, rows, found.cut)
 

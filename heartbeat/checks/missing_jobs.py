@@ -58,7 +58,8 @@ async def _missing(beat: BeatReader, dues: Sequence[Due]) -> list[Due]:
 def _finding(name: str, period: float) -> Finding:
     summary = f"No job named {name} has finished in the last {show_duration(period)}"
     title = f"Job {name} did not run"
-    return Finding(f"not-run:{name.upper()}", summary, "missing job(s)", title=title)
+    id = f"not-run:{name.upper()}"
+    return Finding(id, summary, "missing job(s)", title=title, cause=id)
 
 
 MISSING_JOBS = MissingJobs()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from events.model.errors import Trouble
-from events.model.times import local, moments, show_time
+from events.model.times import local
 from heartbeat.sap.dumps import earliest_wall_clock
 from heartbeat.sap.port import Table
 
@@ -39,12 +39,6 @@ def wall_clock(row: Row, stamp: Stamp) -> datetime | None:
     except (ValueError, OverflowError):
         return None
     return wall if 1971 <= wall.year < 3000 else None
-
-
-def shown(wall: datetime | None, zone: str | None) -> str:
-    if wall is None:
-        return "an unknown time"
-    return show_time(moments(wall, zone)[0], zone) if zone else f"{wall:%Y-%m-%d %H:%M} system time"
 
 
 def since(stamp: Stamp, at: float, zone: str) -> str:

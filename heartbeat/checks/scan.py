@@ -46,6 +46,10 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     noun: str
     summary: str  # formats over the cells, {when} and {limit}; a clause in [ ] goes if it is blank
     group: str = ""
+    title: str = ""  # where a finding is a thing with a name
+    cause: str = ""  # what an incident is of, if not the group
+    job: str = ""  # for failed runs: the column with the job's name
+    started: str = ""  # and those with the run's start
 
     @cached_property
     def stamp(self) -> tuple[str, ...]:
@@ -53,7 +57,9 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        names = " ".join((self.key, self.show, self.time, *self.match.values())).split()
+        names = " ".join(
+            (self.key, self.show, self.time, self.started, *self.match.values())
+        ).split()
         return tuple(dict.fromkeys(names))
 
     @property

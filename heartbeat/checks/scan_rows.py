@@ -12,7 +12,7 @@ from events.model.text import one_line
 from events.model.times import moments, show_duration
 from heartbeat.checks.beat import BeatReader
 from heartbeat.checks.filters import Filters, matcher
-from heartbeat.checks.rows import Row, row_id, shown, wall_clock
+from heartbeat.checks.rows import Row, row_id, wall_clock
 
 if TYPE_CHECKING:
     from heartbeat.checks.scan import Scan
@@ -46,6 +46,7 @@ class ScanRows:
         self.cells = cells
         self.cut = cut
         self._scan = scan
+        self._beat = beat
         self._zone = beat.zone_if_known
         self._oldest_first = sorted(map(self._dated, cells), key=lambda d: (d.earliest, d.latest))
         self._readings: dict[Want, Reading] = {}
@@ -90,7 +91,7 @@ class ScanRows:
 
     def _worded(self, dated: _Dated, older_than: float | None) -> Finding:
         scan, row = self._scan, dated.row
-        words = defaultdict(str, row, when=shown(dated.wall, self._zone))
+        words = defaultdict(str, row, when=self._beat.say_wall_clock(dated.wall))
         if scan.derive:
             words.update(scan.derive(row))
         words["limit"] = show_duration(older_than or 0)
@@ -105,15 +106,24 @@ class ScanRows:
             _filled(scan.summary, words),
             scan.noun,
             occurred=at if scan.occurs else None,
-            since=None if scan.occurs else at,
+            since=self._started(row) if scan.occurs else at,
             group=_filled(scan.group, words),
+            title=_filled(scan.title, words),
+            cause=_filled(scan.cause, words),
+            job=row[scan.job] if scan.job else "",
             kin=kin,
             naming=naming,
         )
 
+    def _started(self, row: Row) -> float | None:
+        wall = wall_clock(row, tuple(self._scan.started.split()))
+        return moments(wall, self._zone)[0] if wall and self._zone else None
+
 
 def _filled(template: str, words: Row) -> str:
     """A clause in brackets is left out if all its cells are blank."""
+    if not template:
+        return ""
     blank = defaultdict[str, str](str)
     texts = []
     for place, part in enumerate(template.replace("]", "[").split("[")):

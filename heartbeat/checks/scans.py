@@ -26,6 +26,9 @@ FAILED_JOBS = Scan(
     noun="failed job(s)",
     summary="Job {JOBNAME} ({JOBCOUNT}) aborted at {when}[, scheduled by {SDLUNAME}]",
     group="{JOBNAME} aborted",
+    title="Job {JOBNAME} failed",
+    job="JOBNAME",
+    started="STRTDATE STRTTIME",
 )
 RUNNING_JOBS = replace(
     FAILED_JOBS,
@@ -37,6 +40,9 @@ RUNNING_JOBS = replace(
     summary="Job {JOBNAME} ({JOBCOUNT}) has run for over {limit}, since {when}"
     "[, scheduled by {SDLUNAME}]",
     group="{JOBNAME} still running",
+    title="Job {JOBNAME} has run for over {limit}",
+    job="",
+    started="",
 )
 DELAYED_JOBS = replace(
     RUNNING_JOBS,
@@ -48,6 +54,7 @@ DELAYED_JOBS = replace(
     summary="Job {JOBNAME} ({JOBCOUNT}) was due at {when} and has not started"
     "[, scheduled by {SDLUNAME}]",
     group="{JOBNAME} not started",
+    title="Job {JOBNAME} has not started",
 )
 
 
@@ -132,6 +139,8 @@ def _queues(way: str, table: str) -> tuple[Scan, Scan]:
         noun="blocked queue(s)",
         summary=queue + " is blocked in {QSTATE} by an entry of {when}[: {ERRMESS}]",
         group=way + " queue[ ({DEST})][ in {QSTATE}]",
+        title=queue + " is blocked",
+        cause=queue,
     )
     still = replace(
         failed,
@@ -140,6 +149,7 @@ def _queues(way: str, table: str) -> tuple[Scan, Scan]:
         ages=True,
         fetch=partial(lookups.unparked_queues, table),
         summary=queue + " has not moved since {when}[, status {QSTATE}]",
+        title=queue + " has not moved",
     )
     return failed, still
 
@@ -175,6 +185,8 @@ OPEN_CLIENTS = Scan(
     derive=_open_for,
     noun="open production client(s)",
     summary="Production client {MANDT} is open for {changes} changes (SCC4)",
+    title="Production client {MANDT} is open for changes",
+    cause="client {MANDT}",
 )
 
 
@@ -204,6 +216,7 @@ NUMBER_RANGES = Scan(
     noun="nearly full number range(s)",
     summary="Number range {OBJECT}[/{SUBOBJECT}] {NRRANGENR}[ of {year}] is {used}% used",
     group="{OBJECT}",
+    title="Number range {OBJECT} is nearly full",
 )
 
 

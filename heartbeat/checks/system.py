@@ -10,6 +10,7 @@ from events.model.times import DAY, HOUR, MINUTE
 from heartbeat.checks.beat import BeatReader, SystemFailed, attempt, together
 from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
 from heartbeat.checks.dumps import DUMPS
+from heartbeat.checks.followups import follow_up
 from heartbeat.checks.trail import Trail
 from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap
@@ -59,7 +60,7 @@ class SapSystem:
     async def close(self) -> None:
         await self.sap.close()
 
-    async def read(self, reads: Sequence[Read[Check]]) -> BeatResult:
+    async def read(self, reads: Sequence[Read[Check]], shown_in: str | None = None) -> BeatResult:
         asks: dict[Source, list[Ask]] = defaultdict(list)
         for read in reads:
             for source, filters in read.check.parts:
@@ -68,11 +69,15 @@ class SapSystem:
         beat = BeatReader(
             self.sap, self._clock, self._cap, self._concurrent, self._known, self._trails
         )
+        beat.shown_in = shown_in
         try:
             await self._prepare(beat, asks)
             blind = await self._cross_check(beat) if DUMPS in asks else None
             beat.blind = self._blind or bool(blind)
             results = await self._read_sources(beat, asks)
+            answers = dict(zip(asks, map(iter, results), strict=True))
+            outcomes = [_outcome_of(read.check, answers) for read in reads]
+            outcomes = await follow_up(beat, reads, outcomes)
             # Last, as a logon in the middle of the beat may have led to another system.
             system = await beat.ask(self.sap.system_id, optional=True)
         except SystemFailed as failed:
@@ -81,8 +86,6 @@ class SapSystem:
         self._failing = False
         if blind is not None:
             self._blind = bool(blind)
-        answers = dict(zip(asks, map(iter, results), strict=True))
-        outcomes = [_outcome_of(read.check, answers) for read in reads]
         return BeatResult(outcomes, beat.now, beat.system_zone, system, blind)
 
     async def _read_sources(

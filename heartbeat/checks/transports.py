@@ -11,7 +11,7 @@ from events.model.text import one_line
 from events.model.times import moments
 from heartbeat.checks.beat import BeatReader, attempt, batches, together
 from heartbeat.checks.check import Ask, Outcome
-from heartbeat.checks.rows import Row, row_id, rows_of, shown, wall_clock
+from heartbeat.checks.rows import Row, row_id, rows_of, wall_clock
 from heartbeat.sap.port import Select
 from heartbeat.sap.sql import literal, parse
 
@@ -125,10 +125,15 @@ def _joined(outcomes: dict[str, Outcome]) -> Outcome:
             continue
         if outcome.kind != "not-found" or not has_news:
             return outcome
-        findings.append(Finding(f"unknown:{name}", outcome.message, "unknown transport(s)"))
+        findings.append(_unknown(name, outcome))
         awaited += 1
     note = one_line("; ".join(reading.note for reading in readings if reading.note))
     return Reading(tuple(findings), note=note, awaited=awaited)
+
+
+def _unknown(name: str, fault: Fault) -> Finding:
+    id = f"unknown:{name}"
+    return Finding(id, fault.message, "unknown transport(s)", cause=id)
 
 
 class Releases(_RequestWatch):
@@ -144,13 +149,14 @@ class Releases(_RequestWatch):
             return Reading(note=note, awaited=1)
         wall, zone = wall_clock(row, ("AS4DATE", "AS4TIME")), beat.zone_if_known
         owner = f" of {row['AS4USER']}" if row["AS4USER"] else ""
-        when = f" at {shown(wall, zone)}" if wall else ""
+        when = f" at {beat.say_wall_clock(wall)}" if wall else ""
         finding = Finding(
             f"released:{name}",  # without the status, so that R to N is no news
             one_line(f"Transport {name}{owner} was released{when}"),
             "released transport(s)",
             since=moments(wall, zone)[0] if wall and zone else None,
             title=f"Transport {name} released",
+            welcome=True,
         )
         return Reading((finding,), note=note, awaited=0)
 
@@ -169,24 +175,31 @@ class Imports(_RequestWatch):
         findings = []
         for target, steps in targets.items():
             worst = min(steps.values(), key=lambda r: (-_code(r), r["TRSTEP"] != "I", r["TRTIME"]))
-            if (code := _code(worst)) < FAILED and not any(map(_has_imported, steps.values())):
+            if _code(worst) < FAILED and not any(map(_has_imported, steps.values())):
                 continue
-            how = "imported" if code == 0 else "imported with warnings"
-            title = f"Transport {name} {'failed to import' if code >= FAILED else how}"
-            step = f" in step {worst['TRSTEP']}" if code else ""
-            if code and worst["TRCLI"].isdecimal():
-                step += f", client {worst['TRCLI']}"
-            findings.append(
-                Finding(
-                    row_id("import", [worst[column] for column in self.key]),
-                    one_line(f"{title} into {target}: return code {code}{step}"),
-                    "transport import(s)",
-                    title=f"{title} (return code {code})",
-                )
-            )
+            findings.append(self._finding(name, target, worst))
         if not findings:
             return Reading(note=f"{name} is not imported yet", awaited=1)
         return Reading(tuple(findings), awaited=0)
+
+    def _finding(self, name: str, target: str, worst: Row) -> Finding:
+        code = _code(worst)
+        how = "imported" if code == 0 else "imported with warnings"
+        title = f"Transport {name} {how} (return code {code})"
+        if code >= FAILED:
+            how = "failed to import"
+            title = f"Import of {name} failed with code {code}"
+        step = f" in step {worst['TRSTEP']}" if code else ""
+        if code and worst["TRCLI"].isdecimal():
+            step += f", client {worst['TRCLI']}"
+        return Finding(
+            row_id("import", [worst[column] for column in self.key]),
+            one_line(f"Transport {name} {how} into {target}: return code {code}{step}"),
+            "transport import(s)",
+            title=title,
+            cause=f"import of {name} into {target}",
+            welcome=code < FAILED,
+        )
 
 
 def _has_imported(row: Row) -> bool:

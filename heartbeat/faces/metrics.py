@@ -18,12 +18,13 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from events.model import subjects
-from events.model.alert import AlertKind, DeliveryOutcome, Priority
+from events.model.alert import AlertKind, DeliveryOutcome
 from events.model.errors import FaultKind
+from events.model.incident import Priority
 from events.model.policy import CONSOLE, DESKTOP, Policy
 from events.model.state import State
 from events.model.task import CATEGORIES
-from events.rules import blocks, findings
+from events.rules import blocks, findings, incidents, pacing
 from heartbeat.service.host import Service
 
 ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal", "Supervisor")
@@ -192,23 +193,45 @@ def _work(state: State, now: float) -> Iterator[Metric]:
         "tasks", "Tasks on the watchlist.", "category", CATEGORIES, categories.__getitem__
     )
     yield _gauges("findings_held", "Findings not yet sent.", "reason", reasons, held.__getitem__)
-    owed = {name: state.pending.get(name, {}) for name in _channels(policy)}
+    yield from _deliveries(state, now)
+    yield _open_incidents(state)
+    yield _gauge("held", "1 while paused by hand or by `enabled`.", bool(blocks.of_service(state)))
+    yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
+    yield _gauge("model_paused", "1 while the model is auto-paused.", bool(model and model.paused))
+    yield _gauge("model_tokens_today", "Tokens used in this UTC day.", state.tokens_spent(now))
+    yield _gauge("model_token_budget", "Tokens allowed in a day.", policy.tokens_per_day)
+
+
+def _deliveries(state: State, now: float) -> Iterator[Metric]:
+    owed = {name: pacing.overdue(state, name, now) for name in _channels(state.policy)}
+
+    def longest_wait(name: str) -> float:
+        times = [since for id, since in owed[name].items() if not state.pending[name][id].reached]
+        return now - min([now, *times])
+
     yield _gauges(
         "deliveries_pending",
-        "Alerts that a channel has yet to take.",
+        "Alerts that a channel has yet to take, but for repeats that wait their turn.",
         "channel",
         owed,
         lambda name: len(owed[name]),
     )
     yield _gauges(
         "delivery_wait_seconds",
-        "The age of the oldest of those that none of its recipients has.",
+        "For how long the oldest of those that none of its recipients has is due.",
         "channel",
         owed,
-        lambda name: now - min([now, *(d.alert.at for d in owed[name].values() if not d.reached)]),
+        longest_wait,
     )
-    yield _gauge("held", "1 while paused by hand or by `enabled`.", bool(blocks.of_service(state)))
-    yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
-    yield _gauge("model_paused", "1 while the model is auto-paused.", bool(model and model.paused))
-    yield _gauge("model_tokens_today", "Tokens used in this UTC day.", state.tokens_spent(now))
-    yield _gauge("model_token_budget", "Tokens allowed in a day.", policy.tokens_per_day)
+
+
+def _open_incidents(state: State) -> Metric:
+    counts = Counter(
+        (incident.connection or "", incidents.priority_of(state, incident))
+        for incident in state.open_incidents()
+    )
+    help = "Incidents that are open or acknowledged. The service's own have no connection."
+    family = GaugeMetricFamily("heartbeat_open_incidents", help, labels=["connection", "priority"])
+    for labels in product(["", *state.policy.connections], get_args(Priority)):
+        family.add_metric(labels, counts[labels])
+    return family

@@ -90,6 +90,8 @@ def _request(
         return Request(action=action, settings=_settings(slots))
     named = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
     system = named[0] if len(named) == 1 else None
+    if action in ("open", "ack", "close", "report"):
+        return Request(action=action, systems=named, params=_about_incidents(slots))
     select = _selector(slots, system)
     if len(named) > 1 and (select or action != "silence"):
         raise NotUnderstood
@@ -106,6 +108,15 @@ def _request(
         return Request(action=action, select=select, systems=systems, until=until, reason=reason)
     since, until = _period(slots, system, context)
     return Request(action=action, select=select, systems=systems, since=since, until=until)
+
+
+def _about_incidents(slots: Slots) -> Document | None:
+    params = {
+        "ids": [id.lower() for id in (*slots.get("incident", ()), *slots.get("whole_id", ()))],
+        "note": one(slots, "note"),
+        "sign": "signs" in slots,
+    }
+    return {key: value for key, value in params.items() if value} or None
 
 
 def _about_one_task(

@@ -4,20 +4,23 @@ A function with `@operation` in one of these modules is in every face. Keep thei
 command loads them in this order until it has found its own, and `--help` loads them all.
 """
 
+from collections.abc import Iterator
 from importlib import import_module
 
 from events.model.errors import BadInput, suggest
 from heartbeat.operations.declaration import DECLARED, Operation
 
-_MODULES = ("tasks", "control", "ask", "declared", "audit", "sap", "doctor")
+_MODULES = ("tasks", "control", "incidents", "report", "ask", "declared", "audit", "sap", "doctor")
+
+
+def _as_they_load() -> Iterator[Operation]:
+    for module in _MODULES:
+        import_module(f"{__name__}.{module}")
+        yield from [found for found in DECLARED.values() if found.module == module]
 
 
 def lookup(name: str) -> Operation | None:
-    for module in _MODULES:
-        if name in DECLARED:
-            break
-        import_module(f"{__name__}.{module}")
-    return DECLARED.get(name)
+    return DECLARED.get(name) or next((each for each in _as_they_load() if each.name == name), None)
 
 
 def find(name: str) -> Operation:
@@ -28,19 +31,15 @@ def find(name: str) -> Operation:
 
 
 def for_action(action: str) -> Operation:
-    for module in _MODULES:
-        import_module(f"{__name__}.{module}")
-        for operation in DECLARED.values():
-            if action in operation.actions:
-                return operation
+    for operation in _as_they_load():
+        if action in operation.actions:
+            return operation
     raise BadInput(f'There is no action "{action}".')
 
 
 def everything() -> dict[str, Operation]:
     """By name, in the same order whichever was loaded first."""
-    for module in _MODULES:
-        import_module(f"{__name__}.{module}")
-    return dict(sorted(DECLARED.items(), key=lambda item: _MODULES.index(item[1].module)))
+    return {operation.name: operation for operation in _as_they_load()}
 
 
 def actions() -> dict[str, Operation]:

@@ -13,7 +13,9 @@ from events.audit import whatif
 from events.audit.alerts import Filter, StoryJson, find_alerts, story_of
 from events.audit.answer import Answer
 from events.audit.history import Period
+from events.audit.incidents import by_prefix
 from events.audit.why import why_alert, why_task
+from events.audit.why_else import why_incident, why_system, why_text
 from events.model.alert import AlertJson, AlertKind, marked_json
 from events.model.errors import BadInput, suggest
 from events.model.task import Document, read_task, tidy
@@ -23,6 +25,7 @@ from events.model.values import one_of
 from events.projections.status import Status, status
 from events.projections.tasks import ListedTask, listed_task
 from events.store.archive import to_line
+from heartbeat.language.systems import matching
 from heartbeat.operations.declaration import About, OnlySystem, TaskId, operation
 from heartbeat.operations.inquiry import Inquiry, inquiry, require_log
 from heartbeat.workspace.folder import Workspace
@@ -32,6 +35,8 @@ Page = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 Position = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 PAGE = 1_000
+ALERT_ID = re.compile("[0-9a-f]{16}")
+INCIDENT_ID = re.compile("[a-z2-9]{1,8}|[A-Z2-9]{8}")  # a short word in capitals is SAP's
 TYPES = tuple(kind.__struct_config__.tag for kind in get_args(AnyEvent))
 
 _TIMES = "Such as '2 hours ago', 'yesterday 14:00', '3 March' or an ISO time."
@@ -137,22 +142,46 @@ def why(
     id: Annotated[
         str,
         About(
-            "A task's or an alert's id.",
+            "The id of a task, an alert, an incident or a system; or any text, as a job's name.",
             flags=None,
-            metavar="TASK|ALERT",
-            arguments=("taskId", "alertId"),
+            metavar="WHAT",
+            arguments=("taskId", "alertId", "incidentId", "connectionId", "text"),
             said="taskId",
         ),
     ],
     at: At = None,
+    shared: Annotated[
+        bool, About("Search only what is shared with a model.", arguments=(), said=None)
+    ] = False,
 ) -> Answer:
-    """Say why a task did or did not alert, or tell an alert's whole story."""
+    """Say why a task did or did not alert, or who was told of something, and when."""
+    if not id.strip():
+        raise BadInput("Say what to explain: a task, an alert, an incident, a system or any text.")
     with inquiry(workspace, now) as log:
-        if id not in log.latest.numbers and (story := story_of(log, id)):
-            return why_alert(log, story, log.moment(at, story.alert.connection))
-        system = log.system_of(id)
-        moment = log.moment(at, system)
-        return why_task(log, id, moment, log.time(at, system) if at else moment)
+        found = None if id in log.latest.numbers else _why_no_task(log, id.strip(), at, shared)
+        return found or why_task(log, id, *_times(log, at, log.system_of(id)))
+
+
+def _why_no_task(log: Inquiry, word: str, at: str | None, shared: bool) -> Answer | None:
+    systems = matching(word, {*log.latest.policy.connections, *log.latest.zones})
+    if len(systems) == 1:
+        return why_system(log, systems[0], *_times(log, at, systems[0]))
+    story = story_of(log, word) if ALERT_ID.fullmatch(word) else None
+    if story:
+        return why_alert(log, story, log.moment(at, story.alert.connection))
+    moment, since = _times(log, at, None)
+    if INCIDENT_ID.fullmatch(word):
+        fitting = by_prefix(log, word.lower(), log.position_at(moment))
+        fitting = [chronicle for chronicle in fitting if chronicle.incident.is_open] or fitting
+        if len(fitting) == 1:
+            return why_incident(log, fitting[0], moment)
+    return why_text(log, word, moment, since, shared=shared)
+
+
+def _times(log: Inquiry, at: str | None, system: str | None) -> tuple[float, float]:
+    """The moment that is asked about; and the start of the day or month, if it ends one."""
+    moment = log.moment(at, system)
+    return moment, log.time(at, system) if at else moment
 
 
 @operation("audit", actions=())

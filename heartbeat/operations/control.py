@@ -12,10 +12,10 @@ from events.model.errors import BadInput, Failure
 from events.model.exposure import Notice, Open
 from events.model.state import State
 from events.model.text import one_line
-from events.model.times import iso
+from events.model.times import iso, zone_name
 from events.projections import status as projection
 from events.projections.status import SilenceJson
-from events.rules import blocks, caution, health, watchlist
+from events.rules import blocks, caution, health, pacing, watchlist
 from heartbeat.operations.declaration import About, operation
 from heartbeat.operations.warnings import standing_warnings
 
@@ -64,8 +64,11 @@ async def status(call: "Call") -> Status:
     # The log's word on the files may be older than this process's.
     problems = [p for p in result["problems"] if subjects.about(p["subject"]).kind != "file"]
     problems += [{"subject": subjects.FILES, "message": text} for text in service.warnings]
+    for system in result["connections"]:
+        system["zone"] = system["zone"] and zone_name(system["zone"], call.now)
     return {
         **result,
+        "timezone": zone_name(result["timezone"], call.now),
         "problems": problems,
         "warnings": standing_warnings(service, state, call.now),
         "pid": os.getpid() if running else None,
@@ -147,7 +150,7 @@ async def trigger(
         "failed": len(errors),
         "alerts": [marked_json(event.alert) for event in heard if isinstance(event, e.AlertRaised)],
         "errors": errors,
-        "undelivered": sum(map(len, state.pending.values())),
+        "undelivered": sum(len(pacing.overdue(state, name, call.now)) for name in state.pending),
     }
 
 

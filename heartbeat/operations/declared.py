@@ -7,12 +7,12 @@ from events.model.errors import BadInput
 from events.model.fields import ZoneNeeded
 from events.model.state import State
 from events.model.task import MAX_TASKS, TIME_FIELDS, Document, wall_clock
-from events.model.types import Origin, TaskRemoved
+from events.model.types import Origin
 from events.projections.watchlist import read_copy
 from events.rules import declared, documents
 from events.rules.assignment import Assign, Check, check_for
 from events.rules.merge import differing
-from events.rules.watchlist import save
+from events.rules.watchlist import remove, save
 from heartbeat.operations.declaration import About, operation
 
 if TYPE_CHECKING:
@@ -53,7 +53,8 @@ async def apply(
     if check:
         return result
     origin = Origin(call.origin.by, "apply")
-    call.record(TaskRemoved(call.now, id, origin) for id in result["removed"])
+    for id in result["removed"]:
+        call.record(remove(state, id, origin, call.now))
     for document in (*found.change, *found.add):
         call.record(save(state, document, origin, call.assign, call.now))
     return result

@@ -57,7 +57,7 @@ def _require_sound(answer: Answer, text: str) -> None:
         dropped.discard("systems")  # a task's id says which system is meant
     if dropped:
         raise Trouble("model", f"It gave {', '.join(sorted(dropped))}, which {action} cannot take.")
-    _require_said(text, answer.get("model"))
+    _require_said(text, answer.get("model"), *answer.get("ids", ()))
     for key in _TIMES:
         years = re.findall(r"(?<!\d)20\d\d(?=[-\d ,]|$)", answer.get(key, ""))
         _require_said(text, *years)  # else it has worked out a date

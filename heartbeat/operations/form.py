@@ -93,7 +93,8 @@ def _fields_for(parameter: Parameter) -> dict[str, Any]:
         return {said: _one_of(field.choices) or field.json_type for said, field in fields.items()}
     if about.said is None:
         return {}
-    return {about.said or parameter.name: _one_of(about.choices) or parameter.type}
+    type = list[str] if parameter.is_list else parameter.type
+    return {about.said or parameter.name: _one_of(about.choices) or type}
 
 
 def _one_of(choices: tuple[str, ...]) -> Any:

@@ -34,6 +34,9 @@ _WORDS = {
     "configure": "change the settings",
     "silence": "hold findings",
     "why": "say why it did or did not alert",
+    "open": "show what is open",
+    "ack": "acknowledge",
+    "report": "the morning check",
 }
 _TIMES = {"startAt": "From", "expiresAt": "Until", "since": "From", "until": "Until", "at": "At"}
 _IN_THE_HEAD = ("description", "connectionId", "check", "category", "reminderOnly", "enabled")
@@ -215,6 +218,6 @@ def _details(fields: Json, zone: str) -> list[str]:
 
 
 def _shown(value: object) -> str:
-    if value is None or isinstance(value, dict):
+    if value is None or isinstance(value, dict | list):
         return as_json(value)
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from events.model import subjects
 from events.model.errors import BadInput, Trouble
-from events.model.times import iso, show_time
+from events.model.times import iso, show_time, zone_name
 from heartbeat.operations.declaration import About, operation
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.port import Dump, Dumps, Sap, Table
@@ -193,6 +193,7 @@ async def system_info(call: "Call", *, connection: Shared = None) -> SystemInfo:
             reraise_if_systemic(trouble)
             return {**info, "warning": str(trouble)}
         now = call.now + sap.skew
-        return {**info, "timezone": zone, "localTime": show_time(now, zone), "utc": iso(now)}
+        name = zone_name(zone, now)
+        return {**info, "timezone": name, "localTime": show_time(now, zone), "utc": iso(now)}
 
     return await use_sap(call, id, read)

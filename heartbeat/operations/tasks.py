@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from events.model.alert import FindingJson, findings_json
 from events.model.errors import BadInput, Failure, Fault
-from events.model.task import Document, Task, tidy
-from events.model.types import Assignment, TaskRemoved
+from events.model.task import Document, Task
+from events.model.types import Assignment
 from events.projections.tasks import ListedTask, ShownTask, listed_task, shown_task
 from events.rules import blocks, watchlist
 from events.rules.assignment import review
@@ -32,6 +32,7 @@ class Preview(TypedDict):
 class PresetAdded(TypedDict):
     unchanged: int
     refused: dict[str, str]
+    roles: dict[str, str]
     added: NotRequired[list[ListedTask]]
     previews: NotRequired[list[Preview]]
 
@@ -83,27 +84,22 @@ async def add_preset(
     """Add what is missing of a routine. Tasks that are there, edited or not, stay as they are."""
     import asyncio
 
+    from heartbeat.operations.preset import morning, role_of
+
     if preset.lower() != "morning":
         raise BadInput(f'There is no preset "{preset}". The one preset is "morning".')
-    routine = _morning(call.systems(connections) or [call.system(None)])
+    systems = call.systems(connections) or [call.system(None)]
+    found = await asyncio.gather(*(role_of(call, system) for system in systems))
+    roles = dict(zip(systems, found, strict=True))
+    routine = [task for system, role in roles.items() for task in morning(system, role)]
     missing, refused = _lacking(call, routine)
     unchanged = len(routine) - len(missing) - len(refused)
-    result: PresetAdded = {"unchanged": unchanged, "refused": refused}
+    result: PresetAdded = {"unchanged": unchanged, "refused": refused, "roles": dict(roles)}
     if dry_run:
         result["previews"] = await asyncio.gather(*(_try(call, task) for task in missing))
     else:
         result["added"] = [_save(call, task) for task in missing]
     return result
-
-
-def _morning(systems: list[str]) -> list[Document]:
-    from heartbeat.checks.catalog import MORNING
-
-    return [
-        tidy({"id": f"morning-{system}-{task['check']['type']}", "connectionId": system, **task})
-        for system in systems
-        for task in MORNING
-    ]
 
 
 def _lacking(call: "Call", routine: list[Document]) -> tuple[list[Document], dict[str, str]]:
@@ -143,7 +139,7 @@ async def edit(call: "Call", *, task_id: TaskId, changes: Fields) -> ListedTask:
 async def remove(call: "Call", *, task_id: TaskId) -> ListedTask:
     """Take a task off the watchlist."""
     removed = listed_task(call.state, watchlist.find(call.state, task_id), call.now)
-    call.record([TaskRemoved(call.now, task_id, call.origin)])
+    call.record(watchlist.remove(call.state, task_id, call.origin, call.now))
     removed["state"] = "removed"
     return removed
 

@@ -1,1 +1,1 @@
-"""Alerts for an auditor: as a web page, and as a spreadsheet."""
+"""Web pages and spreadsheets, for an auditor and for the morning check."""

@@ -1,33 +1,27 @@
-"""One HTML file for an auditor. It has no script, and fetches nothing."""
+"""The web page for an auditor."""
 
-from collections.abc import Iterable, Iterator
-from datetime import timedelta
-from html import escape
-from importlib.resources import files
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from events.audit.alerts import DeliveryRecord, Filter, Story
 from events.audit.coverage import MEANINGS, Coverage, Kind, Strip
 from events.audit.history import History, Period
-from events.model.policy import CONSOLE
-from events.model.text import counted, plain
+from events.audit.incidents import find_incidents
+from events.audit.words import WAITS
+from events.model.incident import Incident
+from events.model.text import counted
 from events.model.times import DAY, HOUR, MINUTE, local, show_duration, show_time
 from events.rules.zones import display_zone
 from events.store.chain import GENESIS
 from heartbeat import VERSION
+from heartbeat.reports.incidents import incidents_table
+from heartbeat.reports.page import figures, page, table, text
 
 GAPS_SHOWN = 500
 _STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR)
 _DAY_STEPS = (1, 2, 4, 7, 14, 28, 56, 112, 364, 3640)
 _TICKS = 8
-
-
-def _text(text: object) -> str:
-    return escape(plain(str(text)))
-
-
-def _table(headings: str, rows: Iterable[str]) -> str:
-    body = "\n".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<div class="wide"><table><thead><tr>{headings}</tr></thead>\n{body}\n</table></div>'
+_ONLY_PRINTED = '<span class="bad">Only printed</span>'
 
 
 class Report:
@@ -44,32 +38,34 @@ class Report:
         self._zone = display_zone(state, system)
         strips = Coverage(log, self._period).strips
         self._strips = {id: strip for id, strip in strips.items() if system in (None, id)}
+        self._incidents = [
+            chronicle.json(state)
+            for chronicle in find_incidents(log, period)
+            if _is_wanted(chronicle.incident, wanted)
+        ]
 
     def html(self) -> str:
-        style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
         reader, (since, until) = self._log.reader, self._period
         head = (reader.hash_at(reader.last) or GENESIS).hex()
         filters = ", ".join(f"{k} {v}" for k, v in vars(self._wanted).items() if v)
-        return f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Heartbeat audit report</title><style>{style}</style></head><body>
-<h1>Heartbeat audit report</h1>
-<p class="soft">{self._time(since)} to {self._time(until)} ({show_duration(until - since)})
-{_text(f". Alerts are filtered by {filters}." if filters else "")}</p>
+        length = show_duration(until - since)
+        body = f"""<p class="soft">{self._time(since)} to {self._time(until)} ({length})
+{text(f". Alerts are filtered by {filters}." if filters else "")}</p>
 {self._figures()}
 <h2>When each system was watched</h2>{self._coverage()}
 <h2>When it was not</h2>{self._gaps()}
+<h2>Incidents</h2>{incidents_table(self._incidents, self._when, "There were none.")}
 <h2>Alerts and their deliveries</h2>{self._alerts()}
 <footer><p>Made at {self._time(self._now)} by Heartbeat {VERSION}, from the {reader.last:,} events
-of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
-<code>heartbeat verify --head {head}</code></footer>
-</body></html>
-"""
+of log {text(self._log.latest.log_id)}. To check that they are unchanged:</p>
+<code>heartbeat verify --head {head}</code></footer>"""
+        return page("Heartbeat audit report", body)
 
     def _time(self, at: float, *, seconds: bool = False) -> str:
         return show_time(at, self._zone, seconds=seconds)
+
+    def _when(self, iso: str) -> str:
+        return self._time(datetime.fromisoformat(iso).timestamp(), seconds=True)
 
     def _place(self, at: float) -> float:
         since, until = self._period
@@ -77,19 +73,14 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
 
     def _figures(self) -> str:
         strips = self._strips.values()
-        figures = [
+        return figures(
             (len(strips), "system(s)", False),
             (sum(strip.checks for strip in strips), "check(s) made", False),
             (sum(strip.failures for strip in strips), "check(s) failed", True),
+            (len(self._incidents), "incident(s)", False),
             (len(self._stories), "alert(s)", False),
-            (sum(not _reached_all(s) for s in self._stories), "alert(s) not delivered", True),
-        ]
-        boxes = (
-            f'<div><b class="{"bad" if bad and count else ""}">{count:,}</b>'
-            f"{counted(count, label).partition(' ')[2]}</div>"
-            for count, label, bad in figures
+            (sum(not s.is_delivered for s in self._stories), "alert(s) not delivered", True),
         )
-        return f'<div class="figures">{"".join(boxes)}</div>'
 
     def _ticks(self) -> Iterator[tuple[float, str]]:
         since, until = self._period
@@ -111,7 +102,7 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
         totals = "".join(f'<th class="number">{h}</th>' for h in ("Checked", "Blind", "Silenced"))
         return (
             f'<div class="legend">{legend}<span><i class="key mark"></i>alert</span></div>'
-            + _table(
+            + table(
                 f'<th class="fit">System</th><th><div class="axis">{axis}</div></th>{totals}',
                 (self._strip(id, strip) for id, strip in self._strips.items()),
             )
@@ -124,7 +115,7 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
         bars = "".join(
             f'<i class="{s.kind}" style="left:{self._place(s.start)}%;'
             f'right:{100 - self._place(s.end):.3f}%" title="{self._time(s.start)}, for'
-            f' {show_duration(s.end - s.start)}: {MEANINGS[s.kind]}. {_text(s.cause)}"></i>'
+            f' {show_duration(s.end - s.start)}: {MEANINGS[s.kind]}. {text(s.cause)}"></i>'
             for s in strip.stretches
         )
         alerts = (story.alert for story in self._stories if story.alert.connection == id)
@@ -138,7 +129,7 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
             f"{1000 * (seconds['checked'] + seconds['partly']) // due / 10:.1f}%" if due else "-"
         )
         return (
-            f'<td class="fit"><b>{_text(id.upper())}</b></td>'
+            f'<td class="fit"><b>{text(id.upper())}</b></td>'
             f'<td><div class="marks">{marks}</div><div class="strip">{bars}</div></td>'
             f'<td class="number">{share}</td>'
             f'<td class="number bad">{show_duration(blind) if blind else ""}</td>'
@@ -162,15 +153,15 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
             names = "All" if len(systems) == len(self._strips) > 1 else ", ".join(systems)
             rows.append(
                 f'<td class="fit">{self._time(start)}</td>'
-                f'<td class="number">{show_duration(end - start)}</td><td>{_text(names)}</td>'
+                f'<td class="number">{show_duration(end - start)}</td><td>{text(names)}</td>'
                 f'<td class="fit"><i class="key {key[2]}"></i>{MEANINGS[key[2]]}</td>'
-                f'<td class="text">{_text(key[3])}</td>'
+                f'<td class="text">{text(key[3])}</td>'
             )
         cut = f"<p>The longest {GAPS_SHOWN} of {len(gaps):,}.</p>" if len(gaps) > GAPS_SHOWN else ""
         headings = (
             '<th>From</th><th class="number">For</th><th>System</th><th>State</th><th>Cause</th>'
         )
-        return cut + _table(headings, rows)
+        return cut + table(headings, rows)
 
     def _alerts(self) -> str:
         if not self._stories:
@@ -178,38 +169,43 @@ of log {_text(self._log.latest.log_id)}. To check that they are unchanged:</p>
         headings = "".join(
             f"<th>{h}</th>" for h in ("Raised", "System", "Kind", "Alert", "Deliveries")
         )
-        return _table(headings, map(self._alert, self._stories))
+        return table(headings, map(self._alert, self._stories))
 
     def _alert(self, story: Story) -> str:
         alert = story.alert
-        channels = [d for d in story.deliveries.values() if d.channel != CONSOLE]
-        deliveries = "".join(self._delivery(story, delivery) for delivery in channels)
+        deliveries = "".join(self._delivery(story, delivery) for delivery in story.to_channels)
         task = f"task {alert.task}, " if alert.task else ""
         return (
             f'<td class="fit">{self._time(alert.at, seconds=True)}</td>'
-            f'<td class="fit">{_text((alert.connection or "").upper())}</td>'
+            f'<td class="fit">{text((alert.connection or "").upper())}</td>'
             f'<td class="fit">{alert.kind}<small>{alert.priority}</small></td>'
-            f'<td class="text"><details><summary>{_text(alert.title)}'
-            f"<small>{_text(f'{task}alert {alert.id}')}</small></summary>"
-            f"<pre>{_text(alert.body)}</pre></details></td>"
-            f'<td class="deliveries text">{deliveries or "Only printed"}</td>'
+            f'<td class="text"><details><summary>{text(alert.title)}'
+            f"<small>{text(f'{task}alert {alert.id}')}</small></summary>"
+            f"<pre>{text(alert.body)}</pre></details></td>"
+            f'<td class="deliveries text">{deliveries or _ONLY_PRINTED}</td>'
         )
 
     def _delivery(self, story: Story, delivery: DeliveryRecord) -> str:
         line, attempts = f"{delivery.channel}: {delivery.outcome}", delivery.attempts
         if delivery.rerouted:
             line += f" to {', '.join(delivery.rerouted.to) or 'no other channel'}"
+        elif delivery.hold:
+            line = f"{delivery.channel}: waits until {self._time(delivery.hold.until)}"
         elif delivery.outcome != "pending":
             took = attempts[-1].at - story.alert.at
             line += f" after {show_duration(took)}" if took >= 1 else " at once"
         bad = [attempt for attempt in attempts if attempt.outcome != "delivered"]
         note = f"{counted(len(attempts), 'attempt(s)')}. {bad[-1].detail}" if bad else ""
-        style = "" if delivery.outcome == "delivered" else ' class="bad"'
-        return f"<div{style}>{_text(line)}<small>{_text(note)}</small></div>"
+        if delivery.waited_for and not bad:
+            note = f"It waited for {WAITS[delivery.waited_for]}."
+        style = "" if delivery.outcome == "delivered" or delivery.hold else ' class="bad"'
+        return f"<div{style}>{text(line)}<small>{text(note)}</small></div>"
 
 
-def _reached_all(story: Story) -> bool:
-    return all(
-        delivery.outcome == "delivered" or (delivery.rerouted and delivery.rerouted.to)
-        for delivery in story.deliveries.values()
-    )
+def _is_wanted(incident: Incident, wanted: Filter) -> bool:
+    if (
+        wanted.text
+        and wanted.text.casefold() not in f"{incident.title} {incident.detail}".casefold()
+    ):
+        return False
+    return wanted.task in (None, incident.task) and wanted.connection in (None, incident.connection)

@@ -17,7 +17,7 @@ from events.model import subjects
 from events.model import types as e
 from events.model.errors import BadInput, Failure, Fault
 from events.model.state import State
-from events.rules import health, terms, watchlist
+from events.rules import health, inheritance, terms, watchlist
 from events.rules.zones import display_zone
 from events.store.log import Log
 from heartbeat import VERSION
@@ -134,7 +134,10 @@ class Service:
             record([e.LogCreated(now, uuid4().hex[:12])])
         if state.running:
             record([e.ServiceStopped(now, crashed_after=state.at)])
+        had_incidents = state.terms.incidents
         record(terms.adopt(state, now))
+        if not had_incidents:
+            record(inheritance.everything(state, now))
         if self.duty == "service":
             record([e.ServiceStarted(now, VERSION)])
         async with self._files:
@@ -235,7 +238,12 @@ class Service:
     def _record_settings(self, context: Context, origin: e.Origin) -> None:
         state = context.ledger.state
         channels = self.outside.settings.channels.values()
-        self._address_files = [channel.url.file for channel in channels if channel.url.file]
+        self._address_files = [
+            secret.file
+            for channel in channels
+            for secret in (channel.url, channel.routing_key)
+            if secret and secret.file
+        ]
         policy = address.policy_of(self.outside.settings, state.policy)
         if policy != state.policy:  # else the checks need not even be imported
             assign, now = self.outside.assign, self.clock.now()

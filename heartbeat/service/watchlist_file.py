@@ -13,11 +13,11 @@ import msgspec
 from actors.context import Context
 from events.model.errors import BadInput
 from events.model.state import State
-from events.model.types import Event, Origin, TaskRemoved
+from events.model.types import Event, Origin
 from events.projections import watchlist as projection
 from events.rules.assignment import Assign, Check
 from events.rules.merge import Copy, Merge, merge
-from events.rules.watchlist import save
+from events.rules.watchlist import remove, save
 from heartbeat.workspace import files
 from heartbeat.workspace.comments import Comments, find_comments, with_comments
 from heartbeat.workspace.folder import Workspace
@@ -61,7 +61,7 @@ def events_of(
 ) -> Iterator[Event]:
     """Apply each before taking the next."""
     for id in merged.remove:
-        yield TaskRemoved(now, id, EDITOR)
+        yield from remove(state, id, EDITOR, now)
     for document in merged.save:
         yield from save(state, document, EDITOR, assign, now, copy.carried.get(document["id"]))
     yield msgspec.structs.replace(merged.saved, at=now, merged_at=state.position + 1)

@@ -39,8 +39,17 @@ class _Stage:
     def narrate(self, text: str) -> None:
         print(f"\n# {text}", file=self._out, flush=True)
 
+    async def call(self, operation: str, **params: Any) -> Any:
+        return await perform(self._service, operation, params, e.Origin("demo", "cli"))
+
     async def add(self, **task: Any) -> None:
-        await perform(self._service, "add", {"task": task}, e.Origin("demo", "cli"))
+        await self.call("add", task=task)
+
+    async def show_open(self) -> None:
+        for each in await self.call("open"):
+            print(
+                f"  {each['id']}  {each['state']:12}  {each['title']}", file=self._out, flush=True
+            )
 
     async def until(self, happened: Callable[[e.Event], bool]) -> None:
         try:
@@ -100,6 +109,8 @@ async def _play(stage: _Stage, sap: Simulator) -> None:
     sap.set_transport("DEVK900001", "R")
     await stage.alert()
 
+    await _play_an_incident(stage, sap)
+
     stage.narrate("A reminder is set for one second from now.")
     await stage.add(description="Review the batch job", reminderOnly=True, startAt="in 1 second")
     await stage.alert()
@@ -113,3 +124,19 @@ async def _play(stage: _Stage, sap: Simulator) -> None:
     sap.outage = None
     await stage.alert()
     stage.narrate("That was the demo. To watch your own system: heartbeat init")
+
+
+async def _play_an_incident(stage: _Stage, sap: Simulator) -> None:
+    stage.narrate("A queue is blocked. That opens an incident, as each cause of dumps has.")
+    sap.insert("TRFCQOUT", QNAME="R3AD_SALES", DEST="CRM", QSTATE="SYSFAIL", ERRMESS="Logon failed")
+    await stage.add(id="queues", check={"type": "queues-blocked"}, priority="high")
+    await stage.alert()
+
+    stage.narrate("Somebody takes it with `heartbeat ack`. This is what `heartbeat open` lists:")
+    (queue,) = [each for each in await stage.call("open") if each["taskId"] == "queues"]
+    await stage.call("ack", ids=queue["id"])
+    await stage.show_open()
+
+    stage.narrate("The queue moves again, and the all-clear follows.")
+    sap.execute("DELETE FROM TRFCQOUT WHERE QNAME = 'R3AD_SALES'")
+    await stage.alert()

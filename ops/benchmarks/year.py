@@ -95,8 +95,8 @@ def beat(ledger, system, now, dice, down_until):
         for watch in watches:
             record(findings.settle(state, watch, watch.task, now))
     for channel, owed in list(state.pending.items()):
-        for alert in [waiting.alert for waiting in owed.values()]:
-            record(delivery.tried(state, channel, alert.id, Attempt("delivered"), now))
+        for waiting in list(owed.values()):
+            record(delivery.tried(state, channel, waiting, Attempt("delivered"), now))
 
 
 async def generate(workspace, days):

@@ -209,7 +209,7 @@ async def test_a_failed_read_is_a_failed_check_whatever_the_model_says(rig, mode
 async def test_no_tokens_are_spent_on_a_plan_while_sap_is_down(rig, model):
     rig.sap.outage = "down"
     await rig.start(FREE)
-    assert (await rig.beat(2), model.requests) == (["DEV100 could not be checked"], [])
+    assert (await rig.beat(2), model.requests) == (["DEV100 is unreachable"], [])
 
 
 async def test_a_wait_in_our_own_queue_is_no_failure_of_the_model(rig, model):

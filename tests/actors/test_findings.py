@@ -54,7 +54,8 @@ async def test_an_alert_names_the_system_what_how_many_and_since_when(rig):
     rig.sap.add_dumps(2, error="TIME_OUT", program="ZBILLING", at=rig.clock.now() - HOUR)
     await rig.start(DUMPS)
     (alert,) = rig.alerts()
-    assert alert["body"].startswith("DEV100: New dumps\nSince 2027-03-26 14:00 UTC+1\n- TIME_OUT")
+    dump = "TIME_OUT in ZBILLING at 2027-03-26 14:00:00 CET"
+    assert alert["body"].startswith(f"DEV100: New dumps\n- 2 x {dump}")
     assert rig.hook.attempts[0].headers["Idempotency-Key"] == alert["id"]
     assert "DEV100: 2 new dumps found" in rig.console.getvalue()
 
@@ -96,7 +97,7 @@ async def test_a_condition_alerts_again_only_after_it_has_cleared(rig):
     assert rig.titles() == ["1 new row found: Rows"]
     assert await rig.beat() == []
     running(rig.sap)
-    assert await rig.beat() == []
+    assert await rig.beat() == ["Resolved: 1 row: Rows"]
     running(rig.sap, "A")
     assert await rig.beat() == ["1 new row found: Rows"]
 
@@ -142,7 +143,8 @@ async def test_a_lone_count_alerts_on_crossing_and_rearms_below(rig):
     for jobs in ("AB", "ABC", "ABCD", "A", "ABC"):
         running(rig.sap, *jobs)
         seen.append(await rig.beat())
-    assert seen == [[], ["Count is 3: Rows"], [], [], ["Count is 3: Rows"]]
+    crossed = "Count is 3: Rows"
+    assert seen == [[], [crossed], [], [f"Resolved: {crossed}"], [crossed]]
 
 
 async def test_a_result_cut_by_a_cap_says_at_least_and_raises_one_problem(rig):
@@ -217,7 +219,7 @@ async def test_a_task_that_expires_says_so_and_sends_what_it_held(rig):
     await rig.wait(120)
     held, done = rig.alerts()
     assert (held["count"], done["kind"]) == (2, "done")
-    assert "expired at 2027-03-26 15:07 UTC+1" in done["body"]
+    assert "expired at 2027-03-26 15:07 CET" in done["body"]
     assert await rig.task_ids() == []
 
 
@@ -251,7 +253,7 @@ async def test_an_outage_that_outlasts_its_silence_is_a_problem(rig):
     rig.sap.outage = "down"
     await rig.beat(5)
     await rig.call("end-silence", id=made["id"])
-    assert await rig.beat(2) == ["DEV100 could not be checked"]
+    assert await rig.beat(2) == ["DEV100 is unreachable"]
 
 
 async def test_the_digest_comes_daily_even_when_all_is_well(rig):

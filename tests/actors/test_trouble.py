@@ -10,7 +10,7 @@ from events.model.errors import Failure
 from tests.fakes.webhook import FakeWebhook
 from tests.rig import DUMPS, query, reminder
 
-DOWN, BACK = "DEV100 could not be checked", "DEV100 can be checked again"
+DOWN, BACK = "DEV100 is unreachable", "DEV100 can be checked again"
 
 
 @pytest.mark.parametrize("outage", ["down", "sso"])

@@ -5,6 +5,7 @@ import time
 
 import aiohttp
 import pytest
+from msgspec.structs import replace
 
 from events.model.times import DAY
 from tests.channels.alerts import alert, dumps, send
@@ -15,6 +16,10 @@ CONFIG = """
 route: {receiver: hook, group_by: [task, subject], group_wait: 0s}
 receivers: [{name: hook, webhook_configs: [{url: "%s"}]}]
 """
+
+
+def grouped(count, groups):
+    return tuple(replace(f, group=f"Z{n % groups}") for n, f in enumerate(dumps(*range(count))))
 
 
 class Real:
@@ -62,9 +67,9 @@ async def test_alertmanager_holds_each_finding_once_from_instances_that_batch_di
     assert firing == [("dumps", id) for id in "1234"]
 
 
-async def test_a_storm_arrives_whole(real):
-    await real.send(findings=dumps(*range(862)))
-    assert len(await real.firing()) == 862
+async def test_a_storm_that_opens_no_incident_goes_as_its_groups(real):
+    await real.send(findings=grouped(862, 3))
+    assert len(await real.firing()) == 3
 
 
 async def test_a_delivery_that_is_days_late_is_still_passed_on(real, hook):
@@ -105,7 +110,7 @@ async def test_an_alert_starts_no_later_than_it_is_sent_when_the_clock_went_back
 
 async def test_one_refused_batch_does_not_lose_the_others(hook):
     hook.script = [400]
-    attempt = await send("alertmanager", hook.url, alert(findings=dumps(*range(250))))
+    attempt = await send("alertmanager", hook.url, alert(findings=grouped(250, 250)))
     assert (attempt.outcome, len(hook.received[0])) == ("refused", 50)
 
 

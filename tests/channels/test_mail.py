@@ -20,8 +20,9 @@ async def server(authority):
         yield server
 
 
-async def mail_to(rig, server, to):
-    rig.configure(tables=f'[channels.mail]\ntype = "apprise"\nurl = "{server.address(to)}"')
+async def mail_to(rig, server, to, pace="false"):
+    table = f'[channels.mail]\ntype = "apprise"\nurl = "{server.address(to)}"\npace = {pace}'
+    rig.configure(tables=table)
     await (rig.reload() if rig.service else rig.start(DUMPS))
 
 
@@ -143,3 +144,15 @@ async def test_an_attempt_that_runs_out_of_time_says_whom_it_has_reached(server)
     attempt = await send("apprise", server.address(f"{GOOD},{BAD}"), timeout=3)
     assert (attempt.outcome, attempt.reached) == ("partial", (server.mails[0][0],))
     never.set()
+
+
+async def test_when_paced_a_recipient_that_returns_gets_all_that_it_missed_as_one_mail(rig, server):
+    server.answers[BAD] = "450 Mailbox full"
+    await mail_to(rig, server, f"{GOOD},{BAD}", pace="true")
+    for program in ("ZA", "ZB", "ZC"):
+        rig.sap.add_dumps(program=program)
+        await rig.call("trigger")
+    del server.answers[BAD]
+    await rig.wait(600, step=60)
+    assert server.subjects(GOOD) == [FOUND] * 3
+    assert (server.subjects(BAD), rig.state.pending) == ([f"{FOUND} (+2 more)"], {})

@@ -30,7 +30,7 @@ IDOC_FILTERS = {"name": "ORD*", "partner": "SHOP"}
 CALL = {"ARFCIPID": "0A", "ARFCDEST": "BW", "ARFCFNAM": "Z_SEND", "ARFCMSG": "No logon"}
 QUEUE = {"QNAME": "CRM_01", "DEST": "CRM"}
 QUEUE_FILTERS = {"name": "CRM_*", "destination": "CRM"}
-NOON = "2027-03-26 12:00 UTC+1"
+NOON = "2027-03-26 12:00 CET"
 # fmt: off
 CASES = [
     *(Case(type, "TBTCO", "ENDDATE ENDTIME", JOB | {"STATUS": "A"}, {"STATUS": "F"},
@@ -167,7 +167,7 @@ async def test_a_job_cancelled_at_0001_is_found_when_the_last_check_was_at_2358(
         dev.add_job("ZNIGHT", "A", 2 * MINUTE)
         dev.add_job("ZYESTERDAY", "A", 23 * HOUR)
         found = await dev.summaries(builtin("jobs-failed"), at("2027-03-26T23:58:00+01:00"))
-        assert found == ["Job ZNIGHT (1) aborted at 2027-03-27 00:01 UTC+1, scheduled by BATCH"]
+        assert found == ["Job ZNIGHT (1) aborted at 2027-03-27 00:01 CET, scheduled by BATCH"]
 
 
 @pytest.mark.parametrize("change", ["2027-03-28T01:00:00Z", "2027-10-31T01:00:00Z"])
@@ -242,7 +242,7 @@ async def test_dumps_are_found_filtered_and_grouped_by_error_and_program(dev):
     assert [len(outcome.findings) for outcome in round.outcomes] == [3, 2, 1, 2, 1]
     finding = round.outcomes[1].findings[0]
     assert finding.group == "TIME_OUT in ZSLOW"
-    assert finding.summary.startswith("TIME_OUT in ZSLOW at 2027-03-26 15:00:00 UTC+1, user ANNA")
+    assert finding.summary.startswith("TIME_OUT in ZSLOW at 2027-03-26 15:00:00 CET, user ANNA")
     dev.clock.advance(DAY)
     assert await dev.findings(builtin("dumps"), dev.clock.now() - MINUTE) == ()
 
@@ -289,7 +289,7 @@ async def test_an_import_is_reported_with_the_worst_code_of_its_latest_steps(dev
     assert imported.summary == "Transport DEVK900001 imported into QAS: return code 0"
     assert await after("R", "0000") == (imported,)
     (failed,) = await after("G", "0008")
-    assert failed.title == "Transport DEVK900001 failed to import (return code 8)"
+    assert failed.title == "Import of DEVK900001 failed with code 8"
     assert await after("I", "0000") == (failed,)
     (mended,) = await after("G", "0004")
     assert mended.title == "Transport DEVK900001 imported with warnings (return code 4)"

@@ -39,8 +39,10 @@ async def test_the_demo_tells_the_whole_story_and_leaves_nothing(bare, tmp_path)
         "DEV100: 5 new dumps found",
         "DEV100: 2 new dumps found",
         "DEV100: Transport DEVK900001 released",
+        "DEV100: Outbound queue R3AD_SALES (CRM) is blocked",
+        "DEV100: Resolved: Outbound queue R3AD_SALES (CRM) is blocked",
         "Reminder: Review the batch job",
-        "DEV100 could not be checked",
+        "DEV100 is unreachable",
         "DEV100 is auto-paused",
         "DEV100 can be checked again",
     ]

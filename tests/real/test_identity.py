@@ -135,11 +135,11 @@ async def move(rig):
 @pytest.mark.parametrize("same_address", [False, True])
 async def test_another_system_is_said_and_reported_afresh(rig, transport, move, same_address):
     await rig.start(OPEN_CLIENT)
-    assert rig.titles() == ["1 new open production client found"]
+    assert rig.titles() == ["Production client 100 is open for changes"]
     await move(sid="QAS", same_address=same_address)
     assert await rig.beat(3) == [
         "DEV100 is now system QAS, client 100",
-        "1 new open production client found",
+        "Production client 100 is open for changes",
     ]
 
 
@@ -156,7 +156,7 @@ async def test_another_client_starts_afresh_only_what_depends_on_the_client(rig,
     await move(client="200")
     assert await rig.beat(2) == [
         "DEV100 is now system DEV, client 200",
-        "1 new IDoc in error found",
+        "1 new IDoc in error found: in status 51",
     ]
 
 

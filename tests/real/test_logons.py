@@ -115,7 +115,7 @@ async def test_the_other_discovery_serves_where_the_first_does_not(rig, discover
     await rig.start(FAILED_JOBS)
     for number in range(2):
         fail_job(rig.sap, f"Z{number}")
-        assert await rig.beat() == ["1 new failed job found"]
+        assert await rig.beat() == ["Job Z0 failed"]
         rig.sap.expire_sessions()
 
 
@@ -159,13 +159,13 @@ async def test_a_query_that_dumps_is_left_alone_for_longer_each_time(rig, transp
     ((title,), dumps) = rig.titles(), own_dumps(rig.sap)
     assert title.endswith("on TBTCO is failing") and dumps == 2
     rig.sap.insert("T000", MANDT="100", CCCATEGORY="P")
-    assert await rig.beat() == ["1 new open production client found"]
+    assert await rig.beat() == ["Production client 100 is open for changes"]
 
     fail_job(rig.sap, "BILLING")
     rig.sap.dumping_tables = set()
     await rig.call("resume", id="jobs-failed")
     recovery, finding = await rig.beat()
-    assert recovery.endswith("works again") and finding == "1 new failed job found"
+    assert recovery.endswith("works again") and finding.startswith("Job ")
 
 
 async def test_reads_that_no_task_needs_stop_once_every_query_dumps(rig):

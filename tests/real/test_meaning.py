@@ -35,12 +35,12 @@ async def test_the_morning_preset_is_silent_on_a_healthy_busy_system(rig, transp
     just_now = stamp(rig.sap, 0, "QRFCDATUM", "QRFCUZEIT")
     rig.sap.insert("TRFCQIN", QNAME="CRM", QSTATE="ANORETRY", **just_now)
     rig.sap.execute("INSERT INTO VBERROR (VBKEY) SELECT VBKEY FROM VBHDR LIMIT 1")
-    assert sorted(await rig.beat()) == ["1 new blocked queue found", "1 new failed update found"]
+    assert sorted(await rig.beat()) == ["1 new failed update found: Update of VA01 (SAPMV45A)", "?"]
 
 
 async def test_an_update_that_only_waits_counts_where_an_age_is_asked_for(rig, transport):
     await rig.start(check("updates-failed", olderThan="1d"))
-    assert rig.titles() == ["20 new failed updates found"]
+    assert rig.titles() == ["20 new failed updates found: Update of VA01 (SAPMV45A)"]
 
 
 async def test_last_years_number_range_counts_only_while_it_is_still_drawn_from(rig, transport):
@@ -102,7 +102,10 @@ async def test_an_import_that_failed_in_one_client_is_not_mended_by_another(rig,
         "Transport DEVK900001 failed to import into QAS: return code 8 in step I, client 100"
     ]
     log_step(rig, "I", "0000")
-    assert await rig.beat() == ["Transport DEVK900001 imported (return code 0)"]
+    assert await rig.beat() == [
+        "Transport DEVK900001 imported (return code 0)",
+        "Resolved: Import of DEVK900001 failed with code 8",
+    ]
 
 
 async def test_a_failed_export_or_an_import_under_way_is_no_import_yet(rig):

@@ -58,7 +58,7 @@ async def test_a_row_or_dump_14_hours_late_is_found_within_an_hour(
     await rig.beat(beats_before)
     fail_job(rig.sap, "ZLATE", 14 * HOUR)
     rig.sap.add_dumps(at=rig.sap.now() - 14 * HOUR)
-    assert sorted(await rig.beat(12)) == ["1 new dump found", "1 new failed job found"]
+    assert sorted(await rig.beat(12)) == ["1 new dump found", "Job ZLATE failed"]
     assert await rig.beat(25) == []
 
 
@@ -68,22 +68,23 @@ async def test_a_row_that_came_late_while_the_service_was_down_is_found(rig, tra
     fail_job(rig.sap, "ZLATE", 14 * HOUR)
     rig.sap.add_dumps(at=rig.sap.now() - 14 * HOUR)
     await rig.restart(down_for=3 * DAY)
-    assert sorted(rig.titles()) == ["1 new dump found", "1 new failed job found"]
+    assert sorted(rig.titles()) == ["1 new dump found", "Job ZLATE failed"]
 
 
 async def test_a_quiet_beat_counts_and_fetches_no_rows_and_news_fetches_its_own_hour(rig):
     for hour in range(20):
         fail_job(rig.sap, f"Z{hour}", hour * HOUR + 10 * MINUTE)
     await rig.start(FAILED_JOBS, check("jobs-failed", "slow") | {"every": "20m"})
+    await rig.call("close", connection="dev100")  # or their next runs would be looked for
     rig.sap.queries.clear()
     await rig.beat(24)
     asked = [query for query in rig.sap.queries if "TBTCO" in query]
     assert len(asked) == 24 and all("GROUP BY" in query for query in asked)
 
     fail_job(rig.sap, "ZNEW", 5 * HOUR + 20 * MINUTE)
-    assert await rig.beat() == ["1 new failed job found"]
+    assert await rig.beat() == ["Job ZNEW failed"]
     assert {row[0] for row in rig.sap.select(rig.sap.queries[-1], 0).rows} == {"Z3", "ZNEW"}
-    assert await rig.beat(3) == ["1 new failed job found"]  # for the slower task
+    assert await rig.beat(3) == ["Job ZNEW failed"]  # for the slower task
 
 
 async def test_a_row_that_takes_anothers_place_and_moves_no_count_is_found_by_a_sweep(rig):
@@ -110,7 +111,7 @@ async def test_a_reading_that_is_lost_on_its_way_is_made_again(rig):
 
     rig.sap.select = fail_the_watcher
     assert await rig.beat() == []
-    assert await rig.beat() == ["1 new failed job found"]
+    assert await rig.beat() == ["Job ZLATE failed"]
 
 
 @pytest.mark.parametrize("denied", [set(), {"SNAP", "SNAP_BEG"}])
@@ -173,7 +174,7 @@ async def test_rows_in_another_zone_than_ttzcu_says_are_not_taken_for_old(rig, t
     rig.sap.insert("TBTCO", JOBNAME="ZSOON", STATUS="S", **planned)
     await rig.start(check("jobs-delayed"))
     assert await rig.beat(4) == []
-    assert await rig.beat(2) == ["1 new delayed job found"]
+    assert await rig.beat(2) == ["Job ZSOON has not started"]
 
 
 async def test_saps_clock_is_asked_again_when_this_machines_is_set(rig, transport):
@@ -190,7 +191,7 @@ async def test_a_system_that_caps_rows_lower_than_asked_gives_a_cut_result(rig):
     for number in range(8):
         rig.sap.insert("EDIDC", DOCNUM=number, STATUS="51")
     await rig.start(check("idocs-error"))
-    assert rig.titles()[-1] == "At least 5 new IDocs in error found"
+    assert rig.titles()[-1].startswith("At least 5 new IDocs in error found")
 
 
 @pytest.mark.parametrize(

@@ -21,12 +21,13 @@ from events.model import types as e
 from events.model.errors import Failure
 from events.model.state import State
 from events.model.times import iso
+from events.projections.incidents import incident_json
 from events.store.chain import GENESIS, verified
 from events.store.reader import Reader
 from heartbeat.operations.audit import what_if, why
 from heartbeat.operations.dispatch import perform
 from tests.simulation.reference import DAY, Reference
-from tests.simulation.world import ALL, HIGH, IGNORE_NOISE, World
+from tests.simulation.world import ALL, CHANNELS, HIGH, IGNORE_NOISE, World
 
 MONITORS = {
     "dumps": {"category": "dump"},
@@ -46,7 +47,7 @@ MEMORY_DISK = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 one_of = st.sampled_from
 monitors = one_of(list(MONITORS))
-channel_sets = one_of([(), (), ("mail",), ("mail", "pager")])
+channel_sets = one_of([(), (), ("mail",), ("mail", "pager", "duty")])
 changes = one_of(
     [
         *({"cooldownMinutes": minutes} for minutes in (0, 7, 45)),
@@ -163,8 +164,15 @@ class Machine(RuleBasedStateMachine):
 
         self.run(acknowledged())
 
-    @initialize(kills=st.booleans(), cooldown=one_of([0, 7, 45]), threshold=one_of([0, 2]))
-    def start(self, kills, cooldown, threshold):
+    @initialize(
+        kills=st.booleans(),
+        cooldown=one_of([0, 7, 45]),
+        threshold=one_of([0, 2]),
+        paced=st.booleans(),
+        on_call=st.booleans(),
+    )
+    def start(self, kills, cooldown, threshold, paced, on_call):
+        self.world.paced, self.world.on_call = paced, on_call
         self.kills = kills  # else a failed commit is a disk fault, which the process survives
         self.world.configure()
         self.watchlist = {
@@ -394,6 +402,11 @@ class Machine(RuleBasedStateMachine):
             self.run(self.call(command))
         self.paused = bool(self.replayed.paused)
 
+    @rule(command=one_of(["ack", "ack", "close"]), place=st.integers(0, 5))
+    def somebody_takes_an_incident(self, command, place):
+        ids = [incident.id for incident in self.replayed.open_incidents()]
+        self.run(self.call(command, ids=ids[place % len(ids)]) if ids else None)
+
     @rule(id=monitors)
     def an_auditor_asks_why(self, id):
         world, task, alerts = self.world, self.reference.tasks[id], len(self.reference.alerts)
@@ -481,8 +494,25 @@ class Machine(RuleBasedStateMachine):
         assert not world.sent_unrecorded, "sent before it was in the log"
         raised = {alert.id for alert in reference.alerts}
         assert len(raised) == len(reference.alerts)
-        for ids in world.accepted.values():  # nothing is sent twice without a crash
-            assert raised.issuperset(ids) and len(ids) - len(set(ids)) <= self.lost_commits
+        raised |= {notice.id for notice in reference.notices}
+        assert all(raised.issuperset(ids) for ids in world.accepted.values())
+        assert world.repeated <= self.lost_commits * len(world.accepted), (
+            "sent twice, with no crash"
+        )
+
+        listed = [incident_json(state, incident) for incident in state.open_incidents()]
+        reference.incidents.assert_nothing_is_overdue(listed, self.went_back_at)
+        if world.on_call and "duty" not in state.pending:
+            open = reference.incidents.open
+            told = [
+                each for each in listed if not open[reference.incidents.ids[each["id"]]].is_silent
+            ]
+            wanted = sorted((each["id"], each["state"] == "acknowledged") for each in told)
+            mirrored = sorted(world.on_duty.values())
+            own = {i.id for i in state.open_incidents("channel:duty")}  # it may not hear of these
+            assert [m for m in mirrored if m[0] not in own] == [
+                w for w in wanted if w[0] not in own
+            ], "the mirror is wrong"
 
     def everything_arrives_once_all_is_well(self):
         world = self.world
@@ -493,11 +523,16 @@ class Machine(RuleBasedStateMachine):
         self.active_hours_are_set(None)
         for command in ("resume", "unblock"):
             self.a_command_is_run(command)
-        self.time_passes(3600)
+        world.rows = set()
+        for seconds in (3600, 3600, 3600, 5 * 3600, 60):  # through each wait that there may be
+            self.time_passes(seconds)
+        watched = {f"task:{task.id}" for task in self.reference.tasks.values() if task.live}
+        unended = [key for key in self.reference.incidents.open if key[0] in watched]
+        assert not unended, f"{unended} never resolved"
         post = self.reference.post
         assert set(world.accepted["stdout"]) == set(post.owed)
         for id, names in post.owed.items():
-            got = {name for name in ("mail", "pager") if id in world.accepted[name]}
+            got = {name for name in CHANNELS[1:] if id in world.accepted[name]}
             assert got >= names, f"{names - got} missed an alert"
             assert got or id in post.unrouted, "an alert reached nobody"
         for alert in self.reference.alerts:

@@ -8,6 +8,7 @@ at which it was.
 from collections import Counter
 
 from events.model import types as e
+from tests.simulation.incidents import Incidents
 
 HOUR, DAY = 3600, 86400
 
@@ -83,7 +84,8 @@ class Expected:
         assert extra <= self.optional, f"{self.id} repeated or made up {extra - self.optional}"
         assert not extra or "instructions not applied" in alert.body
         cooldown = self.fields.get("cooldownMinutes", 0) * 60
-        assert forward - self.alerted_at >= cooldown, f"{self.id} broke its cooldown"
+        is_back = any(mention.news == "returned" for mention in alert.mentions)
+        assert is_back or forward - self.alerted_at >= cooldown, f"{self.id} broke its cooldown"
         self.owed, self.optional, self.alerted_at = set(), self.optional - extra, forward
 
 
@@ -169,6 +171,8 @@ class Post:
 
     def change(self, event):
         self.channels = {name: route.priorities for name, route in event.policy.channels.items()}
+        for name in ("boss", "duty"):  # they go by incidents
+            self.channels.pop(name, None)
         for names in self.owed.values():
             names.intersection_update(self.channels)
         for id, alert in list(self.unrouted.items()):
@@ -186,27 +190,39 @@ class Reference:
         self.beats = 0
         self.forward = 0  # time passed, and jumps ahead; never jumps back
         self.silent_until = 0
-        self.trouble, self.post = Trouble(), Post()
+        self.notices = []
+        self.trouble, self.post, self.incidents = Trouble(), Post(), Incidents(self)
 
     def hear(self, event):
+        self._hear(event)
+        self.incidents.hear(event)
+
+    def _check(self, task, at, appeared=()):
+        task.check(self.world, at, appeared)
+        self.incidents.checked(task)
+
+    def _hear(self, event):
         match event:
             case e.TaskAdded() | e.TaskEdited() if event.task in self.tasks:
                 self.numbers |= {event.number: event.task} if type(event) is e.TaskAdded else {}
                 self.tasks[event.task].redefine(event.document, event.at)
+                self.incidents.note_clear()
             case e.TaskRemoved() if event.task in self.tasks:
                 self.tasks[event.task].fields = None
             case e.Beat():
                 self.beats += 1
                 self.trouble.beat(event, silenced=event.at < self.silent_until)
                 for number in () if event.fault else event.tasks:
-                    self.tasks[self.numbers[number]].check(self.world, event.at)
+                    self._check(self.tasks[self.numbers[number]], event.at)
             case e.Checked():
-                self.tasks[event.task].check(self.world, event.at, event.appeared)
+                self._check(self.tasks[event.task], event.at, event.appeared)
             case e.Resumed(subject="connection:dev"):
                 self.trouble.failures, self.trouble.refused = 0, False
             case e.DeliveryTried():
-                alert = next(a for a in reversed(self.alerts) if a.id == event.alert)
+                alert = next(a for a in reversed(self.notices + self.alerts) if a.id == event.alert)
                 self.trouble.delivery(event, alert)
+            case e.NoticeRaised():
+                self.notices.append(event.notice)
             case e.SettingsChanged():
                 for name in self.post.channels.keys() - event.policy.channels.keys():
                     self.trouble.open.discard(f"channel:{name}")

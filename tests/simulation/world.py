@@ -7,7 +7,7 @@ from actors.runtime import actor_of
 from events.model.alert import Attempt
 from events.model.errors import Trouble
 from events.model.finding import Dismissal, Verdict
-from events.model.types import AlertRaised
+from events.model.types import AlertRaised, NoticeRaised
 from events.store.chain import LogError
 from heartbeat.checks.system import SapSystem
 from heartbeat.sap.port import Dump, Dumps, Table
@@ -17,9 +17,23 @@ from heartbeat.workspace.folder import Workspace
 from tests.clock import NOW, FakeClock
 from tests.fakes.sap import PlainSap
 
-CHANNELS = ("stdout", "mail", "pager")
+CHANNELS = ("stdout", "mail", "pager", "boss", "duty")
+ESCALATES_AFTER = 1200
+ON_CALL = f"""
+[channels.boss]
+type = "webhook"
+url = "http://boss"
+after = "{ESCALATES_AFTER}s"
+[channels.duty]
+type = "pagerduty"
+key = "K"
+"""
 ALL, HIGH = "[]", '["high"]'  # the priorities that a channel takes
 IGNORE_NOISE = "Ignore noise"
+
+
+def program_of(dump):
+    return f"{'NOISE' if 'noise' in dump else 'Z'}{int(dump[-1]) % 2}"
 
 
 class World:
@@ -39,6 +53,10 @@ class World:
         self.model_works = True
         self.hours = None
         self.channels = {"mail": ALL, "pager": ALL}
+        self.paced = False  # mail is
+        self.on_call = False  # there is a channel to escalate to, and one that keeps state
+        self.on_duty = {}  # what that has open, by key: the incident, and whether it is taken
+        self.repeated = 0  # messages that held an alert which their channel had
         self.down, self.refusing = set(), set()  # channels
         self.choking = set()  # channels that refuse the full text of an alert about rows
         self.plainer = set()  # alerts that a channel took in another form than the full one
@@ -52,12 +70,14 @@ class World:
     def configure(self):
         channels = "".join(
             f'[channels.{name}]\ntype = "webhook"\nurl = "http://{name}"\npriorities = {takes}\n'
+            f"pace = {str(self.paced and name == 'mail').lower()}\n"
             for name, takes in self.channels.items()
         )
         self.workspace.settings.write_text(
             f'timezone = "Europe/Berlin"\nactiveHours = "{self.hours or "always"}"\n'
             'model = "fake"\nmaxConsecutiveErrors = 4\n'
             f'[connections.dev]\nurl = "http://sap"\nusername = "U"\n{channels}'
+            f"{ON_CALL if self.on_call else ''}"
         )
 
     def pass_time(self, seconds):
@@ -92,6 +112,7 @@ class FragileService(Service):
             if left != 0 or side == "after":
                 await append(events, snapshot)
                 world.on_disk.update(e.alert.id for e in events if isinstance(e, AlertRaised))
+                world.on_disk.update(e.notice.id for e in events if isinstance(e, NoticeRaised))
             world.fuse = (left - 1, side) if left else None
             if left == 0:
                 world.blown = True
@@ -155,7 +176,11 @@ class FakeSap(PlainSap):
         await self._read()
         since = min(since, back_to or since)
         return Dumps(
-            [Dump(id, at, "ERROR", id, "USER") for id, at in self.world.dumps if at >= since]
+            [
+                Dump(id, at, "ERROR", program_of(id), "USER")
+                for id, at in self.world.dumps
+                if at >= since
+            ]
         )
 
     async def cross_check_dumps(self):
@@ -173,7 +198,8 @@ class FakeChannel:
         self.world, self.name = world, name
 
     async def send(self, alert, reached=()):
-        if alert.id not in self.world.on_disk:
+        ids = alert.parts or [alert.id]
+        if not self.world.on_disk.issuperset(ids):
             self.world.sent_unrecorded.append(alert.id)
         if self.name in self.world.down:
             return Attempt("failed", "It is down.")
@@ -184,11 +210,24 @@ class FakeChannel:
         if self.name in self.world.refusing or chokes:
             return Attempt("refused", "Not this.")
         if not whole:
-            self.world.plainer.add(alert.id)
-        elif len(alert.findings) != alert.count:
+            self.world.plainer.update(ids)
+        elif len(alert.findings) != alert.count and not (alert.parts or alert.notice):
             self.world.sent_unrecorded.append(f"{alert.id} without its findings")
-        self.world.accepted[self.name].append(alert.id)
+        self.world.repeated += not set(ids).isdisjoint(self.world.accepted[self.name])
+        self.world.accepted[self.name] += ids
+        if self.name == "duty":
+            self.mirror(alert)
         return Attempt("delivered")
+
+    def mirror(self, alert):
+        on_duty = self.world.on_duty
+        for episode in (mention.episode for mention in alert.mentions):
+            if alert.kind in ("resolved", "recovery"):
+                on_duty.pop(episode.key, None)
+            elif alert.notice != "acknowledged":
+                on_duty.setdefault(episode.key, (episode.incident, False))
+            elif episode.key in on_duty:
+                on_duty[episode.key] = (episode.incident, True)
 
 
 class FakeModel:

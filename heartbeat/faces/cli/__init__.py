@@ -6,11 +6,11 @@ from typing import Any
 
 from events.model.errors import BadInput, Failure, Trouble
 from events.model.text import plain
-from heartbeat.faces.cli import ask, audit, control, declared, doctor, setup, tasks
+from heartbeat.faces.cli import ask, audit, control, declared, doctor, incidents, setup, tasks
 from heartbeat.faces.cli.commands import app
 
 # Importing a module registers its commands.
-__all__ = ["ask", "audit", "control", "declared", "doctor", "main", "setup", "tasks"]
+__all__ = ["ask", "audit", "control", "declared", "doctor", "incidents", "main", "setup", "tasks"]
 
 
 def main() -> None:

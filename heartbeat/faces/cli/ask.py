@@ -6,7 +6,7 @@ import typer
 
 from events.model.errors import BadInput, Question
 from heartbeat.faces.actions import carry_out, is_in_vain
-from heartbeat.faces.cli import views
+from heartbeat.faces.cli import incidents, views
 from heartbeat.faces.cli.app import AsJson, client, print_json, say, warn, workspace
 from heartbeat.faces.cli.commands import command
 from heartbeat.faces.client import Client
@@ -85,6 +85,8 @@ def _carried_out(asker: Client, action: str, steps: list[Json], only: list[str] 
     result = results[-1]
     if action == "history":
         result = sorted((a for alerts in results for a in alerts), key=lambda a: a["raisedAt"])
+    elif action in ("open", "ack", "close"):
+        result = [incident for some in results for incident in some]
     elif only is not None:
         wanted = set(only)
         result = [task for task in result if task["id"] in wanted]
@@ -117,5 +119,11 @@ def _show(action: str, result: Any, asker: Client) -> None:
             say("Stopped." if result["wasRunning"] else "Not running.")
         case "why":
             say(result["explanation"])
+        case "open":
+            incidents.show_open(result)
+        case "ack" | "close":
+            incidents.show_changed("Acknowledged" if action == "ack" else "Closed", result)
+        case "report":
+            incidents.show_report(result)
         case _:
             views.show_status(result)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from events.model.errors import BadInput, Failure
+from events.model.policy import CONSOLE
 from events.model.text import counted, one_line, plain
 from heartbeat.faces.cli import views
 from heartbeat.faces.cli.app import (
@@ -27,7 +28,7 @@ from heartbeat.faces.cli.commands import command, options_of
 from heartbeat.workspace.folder import Workspace
 
 if TYPE_CHECKING:
-    from events.audit.alerts import StoryJson
+    from events.audit.alerts import DeliveryJson, StoryJson
     from events.audit.timeline import Entry
     from heartbeat.operations.inquiry import Inquiry
 
@@ -128,7 +129,7 @@ def alerts(
         html = Report(found, period, wanted, stories, found.now).html() if form == "html" else ""
     listed = [story.json() for story in stories]
     if form is None:
-        headings = ("raised", "id", "kind", "system", "task", "title")
+        headings = ("raised", "id", "kind", "system", "task", "deliveries", "title")
         return print_table(headings, map(_row, listed)) if listed else say("No alerts.")
     if form == "json" and not output:
         return print_json(listed)
@@ -160,10 +161,23 @@ def _as_text(listed: "list[StoryJson]", form: str) -> str:
 
 
 def _row(alert: "StoryJson") -> tuple[str, ...]:
-    bad = [d for d in alert["deliveries"] if d["outcome"] in ("pending", "refused")]
-    title = alert["title"] + "".join(f" [{d['channel']}: {d['outcome']}]" for d in bad)
+    channels = [d for d in alert["deliveries"] if d["channel"] != CONSOLE]
+    deliveries = ", ".join(map(_delivery, channels)) or "not delivered"
     system, task = (alert["connectionId"] or "-").upper(), alert["taskId"] or "-"
-    return when(alert["raisedAt"]), alert["id"], alert["kind"], system, task, title
+    return (
+        when(alert["raisedAt"]),
+        alert["id"],
+        alert["kind"],
+        system,
+        task,
+        deliveries,
+        alert["title"],
+    )
+
+
+def _delivery(delivery: "DeliveryJson") -> str:
+    outcome = "waiting" if "waitsFor" in delivery else delivery["outcome"]
+    return f"{delivery['channel']}: {outcome}"
 
 
 @command(options_of("events", but=["limit"]))
@@ -188,11 +202,14 @@ def _print_raw(chunks: Iterable[bytes]) -> None:
     sys.stdout.buffer.writelines(chunks)
 
 
-@command(options_of("why"))
+@command(options_of("why", but=["shared"]))
 def why(as_json: AsJson = False, log: Log = None, **params: Any) -> None:
-    """Say why a task did or did not alert, or tell an alert's whole story.
+    """Say why a task did or did not alert, or who was told of something, and when.
 
-    Example: heartbeat why task-st22-dumps --at "3 March 14:00"
+    \b
+    heartbeat why task-st22-dumps --at "3 March 14:00"
+    heartbeat why ZBILLING_RUN
+    heartbeat why prd100 --at yesterday
     """
     result = _ask("why", log, **params)
     print_json(result) if as_json else say(result["explanation"])

@@ -65,6 +65,8 @@ def _annotation(parameter: "Parameter") -> Any:
     help = with_choices(about.help, about.choices)
     if about.flags is None and parameter.is_required:
         return Annotated[str, typer.Argument(metavar=about.metavar, help=help)]
+    if about.flags is None and parameter.is_list:
+        return Annotated[list[str] | None, typer.Argument(metavar=f"[{about.metavar}]", help=help)]
     if about.flags is None:
         return Annotated[str | None, typer.Argument(metavar=f"[{about.metavar}]", help=help)]
     flags = (about.flags or flag_for(parameter.name)).split()

@@ -14,6 +14,7 @@ from heartbeat.faces.cli.commands import flag_for, with_choices
 _METAVARS = {
     "text": "TEXT",
     "texts": "TEXT...",
+    "labels": "NAME=VALUE...",
     "flag": "",
     "time": "WHEN",
     "interval": "TIME",

@@ -103,6 +103,8 @@ def _add_preset(preset: str, task: dict[str, Any], dry_run: bool, as_json: bool)
         if result["added"]:
             views.show_tasks(result["added"])
         say(f"Added {counted(len(result['added']), 'task(s)')}; {result['unchanged']} were there.")
+        for system, role in result["roles"].items():
+            say(f"{system.upper()} is taken for a {role} system, and the priorities follow that.")
     for id, why in result["refused"].items():
         warn(f"{id} was left out: {why}")
     if any(preview["error"] for preview in result.get("previews", ())):

@@ -14,13 +14,21 @@ HEARTS = {"active": "❤️", "beating": "❤️ beat...", "paused": "❤️ zzz
 
 
 def status_line(status: Json) -> str:
-    heart = HEARTS[status["state"]]
-    return f"{heart} ({status['reason']})" if status["state"] == "paused" else heart
+    line = HEARTS[status["state"]]
+    if status["state"] == "paused":
+        line += f" ({status['reason']})"
+    if line and status.get("openIncidents"):
+        line += f" {status['openIncidents']} open"
+    return line
 
 
 def show_status(status: Json) -> None:
     state, hours = status["state"], status["activeHours"]
-    say(f"{status_line(status)} {'' if state in ('paused', 'beating') else state}".strip())
+    head = status_line(status | {"openIncidents": 0})
+    head = f"{head} {'' if state in ('paused', 'beating') else state}".strip()
+    if status.get("openIncidents"):
+        head += f", {counted(status['openIncidents'], 'incident(s)')} open. See: heartbeat open"
+    say(head)
     if state == "stopped" and status["reason"]:
         say(f"When started it will rest: {status['reason']}")
     say(
@@ -33,7 +41,13 @@ def show_status(status: Json) -> None:
         print_table(
             ("system", "state", "tasks", "last success", "error"),
             (
-                (c["id"].upper(), c["state"], c["tasks"], when(c["lastSuccessAt"]), c["error"])
+                (
+                    c["id"].upper(),
+                    _system_state(c),
+                    c["tasks"],
+                    when(c["lastSuccessAt"]),
+                    c["error"],
+                )
                 for c in status["connections"]
             ),
         )
@@ -42,6 +56,11 @@ def show_status(status: Json) -> None:
         f"Channel {channel['name']} is owed {counted(channel['pending'], 'alert(s)')}"
         for channel in status["channels"]
         if channel["pending"]
+    ]
+    lines += [
+        f"Channel {channel['name']} has {counted(channel['waiting'], 'repeat(s)')} waiting"
+        for channel in status["channels"]
+        if "waiting" in channel
     ]
     if unheard := status.get("alertsWithNoChannel"):
         lines.append(f"{counted(unheard, 'alert(s)')} reached nobody: no channel is there for that")
@@ -59,6 +78,14 @@ def show_status(status: Json) -> None:
         say("\n" + "\n".join(lines))
     for warning in status.get("warnings", ()):
         warn(warning)
+
+
+def _system_state(system: Json) -> str:
+    """Never "ok" while something is open."""
+    words = [system["state"]]
+    if system.get("openIncidents"):
+        words.append(f"{system['openIncidents']} open")
+    return ", ".join(word for word in words if word != "ok") or "ok"
 
 
 def _named(subject: subjects.Subject) -> str:

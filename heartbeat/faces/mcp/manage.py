@@ -89,6 +89,8 @@ def _guarded_params(client: Client, privacy: Privacy, action: str, given: Json) 
     elif action == "configure":
         settings = [parameter.name for parameter in ACTIONS[action].parameters.values()]
         params = _changes(given | params, settings)
+    elif action == "why":
+        params["shared"] = True
     elif action == "resume":
         params["id"] = _resumable(client, params.get("id"))
     return params
@@ -137,6 +139,14 @@ def _resumable(client: Client, word: str | None) -> str | None:
 def _answer(action: str, shown: Any) -> Json:
     if action.endswith("_task"):
         return {"task": shown}
+    if action in ("open", "ack", "close"):
+        return {"total": len(shown), "incidents": shown[:MOST]}
+    if action == "report":
+        resolved = shown["happened"]["resolved"]
+        shown["happened"] |= {"resolved": resolved[-MOST:], "resolvedTotal": len(resolved)}
+        shown |= {"open": shown["open"][:MOST], "openTotal": len(shown["open"])}
+    if action == "why" and "alerts" in shown:
+        shown["alerts"] = [_brief(alert) for alert in shown["alerts"][-FINDINGS_SHOWN:]]
     if action == "trigger":
         shown["alerts"] = [_brief(alert) for alert in shown["alerts"]]
     return shown if isinstance(shown, dict) else {"result": shown}

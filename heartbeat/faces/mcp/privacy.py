@@ -128,7 +128,7 @@ class Privacy:
 
     def require_new_id(self, id: str) -> None:
         """A task that is added again under its id gets back what it had found."""
-        if self._client.perform(operations.find("why"), {"id": id}).get("private"):
+        if self._client.perform(operations.find("why"), {"id": id, "shared": True}).get("private"):
             raise BadInput(f'The id "{id}" is taken. Leave it out, and one is made up.')
 
     def shown(self, value: Any, annotation: Any) -> Any:

@@ -144,7 +144,9 @@ TOOLS = {
         " zones. A reminder is add_task with description, startAt and reminderOnly. trigger checks"
         " now, history lists alerts, newest first, get_watchlist gives tasks in full, silence holds"
         " the findings of a task or of systems during maintenance, and why tells why a task did or"
-        " did not alert.",
+        " did not alert, or who was told of an incident, a system or a text. open lists what is"
+        " wrong now; ack and close take an incident for the user, and report is the morning check."
+        " Use ack, close and sign only when the user says so.",
         _of_all_actions(),
         ("action",),
     ),

@@ -11,7 +11,7 @@ from events.model.errors import Trouble
 from events.model.policy import DESKTOP
 from events.model.state import State
 from events.model.text import counted
-from events.rules.alerts import channels_for
+from events.rules.routing import interested, labels_of
 from heartbeat.channels import address
 from heartbeat.channels.desktop import has_desktop
 from heartbeat.operations.call import Call
@@ -41,6 +41,9 @@ async def _channel(
         fix = f"Correct [channels.{name}] in heartbeat.toml, or the variable or file that it names."
         return [Result(subject, "address", "failed", str(trouble), fix)]
     results = [Result(subject, "address", "ok", found if send else f"{found}; nothing was sent")]
+    if found.endswith("Apprise (pagerduty)"):
+        detail = "Through Apprise, nothing resolves, and each all-clear opens another incident."
+        results.append(Result(subject, "type", "warning", detail, 'Use type = "pagerduty".'))
     fix = "Check the address, its credentials, and that the receiver is up."
     if send:
         attempt = await call.context.outside.channel(name).send(_test_message(call.now))
@@ -63,8 +66,7 @@ async def _channel(
 
 def _address(settings: ChannelSettings) -> str:
     url = address.reveal(settings)
-    if settings.signing_key:
-        settings.signing_key.reveal("the channel's signing key")
+    address.reveal_key(settings)
     address.require_sound(settings, url)
     return f"It is for {address.described(settings, url)}"
 
@@ -93,11 +95,14 @@ def _unrouted(state: State) -> list[Result]:
                 priority=task.priority,
                 connection=task.connection_id,
                 category=watch.category,
+                task=watch.id,
+                labels=labels_of(state.policy, watch, watch.connection),
             )
-            unheard += [] if channels_for(state.policy, alert) else [watch.id]
+            if state.policy.channels and not interested(state, state.policy, alert):
+                unheard.append(watch.id)
     if not unheard:
         return []
     more = f" and {len(unheard) - 5} more" if unheard[5:] else ""
     detail = f"Nobody is being told of {', '.join(unheard[:5])}{more}: no channel takes the alerts."
-    fix = "Widen a channel's priorities, connections, categories or kinds."
+    fix = "Widen a channel's priorities, connections, categories, kinds or labels."
     return [Result("channels", "routes", "warning", detail, fix)]

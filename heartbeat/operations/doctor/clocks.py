@@ -3,7 +3,15 @@
 from typing import NamedTuple
 
 from events.model.errors import Trouble
-from events.model.times import DAY, MINUTE, local, nearest_moment, show_duration, show_time
+from events.model.times import (
+    DAY,
+    MINUTE,
+    local,
+    nearest_moment,
+    show_duration,
+    show_time,
+    zone_name,
+)
 from heartbeat.checks.rows import rows_of, since, wall_clock
 from heartbeat.operations.doctor import Grade
 from heartbeat.sap.faults import reraise_if_systemic
@@ -57,7 +65,7 @@ async def _zone(sap: Sap, settings: ConnectionSettings, row_zone: str, now: floa
         )
         fix = "Make TTZCU (STZAC) and the servers' operating system agree. Checks go by the rows."
         return Note("time zone", "warning", detail, fix)
-    name = "" if zone.startswith("<") else f" ({zone})"
+    name = f" ({zone_name(zone, now)})"
     return Note("time zone", "ok", f"By {source}{name} it is {show_time(now, zone)} there")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from heartbeat.workspace.settings.sources import Values
 
+MIRRORS = ("pagerduty", "alertmanager")
 _SIGNING = ("signingKey", "signingKeyEnv", "signingKeyFile")
 
 
@@ -31,6 +32,14 @@ def _of_connection(values: Values) -> Iterator[str]:
 
 
 def _of_channel(values: Values) -> Iterator[str]:
+    if values.get("type") in MIRRORS:
+        for key in ("pace", "repeatEvery"):
+            if values.get(key):
+                yield f"{key} has no effect, as {values['type']} does that by its own rules."
+    if values.get("type") != "pagerduty":
+        for key in ("key", "keyEnv", "keyFile"):
+            if key in values:
+                yield f'{key} has no effect unless type is "pagerduty".'
     if values.get("type") != "webhook":
         for key in ("service", *_SIGNING):
             if key in values:

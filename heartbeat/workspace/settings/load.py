@@ -19,7 +19,7 @@ from events.model.policy import (
     Route,
 )
 from heartbeat.workspace.folder import Workspace
-from heartbeat.workspace.settings.effect import without_effect
+from heartbeat.workspace.settings.effect import MIRRORS, without_effect
 from heartbeat.workspace.settings.schema import (
     ChannelSettings,
     ConnectionSettings,
@@ -29,6 +29,8 @@ from heartbeat.workspace.settings.schema import (
 )
 from heartbeat.workspace.settings.sources import Source, Values, from_toml, from_vscode, read_text
 from heartbeat.workspace.settings.values import host_zone
+
+PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"
 
 
 class Emptied(BadInput):
@@ -65,10 +67,7 @@ def load_settings(
         host_zone=host_zone(),
         model=model.name if model else None,
         connections={id: _connection_policy(values) for id, values in systems.items()},
-        channels={
-            name: Route(**_take(values, "priorities", "connections", "categories", "kinds"))
-            for name, values in toml.channels.items()
-        },
+        channels={name: _route(values) for name, values in toml.channels.items()},
         **_take(top, "enabled", "every", "activeHours", "timezone", "maxConsecutiveErrors"),
         **_take(top, "digest"),
         **_take(top, "tokensPerDay", prefix="model"),
@@ -91,8 +90,15 @@ def _connection_policy(values: Values) -> ConnectionPolicy:
     return ConnectionPolicy(
         address=f"{crc32(repr(_take(values, 'url', 'rfc', 'client')).encode()):08x}",
         capabilities=OVER_RFC if "rfc" in values else OVER_ADT,
-        **_take(values, "timezone", "shareWithModel", "allowTables"),
+        **_take(values, "timezone", "shareWithModel", "allowTables", "labels"),
     )
+
+
+def _route(values: Values) -> Route:
+    filters = _take(values, "priorities", "connections", "categories", "kinds", "labels")
+    if values.get("type") in MIRRORS:
+        return Route(mirror=values["type"], **filters, **_take(values, "after"))
+    return Route(**filters, **_take(values, "after", "repeatEvery"))
 
 
 def _model_in_use(root: Path, top: Values, toml: Source) -> tuple[ModelSettings | None, list[str]]:
@@ -170,8 +176,15 @@ def _channel(root: Path, source: Source, name: str) -> ChannelSettings:
     if name in (CONSOLE, DESKTOP):
         raise source.error(place, "that name belongs to a built-in channel. Choose another.")
     if "type" not in values:
-        raise source.error(place, "it needs a type: webhook, apprise or alertmanager.")
-    if (url := _secret(root, values, "url")) == Secret():
+        raise source.error(place, "it needs a type: webhook, apprise, pagerduty or alertmanager.")
+    url = _secret(root, values, "url")
+    routing_key = None
+    if values["type"] == "pagerduty":
+        routing_key = _secret(root, values, "key")
+        if routing_key == Secret():
+            raise source.error(place, "it needs keyEnv or keyFile, for its integration key.")
+        url = Secret(PAGERDUTY) if url == Secret() else url
+    if url == Secret():
         raise source.error(place, "it needs url, urlEnv or urlFile.")
     web = ("http://", "https://")
     if url.value and values["type"] != "apprise" and not url.value.strip().lower().startswith(web):
@@ -184,6 +197,8 @@ def _channel(root: Path, source: Source, name: str) -> ChannelSettings:
         name=name,
         url=url,
         signing_key=None if key == Secret() else key,
+        routing_key=routing_key,
+        pace=None if values["type"] in MIRRORS else values.get("pace"),
         **_take(values, "type", "service", "timeout"),
     )
 

@@ -65,9 +65,11 @@ class ConnectionSettings(Struct, frozen=True, kw_only=True):
 
 class ChannelSettings(Struct, frozen=True, kw_only=True):
     name: str
-    type: Literal["webhook", "apprise", "alertmanager"]
+    type: Literal["webhook", "apprise", "alertmanager", "pagerduty"]
     url: Secret
     signing_key: Secret | None = None  # webhook only
+    routing_key: Secret | None = None  # PagerDuty only
+    pace: bool | None = None  # None is what suits its service
     service: str | None = None  # webhook only; None is what the address shows
     timeout: float = 20.0
 

@@ -59,7 +59,7 @@ class Source:
                     values[key] = readers[key](value)
             except BadInput as error:
                 raise self.error((*path, key), error) from None
-        for secret in ("password", "url", "signingKey", "modelKey"):
+        for secret in ("password", "url", "signingKey", "key", "modelKey"):
             if (ways := [secret + end for end in ("", "Env", "File") if secret + end in values])[
                 1:
             ]:

@@ -9,14 +9,16 @@ from zoneinfo import available_timezones
 
 import tzlocal
 
-from events.model.alert import AlertKind, Priority
+from events.model.alert import AlertKind
 from events.model.errors import BadInput, suggest
+from events.model.incident import Priority
 from events.model.policy import ActiveHours
 from events.model.task import CATEGORIES
 from events.model.times import duration, interval, zone_of
 from events.model.values import (
     as_count,
     as_flag,
+    as_labels,
     as_name,
     as_text,
     as_texts,
@@ -239,16 +241,22 @@ CONNECTION: dict[str, Reader] = {
     "maxConcurrent": as_count,
     "shareWithModel": as_flag,
     "allowTables": _each(str.upper),
+    "labels": as_labels,
 }
 
 CHANNEL: dict[str, Reader] = {
-    "type": one_of(("webhook", "apprise", "alertmanager")),
+    "type": one_of(("webhook", "apprise", "alertmanager", "pagerduty")),
     "service": one_of(("json", "slack", "teams", "google-chat", "discord")),
     **_secrets("url"),
     **_secrets("signingKey"),
+    **_secrets("key"),
     "timeout": _timeout,
     "priorities": _each(one_of(get_args(Priority))),
     "connections": _each(str.lower),
     "categories": _each(one_of(CATEGORIES)),
     "kinds": _each(one_of(get_args(AlertKind))),
+    "labels": as_labels,
+    "pace": as_flag,
+    "after": duration,
+    "repeatEvery": interval,
 }

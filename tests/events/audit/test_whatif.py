@@ -65,7 +65,7 @@ async def test_unchanged_it_reproduces_the_recorded_alerts_exactly(rig, monkeypa
                     rig.clock.jump(dice.choice([-900, 2000]))
             await rig.wait(dice.choice([100, 300, 700]), step=170)
     raised = [event.alert for event in rig.events(e.AlertRaised) if event.alert.kind == "finding"]
-    assert any("held" in alert.body for alert in raised)
+    assert any("Held by" in alert.body for alert in raised)
     for task in tasks:
         recorded = [alert_json(alert) for alert in raised if alert.task == task["id"]]
         assert what_if(rig, task["id"])["alerts"] == recorded

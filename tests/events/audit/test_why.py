@@ -52,7 +52,7 @@ async def test_a_cooldown_names_its_end_and_the_alert_that_followed(rig):
     assert answer["nextAlert"]["title"] == "2 new dumps found"
     story = why(rig, answer["nextAlert"]["id"])
     assert story["reason"] == "alerted"
-    assert [step["text"][:15] for step in story["steps"]] == ["a check saw 2 f", "a cooldown held"]
+    assert [step["text"][:15] for step in story["steps"]] == ["a check saw 2 f", "the cooldown of"]
 
 
 async def test_a_silence_names_its_reason_and_who_set_it(rig):
@@ -217,7 +217,7 @@ async def test_a_system_that_is_down_shows_the_problem_that_went_out_instead(rig
     await rig.beat(3)
     answer = why(rig)
     assert answer["reason"] == "check-failed"
-    assert answer["problemAlert"]["title"] == "DEV100 could not be checked"
+    assert answer["problemAlert"]["title"] == "DEV100 is unreachable"
 
 
 async def test_what_was_held_and_goes_out_as_a_check_begins_counts_as_alerted(rig):

@@ -14,9 +14,9 @@ def titles(events):
     ("failures", "kind", "silenced", "expected"),
     [
         (2, "unreachable", False, []),
-        (3, "unreachable", False, ["DEV could not be checked"]),
-        (19, "unreachable", False, ["DEV could not be checked"]),
-        (25, "unreachable", False, ["DEV could not be checked", "DEV is auto-paused"]),
+        (3, "unreachable", False, ["DEV is unreachable"]),
+        (19, "unreachable", False, ["DEV is unreachable"]),
+        (25, "unreachable", False, ["DEV is unreachable", "DEV is auto-paused"]),
         (25, "unreachable", True, []),
         (5, "logon-refused", False, ["DEV refused the logon"]),
         (1, "logon-refused", True, ["DEV refused the logon"]),

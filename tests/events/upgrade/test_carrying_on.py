@@ -6,6 +6,8 @@ from events.model.times import HOUR
 from tests.events.audit.helpers import audit
 from tests.events.upgrade import released, story
 from tests.fakes.model import FakeModel
+from tests.fakes.webhook import FakeWebhook
+from tests.incidents.night import hook_table
 
 
 @pytest.fixture(params=["stopped", "killed"])
@@ -33,7 +35,7 @@ async def test_what_was_owed_or_held_goes_out_and_what_was_told_stays_quiet(rig,
     await rig.wait(7 * HOUR)
     assert told(rig) == [
         ("dumps", "1 new dump found"),
-        ("jobs", "1 new failed job found"),
+        ("jobs", "1 new failed job found: ZORDERS aborted"),
         ("due", "Reminder: Call Basis"),
     ]
     assert rig.systems["prd100"].requests == 0
@@ -62,4 +64,26 @@ async def test_a_move_to_another_system_along_with_the_upgrade_is_noticed(rig, a
     await rig.wait(300)
     said = told(rig)
     assert (None, "DEV100 may be another system now") in said
-    assert ("client", "1 new open production client found") in said
+    assert ("client", "Production client 100 is open for changes") in said
+
+
+async def test_reported_conditions_are_open_incidents_that_nobody_hears_of_until_they_grow(
+    rig, answers
+):
+    for chapter in (story.at_first, story.half_an_hour_in, story.an_hour_in):
+        chapter(rig.sap)
+    async with FakeWebhook() as boss:
+        text = rig.workspace.settings.read_text() + hook_table("boss", boss, 'after = "1m"')
+        rig.workspace.settings.write_text(text)
+        await rig.start()
+        inherited = {incident["taskId"]: incident for incident in await rig.call("open")}
+        assert {"idocs", "client", None} <= inherited.keys() and "release" not in inherited
+        rig.sap.execute("DELETE FROM T000")
+        await rig.wait(900)
+        assert "client" not in [incident["taskId"] for incident in await rig.call("open")]
+        assert boss.received == [] and all(alert["kind"] != "resolved" for alert in rig.alerts())
+
+        rig.sap.execute("UPDATE EDIDC SET DOCNUM = '0000000000009' || substr(DOCNUM, 14)")
+        await rig.wait(600)
+        grown = [alert["incidents"] for alert in boss.received if alert["taskId"] == "idocs"]
+        assert [inherited["idocs"]["id"]] in grown

@@ -1,0 +1,145 @@
+"""An incident: one cause on one system, from its first alert to its end."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from events.model import subjects
+from events.model.finding import Run
+from events.model.subjects import Subject
+from events.model.text import counted
+
+Priority = Literal["high", "medium", "low"]
+Labels = dict[str, str]
+
+PROBLEM = "(problem)"  # the cause of a subject's problem
+
+IncidentKind = Literal["conditions", "occurrences", "job", "problem"]
+News = Literal[
+    "opened",
+    "returned",  # within an hour of its resolution
+    "after-a-lull",
+    "faster",
+    "worse",  # a problem that somebody must now act on
+]
+Resolution = Literal[
+    "cleared",
+    "mended",  # a later run of the job has finished
+    "quiet",
+    "expired",
+    "recovered",
+    "closed",
+    "unwatched",  # its task was removed, or is on another system now
+]
+
+
+class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An incident from one piece of news to the next. A channel that keeps state mirrors it."""
+
+    incident: str
+    cause: str = ""
+    kind: IncidentKind
+    title: str  # names the thing
+    noun: str = ""  # if set, the title follows a count, as in "3 dumps: TIME_OUT in ZREPORT"
+    began: float
+    first: str = ""  # finding
+    number: int = 0  # of episodes just before it with the same first finding
+    key: str
+    # As they were when it began, since they are part of its name in Alertmanager.
+    priority: Priority
+    category: str | None = None
+    labels: Labels = {}
+
+    def named(self, count: int) -> str:
+        if self.noun:
+            return f"{counted(count, self.noun)}: {self.title}"
+        if count <= 1 or self.kind in ("problem", "conditions"):
+            return self.title
+        return f"{self.title} {count} times"
+
+    def named_more(self, count: int) -> str:
+        if self.noun:
+            return f"{counted(count, f'more {self.noun}')}: {self.title}"
+        comma = "," if self.kind == "conditions" else ""
+        return f"{self.title}{comma} {counted(count, 'more time(s)')}"
+
+
+class Mention(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one alert says of one incident."""
+
+    episode: Episode
+    count: int = 0  # of its findings
+    size: int = 0  # of the incident, with those
+    detail: str = ""  # the latest finding, or the problem
+    news: News | None = None  # why an episode begins
+    rate: float = 0  # findings an hour, where that is the pace to compare later ones with
+
+    @property
+    def title(self) -> str:
+        return self.episode.named(self.size)
+
+
+class Told(Struct, omit_defaults=True):
+    """What a channel knows of an incident."""
+
+    episode: str  # its key
+    at: float | None = None  # of the last message; None while news is on its way
+
+
+class Acknowledgement(Struct, frozen=True):
+    at: float
+    by: str
+
+
+class Incident(Struct, kw_only=True, omit_defaults=True):
+    subject: Subject
+    connection: str | None = None
+    episode: Episode
+    private: bool = False
+    opened_at: float
+    news_at: float  # escalation counts from here
+    grown_at: float  # by an alert
+    last_seen_at: float  # the same, or by findings that are held
+    lull: float = 0  # the longest time without a finding, since its last alert
+    rate: float = 0
+    alerts: int = 0  # in this episode; 0 for one that was inherited, and has not grown
+    count: int = 0  # of all its findings
+    detail: str = ""
+
+    members: set[str] = set()  # the conditions that are still there
+    became: dict[str, int] = {}  # those that left view unmended, by what they became
+    job: str = ""
+    failed_run: Run | None = None
+    flaps: bool = False
+    clear_since: float | None = None
+
+    told: dict[str, Told] = {}  # by channel
+    acknowledged: Acknowledgement | None = None
+    note: str = ""
+    resolved_at: float | None = None
+    resolution: Resolution | None = None
+
+    @property
+    def id(self) -> str:
+        return self.episode.incident
+
+    @property
+    def task(self) -> str | None:
+        return subjects.about(self.subject).task
+
+    @property
+    def is_open(self) -> bool:
+        return self.resolved_at is None
+
+    @property
+    def size(self) -> int:
+        """The conditions that are left, or else all that there were."""
+        return len(self.members) if self.is_open and self.members else self.count
+
+    @property
+    def title(self) -> str:
+        return self.episode.named(self.size)
+
+    @property
+    def mention(self) -> Mention:
+        return Mention(episode=self.episode, size=self.size, detail=self.detail)

@@ -1,0 +1,136 @@
+"""What the passing of time does to incidents: `after`, `repeatEvery`, and growing old."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from events.model import subjects
+from events.model import types as e
+from events.model.alert import Purpose
+from events.model.incident import Incident
+from events.model.policy import Route
+from events.model.state import State
+from events.model.subjects import Subject
+from events.model.times import DAY, say_time, show_duration
+from events.rules import incidents, routing
+from events.rules.episodes import REOPENS_FOR
+from events.rules.zones import display_zone
+
+# For what no check may ever resolve, such as a job that is not run again.
+EXPIRES_ONCE_ACKNOWLEDGED = DAY
+EXPIRES = 7 * DAY
+FORGOTTEN_AFTER = 2 * REOPENS_FOR  # so that many go at once
+
+
+class Due(NamedTuple):
+    at: float
+    incident: Incident
+    purpose: Purpose | None = None  # None where it expires
+    channel: str = ""
+
+
+class Agenda:
+    """All that is to come as things stand. Making one costs a look at each incident."""
+
+    def __init__(self, state: State, now: float) -> None:
+        self._state = state
+        self._now = now
+        self._interested: dict[tuple[Subject, bool], list[str]] = {}
+        self._routes = {
+            name: route
+            for name, route in state.policy.channels.items()
+            if route.after or route.repeat_every
+        }
+
+    def events(self) -> Iterator[e.Event]:
+        """What has fallen due. Apply each before taking the next."""
+        state, now = self._state, self._now
+        for due in [due for due in self._all() if due.at <= now]:
+            if not due.incident.is_open:
+                continue
+            if due.purpose:
+                yield _notice(state, due.incident, due.purpose, due.channel, now)
+            else:
+                yield incidents.resolve(due.incident, "expired", now)
+        if self._forgetting_at() <= now:
+            yield e.IncidentsForgotten(now, now - REOPENS_FOR - 1)
+
+    def next_at(self) -> float:
+        return min([self._forgetting_at(), *(due.at for due in self._all())])
+
+    def _all(self) -> Iterator[Due]:
+        for incident in self._state.open_incidents():
+            for due in (*self.notices(incident), *_expiry(incident)):
+                yield self._after_any_silence(due)
+
+    def _after_any_silence(self, due: Due) -> Due:
+        if not self._state.silences:
+            return due
+        silence = self._state.silence(due.incident.connection, due.incident.task, self._now)
+        return due._replace(at=max(due.at, silence.until)) if silence else due
+
+    def notices(self, incident: Incident) -> Iterator[Due]:
+        if incident.acknowledged or not incident.alerts:
+            return
+        for channel, route in self._routes.items():
+            due = _next_notice(incident, channel, route)
+            if due and channel in self._channels_of(incident):
+                yield due
+
+    def _channels_of(self, incident: Incident) -> list[str]:
+        state = self._state
+        alike = (incident.subject, incident.episode.kind == "problem")
+        if alike not in self._interested:
+            alert = incidents.alert_about(state, incident, self._now)
+            names = routing.interested(state, state.policy, alert)
+            self._interested[alike] = [n for n in names if subjects.channel(n) != incident.subject]
+        return self._interested[alike]
+
+    def _forgetting_at(self) -> float:
+        tables = self._state.incidents.values()
+        times = (incident.resolved_at for table in tables for incident in table.values())
+        return min(filter(None, times), default=inf) + FORGOTTEN_AFTER
+
+
+def is_waiting(state: State, incident: Incident, now: float) -> bool:
+    """Whether the incident has yet to escalate to some channel."""
+    return any(due.purpose == "escalation" for due in Agenda(state, now).notices(incident))
+
+
+def _next_notice(incident: Incident, channel: str, route: Route) -> Due | None:
+    told = incident.told.get(channel)
+    if route.after and (told is None or told.episode != incident.episode.key):
+        return Due(round(incident.news_at + route.after, 3), incident, "escalation", channel)
+    if not route.repeat_every:
+        return None
+    told_at = told.at if told else incident.news_at
+    if told_at is None:  # the last is still on its way
+        return None
+    return Due(round(told_at + route.repeat_every, 3), incident, "still-open", channel)
+
+
+def _expiry(incident: Incident) -> Iterator[Due]:
+    has_no_recovery = incident.episode.kind == "problem" and (
+        subjects.about(incident.subject).kind == "system"
+    )
+    if incident.episode.kind != "job" and not has_no_recovery:
+        return
+    at = incident.last_seen_at + EXPIRES
+    if incident.acknowledged:
+        at = max(incident.acknowledged.at, incident.last_seen_at) + EXPIRES_ONCE_ACKNOWLEDGED
+    yield Due(round(at, 3), incident)
+
+
+def _notice(
+    state: State, incident: Incident, purpose: Purpose, channel: str, now: float
+) -> e.NoticeRaised:
+    since = say_time(incident.opened_at, display_zone(state, incident.connection))
+    length = show_duration(max(now - incident.opened_at, 0))
+    title = incident.title if purpose == "escalation" else f"Still open: {incident.title}"
+    lines = [f"Open for {length}, since {since}. Nobody has acknowledged it."]
+    if incident.detail not in title:
+        lines.insert(0, incident.detail)
+    alert = incidents.alert_about(state, incident, now, title, "\n".join(lines))
+    return e.NoticeRaised(now, replace(alert, notice=purpose, count=incident.size), channel)

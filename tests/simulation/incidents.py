@@ -1,0 +1,182 @@
+"""What should be open, and what should escalate, written plainly from the rules.
+
+From the log it takes when an incident ended or escalated, and checks that it was allowed to. After
+each step it checks that nothing is overdue.
+"""
+
+from events.model import types as e
+from tests.simulation.world import ESCALATES_AFTER, program_of
+
+HOUR = 3600
+
+
+class Open:
+    def __init__(self, at, is_silent=False):
+        self.rows = set()
+        self.flaps = False
+        self.clear_since = None
+        self.alerted_at = at  # all times are on the clock that only runs forward
+        self.begin_episode(at)
+        self.is_silent = is_silent
+
+    def begin_episode(self, at):
+        self.began, self.acknowledged, self.escalated, self.is_silent = at, False, False, False
+
+
+class Incidents:
+    def __init__(self, reference):
+        self.reference, self.world = reference, reference.world
+        self.open = {}  # by subject and cause
+        self.resolved = {}  # the same, for those that may come back
+        self.ids = {}
+        self.returning = set()  # tasks that were removed with rows
+        self.failing = set()  # tasks whose last check failed
+
+    @property
+    def now(self):
+        return self.reference.forward
+
+    def hear(self, event):
+        match event:
+            case e.AlertRaised(alert=alert) if alert.kind in ("finding", "problem"):
+                self.grow(alert)
+            case e.IncidentsInherited(untold=untold):
+                for mention in untold.mentions:
+                    self.ids[mention.episode.incident] = (untold.subject, "")
+            case e.IncidentAcknowledged():
+                self.open[self.ids[event.incident]].acknowledged = True
+            case e.IncidentResolved():
+                self.resolve(event)
+            case e.NoticeRaised(notice=notice) if notice.notice == "escalation":
+                self.escalate(notice)
+            case e.Recovered():
+                assert (event.subject, "problem") not in self.open, "a problem outlived its cause"
+            case e.TaskRemoved():
+                left = [key for key in self.open if key[0].endswith(f":{event.task}")]
+                assert not left, f"{left} outlived their task"
+                if event.task == "rows" and self.reference.tasks["rows"].present:
+                    self.returning.add("rows")
+            case e.CheckFailed():
+                self.failing.add(event.task)
+            case e.Beat(fault=fault) if fault:
+                self.failing.update(self.reference.numbers[number] for number in event.tasks)
+
+    def checked(self, task):
+        self.failing.discard(task.id)
+        if task.id != "rows":
+            return
+        told = task.present - task.owed - task.waiting
+        if "rows" in self.returning and told:
+            self.open.setdefault(("task:rows", ""), Open(self.now, is_silent=True)).rows |= told
+        self.returning.discard("rows")
+        for known in (self.open, self.resolved):
+            if ("task:rows", "") in known:
+                known["task:rows", ""].rows &= task.present
+        self.note_clear()
+
+    def note_clear(self):
+        incident = self.open.get(("task:rows", ""))
+        if incident and not self.rows_are_clear(incident):
+            incident.clear_since = None
+        elif incident and incident.clear_since is None:
+            incident.clear_since = self.now
+
+    def rows_are_clear(self, incident):
+        task = self.reference.tasks["rows"]
+        if task.owed & task.present:
+            return False
+        return not incident.rows or task.count <= task.fields.get("alertThreshold", 0)
+
+    def causes_of(self, alert):
+        if alert.kind == "problem":
+            return {"problem": set()}
+        if alert.task != "rows":
+            return {f"ERROR in {program_of(finding.id)}": set() for finding in alert.findings}
+        present = {f.summary[-1] for f in alert.findings} & self.reference.tasks["rows"].present
+        return {"": present} if present or ("task:rows", "") in self.open else {}
+
+    def grow(self, alert):
+        causes = self.causes_of(alert)
+        assert len(causes) == len(alert.mentions), f"{alert.title} names the wrong incidents"
+        for mention in alert.mentions:
+            cause = "problem" if alert.kind == "problem" else mention.episode.cause
+            key = (alert.subject, cause)
+            self.check_the_news(key, mention)
+            if mention.news == "returned":
+                self.open[key] = self.resolved.pop(key)
+                self.open[key].flaps = True
+            elif mention.news == "opened":
+                self.open[key] = Open(self.now)
+                self.resolved.pop(key, None)
+            incident = self.open[key]
+            if mention.news:
+                incident.begin_episode(self.now)
+            incident.rows |= causes[cause]
+            incident.alerted_at = self.now
+            self.ids[mention.episode.incident] = key
+        self.note_clear()
+
+    def check_the_news(self, key, mention):
+        if key not in self.open:
+            ended = self.resolved.get(key)
+            is_recent = ended and self.now - ended.resolved_at < HOUR
+            may_be_recent = ended and (is_recent or self.world.clock_has_jumped)
+            may_be_recent = may_be_recent or (ended and self.now - ended.resolved_at == HOUR)
+            allowed = {"returned"} if is_recent else {"opened"}
+            assert mention.news in allowed or (may_be_recent and mention.news), mention.news
+            return
+        incident = self.open[key]
+        assert self.ids[mention.episode.incident] == key, "a second incident of one cause"
+        is_steady = self.now - incident.alerted_at < HOUR and mention.count < 10
+        if is_steady and key[1] != "problem" and not incident.is_silent:
+            assert not mention.news, "a repeat was taken for news"
+
+    def resolve(self, event):
+        key = self.ids[event.incident]
+        incident = self.open.pop(key)
+        if event.how in ("closed", "unwatched"):
+            return
+        incident.resolved_at = self.now
+        self.resolved[key] = incident
+        if key[1] == "problem":
+            return
+        task = self.reference.tasks[key[0].removeprefix("task:")]
+        assert event.at >= self.reference.silent_until, "a resolution broke a silence"
+        assert task.id not in self.failing, "it resolved while it could not be checked"
+        if task.id == "rows":
+            assert self.rows_are_clear(incident), "a false all-clear"
+            clear_for = self.now - (
+                self.now if incident.clear_since is None else incident.clear_since
+            )
+            assert not incident.flaps or clear_for >= 1800, "a flap resolved too soon"
+        else:
+            assert self.now - incident.alerted_at >= HOUR, "dumps resolved too soon"
+            assert not self.is_to_escalate(incident), "it resolved before it could escalate"
+
+    def is_to_escalate(self, incident):
+        done = incident.acknowledged or incident.escalated or incident.is_silent
+        return self.world.on_call and not done
+
+    def escalate(self, notice):
+        incident = self.open[self.ids[notice.incidents[0]]]
+        assert not incident.acknowledged, "an acknowledged incident escalated"
+        assert not incident.escalated, "it escalated twice"
+        assert self.now - incident.began >= ESCALATES_AFTER, "it escalated too soon"
+        assert not (notice.connection and notice.at < self.reference.silent_until)
+        incident.escalated = True
+
+    def assert_nothing_is_overdue(self, listed, went_back_at):
+        """`listed` is what `open` shows."""
+        shown = {self.ids[each["id"]]: each["state"] == "acknowledged" for each in listed}
+        expected = {key: incident.acknowledged for key, incident in self.open.items()}
+        assert shown == expected, f"open shows {shown}, and not {expected}"
+        if self.world.clock.now() < self.reference.silent_until:
+            return
+        for key, incident in self.open.items():
+            waited = self.now - max(incident.began, went_back_at)
+            # Where a channel fails, any other is told at once.
+            if self.is_to_escalate(incident) and not key[0].startswith("channel:"):
+                assert waited < ESCALATES_AFTER, f"{key} did not escalate"
+        rows, task = self.open.get(("task:rows", "")), self.reference.tasks["rows"]
+        if rows and task.live and not (rows.flaps or task.fresh or "rows" in self.failing):
+            assert not self.rows_are_clear(rows), "no all-clear came"
