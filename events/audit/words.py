@@ -34,8 +34,8 @@ RESOLUTIONS = {
     "unwatched": "it was no longer watched",
 }
 WAITS = {
-    "repeat": "its turn, as it only adds to what is open",
-    "acknowledged": "its turn, as its incident was acknowledged",
+    "repeat": "its turn, as a repeat",
+    "acknowledged": "its turn, as a repeat of an incident that somebody had taken",
     "silence": "the end of a silence",
     "other-systems": "the problems of other systems to gather",
 }

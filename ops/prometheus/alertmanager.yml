@@ -8,7 +8,7 @@ route:
       group_by: [alertname, task, subject]
       group_wait: 10s
       group_interval: 1m
-      repeat_interval: 25h # longer than any of them fires, so none is repeated
+      repeat_interval: 25h # what stays open is told again about once a day
 
     # From rules.yml.
     - receiver: monitoring
@@ -26,7 +26,7 @@ receivers:
   - name: basis
     webhook_configs:
       - url: https://hooks.example.com/basis
-        send_resolved: false # a finding ends by the clock, not because SAP is well again
+        send_resolved: false # dumps and reminders end by the clock, which is no all-clear
   - name: monitoring
     webhook_configs:
       - url: https://hooks.example.com/monitoring

@@ -14,7 +14,7 @@ import re
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +27,7 @@ from events.apply import apply
 from events.model import types as e
 from events.model.alert import alert_json
 from events.model.state import State
+from events.rules.escalation import Agenda
 from events.store.chain import GENESIS, verified
 from events.store.reader import read_log
 from heartbeat.service.clock import SystemClock
@@ -49,7 +50,19 @@ username = "MONITOR"
 password = "demo"
 [channels.ops]
 type = "webhook"
-url = "{hook}"
+url = "{hook}/ops"
+[channels.chat]
+type = "webhook"
+url = "{hook}/chat"
+pace = true
+[channels.boss]
+type = "webhook"
+url = "{hook}/boss"
+after = "2s"
+[channels.duty]
+type = "pagerduty"
+url = "{hook}/duty"
+key = "trial"
 """
 
 
@@ -62,7 +75,8 @@ class Trial:
         self.faults: list[str] = []
         self.planted: list[str] = []  # each is the user of one dump and of one request
         self.acknowledged: set[str] = set()
-        self.received: list[dict[str, Any]] = []
+        self.received: dict[str, list[dict[str, Any]]] = defaultdict(list)  # by channel
+        self.taken: set[str] = set()  # incidents whose `ack` was answered
         self.loading = True
         self.command: Process | None = None
         self.numbers = itertools.count()
@@ -75,7 +89,7 @@ class Trial:
         with suppress(ConnectionError):
             alert = await request.json()
             if not (self.loading and self.random.random() < 0.02):
-                self.received.append(alert)
+                self.received[request.path.strip("/")].append(alert)
                 await asyncio.sleep(0.003)  # so that kills fall between a delivery and its record
                 return web.Response()
         return web.Response(status=503)
@@ -85,7 +99,7 @@ class Trial:
     async def plant(self) -> None:
         while self.loading:
             self.planted.append(user := f"U{len(self.planted):06}")
-            self.sap.add_dumps(user=user)
+            self.sap.add_dumps(user=user, program=f"Z{len(self.planted) // 25}")
             self.sap.insert("E070", TRKORR=f"DEVK{user[1:]}", AS4USER=user)
             await asyncio.sleep(self.random.uniform(0, 0.6))
 
@@ -115,6 +129,19 @@ class Trial:
                         if reply.status == 200:
                             self.acknowledged.add(task["id"])
                             self.counts["adds acknowledged over HTTP"] += 1
+
+    async def take_incidents(self) -> None:
+        headers = {"Authorization": f"Bearer {self.workspace.ensure_token()}"}
+        async with aiohttp.ClientSession(headers=headers) as http:
+            while self.loading:
+                await asyncio.sleep(self.random.uniform(0, 0.5))
+                with suppress(OSError, aiohttp.ClientError, IndexError, KeyError):
+                    api = f"{self.workspace.address.read_text()}/api"
+                    async with http.get(f"{api}/open") as reply:
+                        id = (await reply.json())[0]["id"]
+                    async with http.post(f"{api}/ack", json={"ids": [id]}) as reply:
+                        if reply.status == 200:
+                            self.taken.add(id)
 
     async def read_the_file(self) -> None:
         while self.loading:
@@ -161,6 +188,11 @@ class Trial:
 
     async def drain(self) -> None:
         """Let one last service finish what is owed."""
+        await self.ended(await self.spawn("trigger"))
+        await self.ended(await self.spawn("close", "--on", "dev100"))
+        self.sap.add_dumps(user="U999999", program="ZLAST")  # news, which takes all repeats along
+        self.sap.insert("E070", TRKORR="DEVK999999", AS4USER="U999999")
+        self.planted.append("U999999")
         service, since = await self.spawn("run"), time.time()
         try:
             with suppress(TimeoutError):
@@ -174,6 +206,8 @@ class Trial:
     def is_drained(self, since: float) -> bool:
         with read_log(self.workspace.log) as log:
             state = log.state()[0]
+        if Agenda(state, time.time()).next_at() < time.time() + 60:
+            return False
         return not state.pending and all(
             id.startswith("later") or ((w.read_until or 0) > since and not (w.held or w.waiting))
             for id, w in state.tasks.items()
@@ -189,7 +223,7 @@ class Trial:
                 apply(replayed, event)
                 events.append(event)
         raised = [event.alert for event in events if isinstance(event, e.AlertRaised)]
-        distinct = {json.dumps(alert, sort_keys=True) for alert in self.received}
+        distinct = {json.dumps(alert, sort_keys=True) for alert in self.received["ops"]}
         owed = (json.dumps(alert_json(alert), sort_keys=True) for alert in raised)
         self.expect("Alerts at the webhook", distinct, owed)
 
@@ -214,7 +248,41 @@ class Trial:
             "findings": len(told),
             "reminders": len(fired),
             "alerts": len(raised),
-            "deliveries repeated under the same id": len(self.received) - len(distinct),
+            "deliveries repeated under the same id": len(self.received["ops"]) - len(distinct),
+        }
+        self.judge_incidents(replayed, events)
+
+    def judge_incidents(self, state: State, events: list[e.Event]) -> None:
+        raised = [event.alert for event in events if isinstance(event, e.AlertRaised)]
+        messages = self.received["chat"]
+        in_chat = {id for message in messages for id in message.get("alerts", [message["id"]])}
+        self.expect("Alerts in the chat", in_chat, (alert.id for alert in raised))
+
+        taken: set[str] = set()
+        escalated = []
+        for event in events:
+            if isinstance(event, e.IncidentAcknowledged):
+                taken.add(event.incident)
+            elif isinstance(event, e.AlertRaised):
+                taken -= {m.episode.incident for m in event.alert.mentions if m.news}
+            elif isinstance(event, e.NoticeRaised) and event.notice.notice == "escalation":
+                escalated.append(event.notice)
+                self.expect("Escalations after an ack", taken & {*event.notice.incidents}, [])
+        logged = {event.incident for event in events if isinstance(event, e.IncidentAcknowledged)}
+        self.expect("Acknowledgements", logged & self.taken, self.taken)
+        episodes = [notice.mentions[0].episode.key for notice in escalated]
+        self.expect("Escalations", episodes, set(episodes))
+        at_the_boss = {message["id"] for message in self.received["boss"] if "notice" in message}
+        self.expect("Escalations that arrived", at_the_boss, (notice.id for notice in escalated))
+
+        last = {event["dedup_key"]: event["event_action"] for event in self.received["duty"]}
+        on_duty = (key for key, action in last.items() if action != "resolve")
+        self.expect("Open at PagerDuty", on_duty, (i.episode.key for i in state.open_incidents()))
+        self.counts |= {
+            "messages in the chat": len(messages),
+            "incidents": len({id for alert in raised for id in alert.incidents}),
+            "incidents taken": len(self.taken),
+            "escalations": len(escalated),
         }
 
     def expect(self, what: str, found: Any, wanted: Any) -> None:
@@ -232,6 +300,7 @@ class Trial:
         self.workspace.settings.write_text(SETTINGS.format(sap=self.sap.url, hook=url))
         self.workspace.watchlist.write_text(json.dumps({"tasks": WATCHES}))
         async with asyncio.TaskGroup() as load:
+            load.create_task(self.take_incidents())
             for work in (self.plant, self.add_by_command, self.add_over_http, self.read_the_file):
                 load.create_task(work())
             await self.kill(kills)

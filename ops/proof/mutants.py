@@ -25,7 +25,7 @@ MUTANTS = {
         "watch.conditions.pop(id, None)",
         "watch.conditions.pop(id, None), watch.held.pop(id, None)",
     ),
-    "3, cooldown": ("events/rules/findings.py", "task.cooldown_minutes * MINUTE", "MINUTE"),
+    "3, cooldown": ("events/rules/findings.py", "at + task.cooldown_minutes * MINUTE", "at"),
     "4, threshold": (
         "events/rules/findings.py",
         "count(watch) <= threshold",
@@ -65,6 +65,33 @@ MUTANTS = {
         "events/rules/merge.py",
         "None if gone and gone.ended else theirs",
         "None",
+    ),
+    "13, no false all-clear": (
+        "events/rules/resolutions.py",
+        "is_too_few or not incident.members",
+        "True",
+    ),
+    "13, a flap waits": ("events/rules/resolutions.py", "CLEAR_FOR = 30 * MINUTE", "CLEAR_FOR = 0"),
+    "13, a silence holds a resolution": ("events/rules/resolutions.py", "not is_silenced", "True"),
+    "14, a message loses no alert": (
+        "events/rules/combining.py",
+        "parts=tuple(alert.id for alert in alerts)",
+        "parts=(alerts[0].id,)",
+    ),
+    "14, what is taken does not escalate": (
+        "events/rules/escalation.py",
+        "if incident.acknowledged or not incident.alerts:",
+        "if not incident.alerts:",
+    ),
+    "14, a new episode escalates afresh": (
+        "events/rules/escalation.py",
+        "told is None or told.episode != incident.episode.key",
+        "told is None",
+    ),
+    "14, a mirror closes": (
+        "events/rules/mirrors.py",
+        "if key in on_its_way:",
+        "if True:",
     ),
     "11, the model loses nothing": (
         "events/apply/memory.py",

@@ -8,8 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from events.model.times import DAY
-from tests.channels.alerts import alert, dumps, send
+from tests.channels.alerts import alert, channel, dumps, send
 from tests.clock import NOW, FakeClock, at
+from tests.incidents.night import IDOCS, add_idoc
 
 PROGRAM = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
 CONFIG = """
@@ -117,3 +118,20 @@ async def test_one_refused_batch_does_not_lose_the_others(hook):
 async def test_annotations_carry_no_mention_on_to_chat_tools(hook):
     await send("alertmanager", hook.url, alert(title="<!here>", body="<!here>"))
     assert b"<!here>" not in hook.attempts[0].raw
+
+
+async def test_20000_findings_go_as_their_causes(rig, hook):
+    rig.configure(tables=f'[channels.am]\ntype = "alertmanager"\nurl = "{hook.url}"')
+    for number in range(20_000):
+        add_idoc(rig.sap, type=f"TYPE{number % 4}")
+    await rig.start(IDOCS)
+    assert [len(entries) for entries in hook.received] == [4] and not rig.state.pending
+
+
+async def test_an_attempt_goes_on_from_where_the_last_one_ended(hook):
+    opened, storm = channel("alertmanager", hook.url), alert(findings=grouped(1000, 1000))
+    hook.script = [200, 200, 503, 200, 503]
+    outcomes = [(await opened.send(storm)).outcome for _ in range(3)]
+    await opened.close()
+    assert outcomes == ["failed", "failed", "delivered"]
+    assert [len(entries) for entries in hook.received] == [200] * 5

@@ -37,13 +37,12 @@ async def test_why_tells_an_incidents_whole_story(rig, night):
     answer = await rig.call("why", id=night["id"][:5])
     assert answer["reason"] == "incident-resolved"
     assert "tester acknowledged it after 30m 2s. It ended after 50m" in answer["summary"]
-    print(answer["explanation"])
     for words in (
         'acknowledged by tester, on the command line: "Bad file from the shop"',
         "chat: 4 messages from 2027-03-26 15:05:02 UTC+1 to 2027-03-26 15:55:02 UTC+1",
         "ops: 11 messages",
-        "boss: 4 messages from 2027-03-26 15:25:00 UTC+1",
-        "for its turn, as its incident was acknowledged",
+        "boss: 5 messages from 2027-03-26 15:25:00 UTC+1",
+        "for its turn, as a repeat of an incident that somebody had taken",
     ):
         assert words in answer["explanation"]
     (incident,) = answer["incidents"]

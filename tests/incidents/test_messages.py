@@ -107,11 +107,11 @@ async def test_a_message_reads_well_on_a_phone(rig, chats):
         'timezone = "America/New_York"',
         tables=f'[channels.team]\ntype = "webhook"\nurl = "{ADDRESSES["Slack"]}"',
     )
-    rig.sap.add_dumps(3, error="TIME_OUT", program="ZBILLING")
+    rig.sap.add_dumps(3, error="TIME_OUT", program="ZBILLING", user="BO")
     await start(rig, DUMPS | {"runbook": "https://wiki.example.com/dumps"})
     assert chats.shown[0].splitlines() == [
         "*DEV100: 3 new dumps found*",
-        "- 3 x TIME_OUT in ZBILLING at 2027-03-26 10:00:00 EDT, user DEVELOPER, client 100: Time out",
+        "- 3 x TIME_OUT in ZBILLING at 2027-03-26 10:00:00 EDT, user BO, client 100: Time out",
         "Task: New dumps",
         "Runbook: https://wiki.example.com/dumps",
         f"To take it: heartbeat ack {(await the_incident(rig))['id']}",

@@ -68,9 +68,8 @@ async def test_30_systems_go_down_together_and_return(rig, chat):
     await hours_with(None, 1)
     assert len(rig.alerts()) == 90
     assert sum(len(message.get("alerts", [1])) for message in chat.received) == 90
-    assert len(chat.received) <= 6
+    assert len(chat.received) == 5
     assert "can be checked again" in chat.received[-1]["title"]
-    print(len(chat.received))
 
 
 @pytest.mark.parametrize("ends_blocked", [False, True])

@@ -43,10 +43,11 @@ async def eventually(look):
 
 
 @asynccontextmanager
-async def server(command, *arguments):
+async def server(command, *arguments, url=None):
     """Prometheus or Alertmanager, once it is ready. Gives its address."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = url.removeprefix("http://") if url else address
     process = subprocess.Popen([command, f"--web.listen-address={address}", *arguments])
 
     async def ready():

@@ -42,7 +42,8 @@ async def test_whatever_the_status_it_is_one_outage(rig, status, text, from_the_
         await rig.start(*TASKS)
     await rig.wait(300)
     before = rig.sap.requests
-    assert (await rig.beat(4), await system_state(rig)) == (OUTAGE, "failing")
+    outage = ["DEV100 is unreachable"] if status == 503 else OUTAGE
+    assert (await rig.beat(4), await system_state(rig)) == (outage, "failing")
     assert rig.sap.requests - before <= 4 * 5
     mend()
     assert (await rig.beat(), await system_state(rig)) == (RECOVERY, "ok")

@@ -115,7 +115,7 @@ async def test_the_other_discovery_serves_where_the_first_does_not(rig, discover
     await rig.start(FAILED_JOBS)
     for number in range(2):
         fail_job(rig.sap, f"Z{number}")
-        assert await rig.beat() == ["Job Z0 failed"]
+        assert await rig.beat() == [f"Job Z{number} failed"]
         rig.sap.expire_sessions()
 
 

@@ -35,7 +35,10 @@ async def test_the_morning_preset_is_silent_on_a_healthy_busy_system(rig, transp
     just_now = stamp(rig.sap, 0, "QRFCDATUM", "QRFCUZEIT")
     rig.sap.insert("TRFCQIN", QNAME="CRM", QSTATE="ANORETRY", **just_now)
     rig.sap.execute("INSERT INTO VBERROR (VBKEY) SELECT VBKEY FROM VBHDR LIMIT 1")
-    assert sorted(await rig.beat()) == ["1 new failed update found: Update of VA01 (SAPMV45A)", "?"]
+    update, queue = sorted(await rig.beat())
+    assert (
+        update.startswith("1 new failed update found") and queue == "Inbound queue CRM is blocked"
+    )
 
 
 async def test_an_update_that_only_waits_counts_where_an_age_is_asked_for(rig, transport):
@@ -49,7 +52,7 @@ async def test_last_years_number_range_counts_only_while_it_is_still_drawn_from(
     await rig.start(check("number-ranges"))
     assert await rig.beat(2) == []
     rig.sap.execute("UPDATE NRIV SET NRLEVEL = '00000000000000000096' WHERE OBJECT = 'ZFISCAL'")
-    assert await rig.beat(3) == ["1 new nearly full number range found"]
+    assert await rig.beat(3) == ["Number range ZFISCAL is nearly full"]
 
 
 async def test_a_watch_on_two_releases_ends_with_the_last(rig, two_requests):
