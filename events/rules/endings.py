@@ -18,10 +18,11 @@ def remind(state: State, watch: Watch, task: Task, now: float) -> list[Event]:
         return []
     when = say_time(due, display_zone(state, watch.connection))
     title = f"Reminder: {watch.name}"
+    timing = f"It is due at {when}."
     if now - due > LATE:
         title = f"Reminder (late): {watch.name}"
-        when = f"This is late by {show_duration(now - due)}: it was due at {when}."
-    lines = [task.reason, when]
+        timing = f"This is late by {show_duration(now - due)}: it was due at {when}."
+    lines = [task.reason, timing]
     if watch.name not in one_line(title, 200):
         lines.insert(0, watch.name)
     body = "\n".join(filter(None, lines))

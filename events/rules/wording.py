@@ -75,6 +75,9 @@ def findings_body(state: State, watch: Watch, findings: Sequence[Finding], notes
     present = [finding for finding in findings if not watch.has_cleared(finding)]
     past = [finding for finding in findings if watch.has_cleared(finding)]
     lines = _listed(present)
+    if len(present) == 1 and present[0].summary.startswith(f"{findings_title(watch, present)} "):
+        rest = present[0].summary.removeprefix(f"{present[0].title} ")
+        lines = [one_line(rest[0].upper() + rest[1:])]  # the title has said the start of it
     times = [finding.time for finding in present if finding.time]
     if times and _is_a_storm(present):  # else each line has its time
         lines.append(f"Since {say_time(min(times), zone)}")

@@ -128,7 +128,9 @@ async def _play(stage: _Stage, sap: Simulator) -> None:
 
 async def _play_an_incident(stage: _Stage, sap: Simulator) -> None:
     stage.narrate("A queue is blocked. That opens an incident, as each cause of dumps has.")
-    sap.insert("TRFCQOUT", QNAME="R3AD_SALES", DEST="CRM", QSTATE="SYSFAIL", ERRMESS="Logon failed")
+    day, time = sap.date_time(sap.now())
+    entry = {"QSTATE": "SYSFAIL", "ERRMESS": "Logon failed", "QRFCDATUM": day, "QRFCUZEIT": time}
+    sap.insert("TRFCQOUT", QNAME="R3AD_SALES", DEST="CRM", **entry)
     await stage.add(id="queues", check={"type": "queues-blocked"}, priority="high")
     await stage.alert()
 
