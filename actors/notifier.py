@@ -18,7 +18,7 @@ from events.model.state import Delivery
 from events.rules import delivery as rules
 from events.rules import mirrors, pacing
 from events.rules.combining import combined
-from events.rules.escalation import Agenda
+from events.rules.escalation import FIRST_LOOK, Agenda, as_it_stands
 from events.rules.rounds import Round
 from events.rules.zones import display_zone
 
@@ -26,7 +26,14 @@ from events.rules.zones import display_zone
 LONGEST_ATTEMPT = 600.0
 logger = logging.getLogger("heartbeat")
 
-_ON_THE_AGENDA = (e.IncidentEvent, e.Routed, e.SettingsChanged, e.SilenceEnded, e.TaskEdited)
+_ON_THE_AGENDA = (
+    e.IncidentEvent,
+    e.IncidentsInherited,
+    e.Routed,
+    e.SettingsChanged,
+    e.SilenceEnded,
+    e.TaskChange,
+)
 
 
 class Tried(m.Message, frozen=True):
@@ -75,6 +82,7 @@ class Notifier(Actor):
         self._finishing = False
         self._refreshed_at: dict[str, float] = {}  # monotonic
         self._agenda_at = inf
+        self._started_at = self.now
 
     def on_start(self) -> None:
         self.on_receive(m.Deliver())
@@ -118,6 +126,10 @@ class Notifier(Actor):
     def _is_on_the_agenda(self, event: e.Event) -> bool:
         if isinstance(event, e.AlertRaised):
             return any(mention.news for mention in event.alert.mentions)
+        if isinstance(event, e.Checked) and any(finding.job for finding in event.appeared):
+            return True  # it may have seemed mended
+        if isinstance(event, e.Checked | e.Beat | e.CheckFailed):
+            return self._agenda_at == self._started_at + FIRST_LOOK
         if isinstance(event, e.DeliveryTried):
             route = self.state.policy.route(event.channel)
             is_owed_more = event.channel in self.state.pending and not event.still_owed
@@ -128,7 +140,7 @@ class Notifier(Actor):
         now = self.now
         if self._finishing:
             return
-        agenda = Agenda(self.state, now)
+        agenda = Agenda(self.state, now, self._started_at)
         self.record(agenda.events())
         for channel in list(self.state.mirrored):
             self.record(mirrors.catch_up(self.state, channel, now))
@@ -222,14 +234,14 @@ class Notifier(Actor):
 
     async def _text_of(self, delivery: Delivery) -> Alert:
         if isinstance(delivery, pacing.Message) and len(delivery.parts) > 1:
-            alerts = [part.alert for part in delivery.parts]
+            alerts = [as_it_stands(self.state, part.alert) for part in delivery.parts]
             zone = display_zone(self.state, alerts[0].connection)
             return combined(delivery.alert.id, alerts, zone)
         if delivery.position:  # it waited for a channel, and has left its findings in the log
             raised = await self.context.log.event_at(delivery.position)
             if isinstance(raised, e.AlertRaised):
                 return raised.alert
-        return delivery.alert
+        return as_it_stands(self.state, delivery.alert)
 
     async def _send(self, name: str, alert: Alert, reached: tuple[str, ...]) -> Attempt:
         return await self._attempt(name, lambda channel: channel.send(alert, reached))

@@ -102,8 +102,8 @@ def _settings_changed(state: State, event: e.SettingsChanged) -> None:
         for watch in state.tasks.values():
             if watch.connection in moved:
                 watch.widened = True  # it may be another system now
-    state.policy = event.policy
-    owed.channels_changed(state)
+    policy_before, state.policy = state.policy, event.policy
+    owed.channels_changed(state, policy_before)
 
 
 @_applies

@@ -1,5 +1,6 @@
 """How events change incidents."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -10,7 +11,6 @@ from events.model.alert import Alert
 from events.model.finding import Finding, Run
 from events.model.incident import Acknowledgement, Incident, Mention
 from events.model.state import State
-from events.model.times import elapsed
 
 
 def raised(state: State, alert: Alert) -> None:
@@ -25,15 +25,25 @@ def raised(state: State, alert: Alert) -> None:
         if finding.job:
             _note_failure(incident, finding)
         elif watch and finding.id in watch.conditions:
-            incident.members.add(finding.id)
-            incident.clear_since = None
+            _add_member(incident, finding)
+    if watch and watch.closed:
+        watch.closed -= grown.keys()
+
+
+def _add_member(incident: Incident, condition: Finding) -> None:
+    incident.members.add(condition.id)
+    incident.peak = max(incident.peak, len(incident.members))
+    incident.clear_since = None
 
 
 def inherited(state: State, untold: Alert) -> None:
     opened = {}
     for mention in untold.mentions:
-        incident = state.mentioned(untold, mention) or _open(state, untold, mention)
-        incident.count += mention.count
+        if mention.news:
+            incident = _grow(state, untold, mention)
+        else:
+            incident = state.mentioned(untold, mention) or _open(state, untold, mention)
+            incident.count += mention.count
         opened[mention.episode.cause] = incident
     watch = state.watch(untold.task)
     if watch is None or untold.kind == "problem":
@@ -41,7 +51,7 @@ def inherited(state: State, untold: Alert) -> None:
     watch.has_orphans = False
     for finding in watch.reported_conditions():
         if finding.its_cause in opened and not finding.welcome:
-            opened[finding.its_cause].members.add(finding.id)
+            _add_member(opened[finding.its_cause], finding)
 
 
 def _open(state: State, alert: Alert, mention: Mention) -> Incident:
@@ -51,7 +61,7 @@ def _open(state: State, alert: Alert, mention: Mention) -> Incident:
         episode=mention.episode,
         private=alert.private,
         opened_at=mention.episode.began,
-        news_at=state.at,
+        nobodys_since=state.at,
         grown_at=state.at,
         last_seen_at=state.at,
         detail=mention.detail,
@@ -76,8 +86,12 @@ def _grow(state: State, alert: Alert, mention: Mention) -> Incident:
 
 
 def _begin_episode(incident: Incident, mention: Mention, at: float) -> None:
+    # A stream of episodes must not put off an escalation that is on its way.
+    if incident.acknowledged or not (incident.is_open and incident.alerts):
+        incident.nobodys_since = at
+    for told in incident.told.values():
+        told.behind_since = told.behind_since or at
     incident.episode = mention.episode
-    incident.news_at = at
     incident.alerts = 0
     incident.acknowledged = None
     incident.note = ""
@@ -85,6 +99,7 @@ def _begin_episode(incident: Incident, mention: Mention, at: float) -> None:
     if mention.news == "returned":
         incident.flaps = True
         incident.became = {}
+        incident.told = {}
         incident.resolved_at = None
         incident.resolution = None
 
@@ -125,10 +140,13 @@ def _lose_members(incidents: Iterable[Incident], event: e.Checked) -> None:
 def held(state: State, event: e.FindingsHeld) -> None:
     """A hold must not pass for a lull."""
     watch = state.tasks[event.task]
-    for cause in {watch.held[id].its_cause for id in event.findings}:
+    by_cause = defaultdict(list)
+    for id in event.findings:
+        by_cause[watch.held[id].its_cause].append(watch.held[id])
+    for cause, findings in by_cause.items():
         incident = state.incident(subjects.task(watch.id), cause)
         if incident and incident.is_open:
-            incident.lull = max(incident.lull, elapsed(incident.last_seen_at, event.at))
+            incident.lull = incident.lull_until(event.at, findings)
             incident.last_seen_at = event.at
 
 
@@ -143,6 +161,11 @@ def resolved(state: State, event: e.IncidentResolved) -> None:
     incident.resolved_at = event.at
     incident.resolution = event.how
     incident.note = event.note or incident.note
+    watch = state.watch(incident.task)
+    if watch and incident.members and event.how == "closed":
+        watch.closed.add(event.cause)
+    elif watch and incident.members and event.how == "cleared":  # by the threshold
+        watch.has_orphans = True
 
 
 def forget(state: State, resolved_by: float) -> None:
@@ -165,7 +188,7 @@ def clock_went_back(state: State, now: float) -> None:
 
 
 def _no_later_than(incident: Incident, now: float) -> None:
-    incident.news_at = min(incident.news_at, now)
+    incident.nobodys_since = min(incident.nobodys_since, now)
     incident.last_seen_at = min(incident.last_seen_at, now)
     if incident.clear_since is not None:
         incident.clear_since = min(incident.clear_since, now)
@@ -176,3 +199,5 @@ def _no_later_than(incident: Incident, now: float) -> None:
     for told in incident.told.values():
         if told.at is not None:
             told.at = min(told.at, now)
+        if told.behind_since is not None:
+            told.behind_since = min(told.behind_since, now)

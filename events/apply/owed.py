@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from events.model import types as e
 from events.model.alert import Alert
 from events.model.incident import Told
-from events.model.policy import CONSOLE, DESKTOP
+from events.model.policy import CONSOLE, DESKTOP, Policy
 from events.model.state import Delivery, Mirrored, Pace, Repeats, State
 
 
@@ -66,7 +66,8 @@ def _note_owed(state: State, channel: str, alert: Alert) -> None:
         incident = state.mentioned(alert, mention)
         if incident is None:
             continue
-        if channel not in incident.told or not alert.is_a_repeat:
+        is_news = mention.episode.key == incident.episode.key and not alert.is_a_repeat
+        if is_news or channel not in incident.told:
             incident.told[channel] = Told(mention.episode.key)
 
 
@@ -112,10 +113,17 @@ def _keep_pace(pace: Pace, alerts: list[Alert], at: float) -> None:
         pace.troubled = tuple(sorted(filter(None, troubled)))
 
 
-def channels_changed(state: State) -> None:
+def channels_changed(state: State, before: Policy) -> None:
+    """A mirror that comes as another goes may be the same one, renamed, and closes its alerts."""
+    added = [name for name in state.policy.channels if name not in before.channels]
     for channel in list(state.mirrored):
-        if not state.policy.route(channel).mirror:
-            del state.mirrored[channel]
+        if state.policy.route(channel).mirror:
+            continue
+        left_open = state.mirrored.pop(channel)
+        kind = before.route(channel).mirror
+        heirs = [name for name in added if state.policy.route(name).mirror == kind]
+        if len(heirs) == 1:
+            state.mirrored.setdefault(heirs[0], {}).update(left_open)
 
 
 def clock_went_back(state: State, now: float) -> None:

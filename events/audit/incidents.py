@@ -90,7 +90,7 @@ class Chronicles:
             case e.IncidentsInherited(untold=untold):
                 applying.inherited(state, untold)
                 for chronicle in self._mentioned(untold):
-                    chronicle.was_inherited = True
+                    chronicle.was_inherited |= not chronicle.news
             case e.IncidentAcknowledged() if event.incident in self.by_id:
                 applying.acknowledged(state, event)
                 self._acknowledged(self.by_id[event.incident], event)

@@ -1,18 +1,22 @@
 """An incident: one cause on one system, from its first alert to its end."""
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
 
 from events.model import subjects
-from events.model.finding import Run
+from events.model.finding import Finding, Run
 from events.model.subjects import Subject
 from events.model.text import counted
+from events.model.times import MINUTE, elapsed
 
 Priority = Literal["high", "medium", "low"]
 Labels = dict[str, str]
 
 PROBLEM = "(problem)"  # the cause of a subject's problem
+_SEEN_AFTER = 10 * MINUTE  # the last finding may have come that long before it was seen
 
 IncidentKind = Literal["conditions", "occurrences", "job", "problem"]
 News = Literal[
@@ -57,11 +61,14 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return self.title
         return f"{self.title} {count} times"
 
-    def named_more(self, count: int) -> str:
+    def named_since(self, count: int, since: str, *, more: bool) -> str:
         if self.noun:
-            return f"{counted(count, f'more {self.noun}')}: {self.title}"
+            noun = f"more {self.noun}" if more else self.noun
+            return f"{counted(count, noun)} since {since}: {self.title}"
+        if not more:
+            return f"{self.named(count)} since {since}"
         comma = "," if self.kind == "conditions" else ""
-        return f"{self.title}{comma} {counted(count, 'more time(s)')}"
+        return f"{self.title}{comma} {counted(count, 'more time(s)')} since {since}"
 
 
 class Mention(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,6 +91,7 @@ class Told(Struct, omit_defaults=True):
 
     episode: str  # its key
     at: float | None = None  # of the last message; None while news is on its way
+    behind_since: float | None = None  # when the first episode began that it has not heard of
 
 
 class Acknowledgement(Struct, frozen=True):
@@ -97,7 +105,7 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     episode: Episode
     private: bool = False
     opened_at: float
-    news_at: float  # escalation counts from here
+    nobodys_since: float  # escalation counts from here
     grown_at: float  # by an alert
     last_seen_at: float  # the same, or by findings that are held
     lull: float = 0  # the longest time without a finding, since its last alert
@@ -107,6 +115,7 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     detail: str = ""
 
     members: set[str] = set()  # the conditions that are still there
+    peak: int = 0  # the most that there were at once
     became: dict[str, int] = {}  # those that left view unmended, by what they became
     job: str = ""
     failed_run: Run | None = None
@@ -134,7 +143,12 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     @property
     def size(self) -> int:
         """The conditions that are left, or else all that there were."""
-        return len(self.members) if self.is_open and self.members else self.count
+        return len(self.members) if self.is_open and self.members else self.total
+
+    @property
+    def total(self) -> int:
+        """A condition that flaps is still one."""
+        return self.peak if self.flaps and self.peak else self.count
 
     @property
     def title(self) -> str:
@@ -143,3 +157,10 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     @property
     def mention(self) -> Mention:
         return Mention(episode=self.episode, size=self.size, detail=self.detail)
+
+    def lull_until(self, now: float, findings: Iterable[Finding]) -> float:
+        """The longest time without a finding. They go by their own times, as checks may be rare."""
+        last = min(self.last_seen_at, now)
+        between = sorted(f.time for f in findings if f.time and last < f.time < now)
+        gap = max(elapsed(*pair) for pair in pairwise([last, *between, now]))
+        return max(self.lull, min(gap + _SEEN_AFTER, elapsed(last, now)))

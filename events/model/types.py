@@ -263,7 +263,7 @@ class NoticeRaised(Event, frozen=True, tag="notice-raised"):
 
 
 class IncidentsInherited(Event, frozen=True, tag="incidents-inherited"):
-    """What was reported before, and is still there, opens incidents. Nobody is told."""
+    """What was reported before, and is still there, opens incidents without an alert."""
 
     untold: Alert
 

@@ -49,7 +49,7 @@ def combined(id: str, alerts: Sequence[Alert], zone: str) -> Alert:
         private=any(alert.private for alert in alerts),
         mentions=tuple(mentions.values()),
         task_name="",
-        notice=None,
+        notice=None if sections[1:] else lead.notice,
         parts=tuple(alert.id for alert in alerts),
     )
 
@@ -83,35 +83,38 @@ def _sections(alerts: Sequence[Alert], zone: str) -> list[_Section]:
 def _folded(history: list[tuple[Alert, Mention]], zone: str) -> _Section:
     last, mention = history[-1]
     growth = [(alert, m) for alert, m in history if alert.kind == "finding" and not alert.notice]
-    is_news = any(m.news or alert.notice == "escalation" for alert, m in history)
-    grown = ""
-    if growth:
-        count = sum(m.count for _, m in growth)
-        was_known = growth[0][1].news != "opened"
-        grown = mention.episode.named_more(count) if was_known else mention.episode.named(count)
-        since = say_time(growth[0][0].at, zone)
+    escalations = [alert for alert, _ in history if alert.notice == "escalation"]
+    is_news = bool(escalations) or any(m.news for _, m in history)
+    count = sum(m.count for _, m in growth)
 
     if last.kind == "resolved":
-        lines = [f"{count} of them came since {since}, and are told here."] if growth else []
+        lines = [f"Not told before: {counted(count, 'finding(s)')}."] if growth else []
         return _Section(last, mention.detail, lines, is_news=True)
+    if escalations and not last.is_an_ending:  # this channel knows of nothing before
+        notice = escalations[-1]
+        return _Section(notice, mention.title, notice.details.splitlines(), True, notice.incidents)
+    if last.notice or not growth:
+        return _Section(last, last.title, last.details.splitlines(), is_news, last.incidents)
     lines = [mention.detail]
-    if last.runbook and not last.is_an_ending:
+    if last.runbook:
         lines.append(f"Runbook: {last.runbook}")
-    if growth and not last.notice:
-        return _Section(last, f"{grown} since {since}", lines, is_news, [mention.episode.incident])
-    return _Section(last, last.title, last.details.splitlines(), is_news, last.incidents)
+    first, its_mention = growth[0]
+    since = say_time(first.at, zone)
+    title = mention.episode.named_since(count, since, more=its_mention.news != "opened")
+    return _Section(last, title, lines, is_news, [mention.episode.incident])
 
 
 def _worst_first(sections: list[_Section]) -> list[_Section]:
     """An all-clear leads only where there is no bad news. A channel's own trouble is last."""
     has_bad_news = any(s.is_news and not s.alert.is_an_ending for s in sections)
 
-    def rank(section: _Section) -> tuple[bool, bool, int, bool, bool]:
+    def rank(section: _Section) -> tuple[int, ...]:
         alert = section.alert
         return (
             is_about_channel(alert),
             alert.is_an_ending == has_bad_news,
             RANKS[alert.priority],
+            alert.kind == "finding" and not section.incidents,  # it is over, or good news
             not section.is_news,
             alert.kind != "problem",
         )

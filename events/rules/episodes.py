@@ -33,7 +33,7 @@ def of_problem(state: State, alert: Alert, detail: str, *, is_worse: bool = Fals
     known = state.incident(alert.subject, PROBLEM)
     news: News | None = None
     if known is None or not known.is_open:
-        news = "returned" if _may_reopen(known, alert.at) else "opened"
+        news = how_it_opens(known, alert.at)
     elif is_worse:
         news = "worse"
     if known and not news:
@@ -76,7 +76,7 @@ def _mention(state: State, watch: Watch, alert: Alert, findings: list[Finding]) 
     if not (present or is_open):
         return None
     rate = _rate(state, watch, known if is_open else None, findings, alert.at)
-    news = _news(known, len(findings), rate, alert.at) if present else None
+    news = _news(watch, known, findings, rate, alert.at) if present else None
     if known and not news:
         episode = known.episode
     else:
@@ -93,15 +93,23 @@ def _mention(state: State, watch: Watch, alert: Alert, findings: list[Finding]) 
     )
 
 
-def _news(known: Incident | None, count: int, rate: float, now: float) -> News | None:
+def how_it_opens(known: Incident | None, now: float) -> News:
+    return "returned" if _may_reopen(known, now) else "opened"
+
+
+def _news(
+    watch: Watch, known: Incident | None, findings: list[Finding], rate: float, now: float
+) -> News | None:
     if known is None or not known.is_open:
-        return "returned" if _may_reopen(known, now) else "opened"
+        return how_it_opens(known, now)
     if known.alerts == 0:  # nobody has been told of it as an incident
         return "after-a-lull"
     is_a_flap = known.flaps and known.clear_since is not None
-    if max(known.lull, elapsed(known.last_seen_at, now)) >= LULL and not is_a_flap:
+    fresh = [finding for finding in findings if finding.id not in watch.held]
+    lull = known.lull_until(now, fresh) if fresh else known.lull
+    if lull >= LULL and not is_a_flap:
         return "after-a-lull"
-    if count >= SURGE and rate >= SURGE * known.rate * 0.9:  # beats are not quite even
+    if len(findings) >= SURGE and rate >= SURGE * known.rate * 0.9:  # beats are not quite even
         return "faster"
     return None
 

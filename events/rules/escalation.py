@@ -8,20 +8,23 @@ from msgspec.structs import replace
 
 from events.model import subjects
 from events.model import types as e
-from events.model.alert import Purpose
-from events.model.incident import Incident
+from events.model.alert import Alert, Purpose
+from events.model.incident import PROBLEM, Incident
 from events.model.policy import Route
 from events.model.state import State
 from events.model.subjects import Subject
-from events.model.times import DAY, say_time, show_duration
-from events.rules import incidents, routing
+from events.model.times import DAY, MINUTE, say_time, show_duration
+from events.rules import health, incidents, routing
 from events.rules.episodes import REOPENS_FOR
 from events.rules.zones import display_zone
 
 # For what no check may ever resolve, such as a job that is not run again.
 EXPIRES_ONCE_ACKNOWLEDGED = DAY
 EXPIRES = 7 * DAY
+FIRST_LOOK = MINUTE
 FORGOTTEN_AFTER = 2 * REOPENS_FOR  # so that many go at once
+
+_NOBODY = "Nobody has acknowledged it."
 
 
 class Due(NamedTuple):
@@ -34,19 +37,22 @@ class Due(NamedTuple):
 class Agenda:
     """All that is to come as things stand. Making one costs a look at each incident."""
 
-    def __init__(self, state: State, now: float) -> None:
+    def __init__(self, state: State, now: float, started_at: float = 0) -> None:
+        self._started_at = started_at
         self._state = state
         self._now = now
         self._interested: dict[tuple[Subject, bool], list[str]] = {}
         self._routes = {
             name: route
             for name, route in state.policy.channels.items()
-            if route.after or route.repeat_every
+            if route.after or route.repeat_every or route.mirror
         }
 
     def events(self) -> Iterator[e.Event]:
         """What has fallen due. Apply each before taking the next."""
         state, now = self._state, self._now
+        for subject in [subject for subject in state.health if _cannot_recover(state, subject)]:
+            yield from health.forget(state, subject, now, "unwatched")
         for due in [due for due in self._all() if due.at <= now]:
             if not due.incident.is_open:
                 continue
@@ -63,7 +69,15 @@ class Agenda:
     def _all(self) -> Iterator[Due]:
         for incident in self._state.open_incidents():
             for due in (*self.notices(incident), *_expiry(incident)):
-                yield self._after_any_silence(due)
+                yield self._after_any_silence(self._after_a_first_look(due))
+
+    def _after_a_first_look(self, due: Due) -> Due:
+        """What fell due while the service was down may have been mended meanwhile."""
+        watch = self._state.tasks.get(due.incident.task or "")
+        checked = watch or self._state.health.get(due.incident.subject)
+        if checked and (checked.tried_at or 0) < self._started_at - self._state.policy.every:
+            return due._replace(at=max(due.at, self._started_at + FIRST_LOOK))
+        return due
 
     def _after_any_silence(self, due: Due) -> Due:
         if not self._state.silences:
@@ -72,7 +86,8 @@ class Agenda:
         return due._replace(at=max(due.at, silence.until)) if silence else due
 
     def notices(self, incident: Incident) -> Iterator[Due]:
-        if incident.acknowledged or not incident.alerts:
+        is_mended = incident.job and incident.clear_since and not incident.flaps
+        if incident.acknowledged or is_mended or not incident.alerts:
             return
         for channel, route in self._routes.items():
             due = _next_notice(incident, channel, route)
@@ -101,14 +116,30 @@ def is_waiting(state: State, incident: Incident, now: float) -> bool:
 
 def _next_notice(incident: Incident, channel: str, route: Route) -> Due | None:
     told = incident.told.get(channel)
-    if route.after and (told is None or told.episode != incident.episode.key):
-        return Due(round(incident.news_at + route.after, 3), incident, "escalation", channel)
+    if told is None or told.episode != incident.episode.key:
+        since = max(incident.nobodys_since, (told and told.behind_since) or 0)
+        if route.after:
+            return Due(round(since + route.after, 3), incident, "escalation", channel)
+        if route.mirror:  # it is new, or the incident opened without an alert
+            return Due(since, incident, "still-open", channel)
     if not route.repeat_every:
         return None
-    told_at = told.at if told else incident.news_at
+    told_at = told.at if told else incident.nobodys_since
     if told_at is None:  # the last is still on its way
         return None
     return Due(round(told_at + route.repeat_every, 3), incident, "still-open", channel)
+
+
+def _cannot_recover(state: State, subject: Subject) -> bool:
+    """Its incident is open, and no check is left that could end it."""
+    incident = state.incident(subject, PROBLEM)
+    if incident is None or not incident.is_open or state.health[subject].blocked:
+        return False
+    about = subjects.about(subject)
+    if about.task:
+        return about.task in state.tasks and not state.tasks[about.task].enabled
+    on_it = (watch for watch in state.tasks.values() if watch.connection == about.connection)
+    return about.connection is not None and not any(watch.enabled for watch in on_it)
 
 
 def _expiry(incident: Incident) -> Iterator[Due]:
@@ -129,8 +160,17 @@ def _notice(
     since = say_time(incident.opened_at, display_zone(state, incident.connection))
     length = show_duration(max(now - incident.opened_at, 0))
     title = incident.title if purpose == "escalation" else f"Still open: {incident.title}"
-    lines = [f"Open for {length}, since {since}. Nobody has acknowledged it."]
+    lines = [f"Open for {length}, since {since}. {_NOBODY}"]
     if incident.detail not in title:
         lines.insert(0, incident.detail)
     alert = incidents.alert_about(state, incident, now, title, "\n".join(lines))
     return e.NoticeRaised(now, replace(alert, notice=purpose, count=incident.size), channel)
+
+
+def as_it_stands(state: State, alert: Alert) -> Alert:
+    """A notice may have waited for its channel, while somebody took the incident."""
+    incident = state.mentioned(alert, alert.mentions[0]) if alert.notice else None
+    if incident is None or incident.acknowledged is None:
+        return alert
+    taken = f"{incident.acknowledged.by} has acknowledged it since."
+    return replace(alert, body=alert.body.replace(_NOBODY, taken))

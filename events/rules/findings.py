@@ -32,6 +32,10 @@ def count(watch: Watch) -> int:
     return len(ids - watch.dismissed.keys())
 
 
+def is_too_few(watch: Watch, task: Task) -> bool:
+    return bool(task.alert_threshold) and count(watch) <= task.alert_threshold
+
+
 def hold(state: State, watch: Watch, task: Task, now: float) -> Hold | None:
     """Why this task may not alert now, and until when."""
     silence = state.silence(watch.connection, watch.id, now)
@@ -84,8 +88,7 @@ def ended(state: State, watch: Watch, why: Ending, now: float) -> list[Event]:
 
 
 def _qualified(watch: Watch, task: Task) -> dict[str, Finding]:
-    threshold = task.alert_threshold
-    if watch.waiting and threshold and count(watch) <= threshold:
+    if watch.waiting and is_too_few(watch, task):
         return {}
     return watch.waiting
 

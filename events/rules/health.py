@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from events.model import subjects
 from events.model.alert import Alert, AlertKind
 from events.model.errors import BadInput, Fault, suggest
-from events.model.incident import PROBLEM
+from events.model.incident import PROBLEM, Resolution
 from events.model.state import Health, State
 from events.model.subjects import Subject
 from events.model.text import counted
@@ -146,9 +146,11 @@ def recover(state: State, subject: Subject, now: float) -> list[Event]:
     return [announce(state, subject, "recovery", body, now), *forget(state, subject, now)]
 
 
-def forget(state: State, subject: Subject, now: float) -> list[Event]:
+def forget(
+    state: State, subject: Subject, now: float, how: Resolution = "recovered"
+) -> list[Event]:
     """It is failing no longer, or no longer matters. Only channels that keep state are told."""
-    return [*incidents.end_problem(state, subject, "recovered", now), Recovered(now, subject)]
+    return [*incidents.end_problem(state, subject, how, now), Recovered(now, subject)]
 
 
 def flag(state: State, subject: Subject, fault: Fault | None, now: float) -> list[Event]:

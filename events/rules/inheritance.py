@@ -1,9 +1,11 @@
-"""What was reported while it had no incident, as in format 1, gets one. Nobody is told."""
+"""What was reported before, is still there and has no incident, gets one. No alert is raised."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from events.model.alert import Alert
+from events.model.finding import Finding
 from events.model.incident import PROBLEM, Mention
 from events.model.state import State, Watch
 from events.model.text import one_line
@@ -13,25 +15,43 @@ from events.rules.alerts import make_alert
 
 
 def everything(state: State, now: float) -> Iterator[IncidentsInherited]:
+    """From a format 1 log. These reach no channel until they grow."""
     for watch in state.tasks.values():
         if watch.has_orphans:
-            yield conditions(state, watch, now)
+            yield _conditions(state, watch, min(watch.notified_at or now, now), now, quietly=True)
     for subject, failing in state.health.items():
         if failing.told and state.incident(subject, PROBLEM) is None:
             untold = replace(health.problem(state, subject, now), at=min(failing.since, now))
             mention = episodes.of_problem(state, untold, failing.fault.message)
-            yield IncidentsInherited(now, replace(untold, mentions=(mention,)))
+            quiet = replace(mention, news=None)
+            yield IncidentsInherited(now, replace(untold, mentions=(quiet,)))
 
 
-def conditions(state: State, watch: Watch, now: float) -> IncidentsInherited:
-    untold = make_alert(state, min(watch.notified_at or now, now), "finding", "", "", watch=watch)
+def revive(state: State, watch: Watch, now: float) -> IncidentsInherited:
+    """The task is back, or past its threshold again. These are mirrored, and escalate."""
+    return _conditions(state, watch, now, now, quietly=False)
+
+
+def _conditions(
+    state: State, watch: Watch, began: float, now: float, *, quietly: bool
+) -> IncidentsInherited:
+    untold = make_alert(state, began, "finding", "", "", watch=watch)
     mentions = []
     for cause, findings in episodes.by_cause(watch.reported_conditions()).items():
-        known = state.incident(untold.subject, cause)
-        if known and known.is_open:
-            episode = known.episode
-        else:
-            episode = episodes.begin(state, untold, episodes.name_of(watch, findings), is_new=True)
-        detail = one_line(findings[-1].summary)
-        mentions.append(Mention(episode=episode, count=len(findings), detail=detail))
+        if cause not in watch.closed:
+            mention = _mention(state, watch, untold, findings)
+            mentions.append(replace(mention, news=None) if quietly else mention)
     return IncidentsInherited(now, replace(untold, mentions=tuple(mentions)))
+
+
+def _mention(state: State, watch: Watch, untold: Alert, findings: list[Finding]) -> Mention:
+    known = state.incident(untold.subject, findings[0].its_cause)
+    news = None if known and known.is_open else episodes.how_it_opens(known, untold.at)
+    counted = known.members if known and news != "opened" else set()
+    if known and not news:
+        episode = known.episode
+    else:
+        name = episodes.name_of(watch, findings)
+        episode = episodes.begin(state, untold, name, is_new=news == "opened")
+    count = sum(finding.id not in counted for finding in findings)
+    return Mention(episode=episode, count=count, detail=one_line(findings[-1].summary), news=news)

@@ -32,7 +32,7 @@ def settle(state: State, watch: Watch, task: Task, now: float) -> list[e.Event]:
         return []
     is_silenced = state.silence(watch.connection, watch.id, now) is not None
     held = {f.its_cause for f in watch.held.values() if not watch.has_cleared(f)}
-    is_too_few = bool(task.alert_threshold) and findings.count(watch) <= task.alert_threshold
+    is_too_few = findings.is_too_few(watch, task)
 
     marks: list[e.Event] = []
     due = []
@@ -98,6 +98,8 @@ def _all_clears(state: State, watch: Watch, due: list[Incident], now: float) -> 
 
 def _verdict(incident: Incident) -> str:
     """Leaving view is no mending."""
+    if incident.members:
+        return "Within the threshold"
     if not incident.became:
         return "Resolved"
     became, count = max(incident.became.items(), key=lambda item: item[1])
@@ -110,10 +112,10 @@ def _all_clear(
     state: State, watch: Watch, verdict: str, ended: Sequence[Incident], now: float
 ) -> e.AlertRaised:
     zone = display_zone(state, watch.connection)
-    names = [incident.episode.named(incident.count) for incident in ended]
+    names = [incident.episode.named(incident.total) for incident in ended]
     if len(ended) == 1:
         title = f"{verdict}: {names[0]}"
-        lines = _story(watch, ended[0], zone, now)
+        lines = _story(ended[0], zone, now)
     else:
         title = f"{verdict}: {names[0]}, and {len(ended) - 1} more"
         lines = [
@@ -125,7 +127,7 @@ def _all_clear(
             lines.append(f"- and {len(ended) - LINES} more")
     alert = make_alert(state, now, "resolved", title, "\n".join(lines), watch=watch)
     mentions = [
-        replace(incident.mention, size=incident.count, detail=_summed_up(verdict, incident, now))
+        replace(incident.mention, size=incident.total, detail=_summed_up(verdict, incident, now))
         for incident in ended
     ]
     return raised(state, replace(alert, mentions=tuple(mentions)))
@@ -136,16 +138,16 @@ def _length(incident: Incident, now: float) -> float:
 
 
 def _summed_up(verdict: str, incident: Incident, now: float) -> str:
-    name = incident.episode.named(incident.count)
+    name = incident.episode.named(incident.total)
     return f"{verdict}: {name}, for {show_duration(_length(incident, now))}"
 
 
-def _story(watch: Watch, incident: Incident, zone: str, now: float) -> list[str]:
+def _story(incident: Incident, zone: str, now: float) -> list[str]:
     lines = []
     if incident.episode.kind == "job":
         lines.append("A later run has finished.")
     elif incident.members:
-        lines.append(f"The count has fallen to {findings.count(watch)}, within the threshold.")
+        lines.append(f"Still there: {len(incident.members)}.")
     elif _verdict(incident) == "Not all mended":
         lines += [f"- {count} {became}" for became, count in incident.became.items()]
     length = show_duration(_length(incident, now))

@@ -25,13 +25,14 @@ def next_step(state: State, watch: Watch, now: float, *, busy: bool) -> Step | N
         if watch.assignment.problem:
             return None
         return _if_any(Step("remind", endings.remind(state, watch, task, now)))
-    if watch.has_orphans and not watch.capped:  # it is back, and has seen what is still there
-        return Step("inherit", [inheritance.conditions(state, watch, now)])
     if watch.unjudged and not busy:
         return _judging(state, watch, task, now)
     report = findings.settle(state, watch, task, now)
     if report:
         return Step("report", report)
+    # A task that is back has first to see what is still there.
+    if watch.has_orphans and not (watch.capped or findings.is_too_few(watch, task)):
+        return Step("inherit", [inheritance.revive(state, watch, now)])
     resolved = resolutions.settle(state, watch, task, now)
     if resolved or busy:
         return _if_any(Step("resolve", resolved))

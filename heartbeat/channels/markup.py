@@ -24,9 +24,17 @@ _SWAPS = [
     )
 ]
 
+_ADDRESS = re.compile(r"https?://\S+")
+_ACTS_IN_AN_ADDRESS = re.compile(r"[~*]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def _encoded(address: re.Match[str]) -> str:
+    """A runbook's address must still lead to it."""
+    return _ACTS_IN_AN_ADDRESS.sub(lambda sign: f"%{ord(sign[0]):X}", address[0])
+
 
 def inert(text: str) -> str:
-    text = plain(text)
+    text = _ADDRESS.sub(_encoded, plain(text))
     for pattern, swap in _SWAPS:
         text = pattern.sub(swap, text)
     return text

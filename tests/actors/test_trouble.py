@@ -13,13 +13,17 @@ from tests.rig import DUMPS, query, reminder
 DOWN, BACK = "DEV100 is unreachable", "DEV100 can be checked again"
 
 
-@pytest.mark.parametrize("outage", ["down", "sso"])
-async def test_three_failed_beats_are_one_problem_and_the_next_success_one_recovery(rig, outage):
+@pytest.mark.parametrize(
+    ("outage", "title"), [("down", DOWN), ("sso", "DEV100 could not be checked")]
+)
+async def test_three_failed_beats_are_one_problem_and_the_next_success_one_recovery(
+    rig, outage, title
+):
     await rig.start(DUMPS)
     rig.sap.outage = outage
     assert await rig.beat(2) == []
     assert (await rig.call("show", taskId="dumps"))["lastResult"].startswith("Could not check")
-    assert await rig.beat(5) == [DOWN]
+    assert await rig.beat(5) == [title]
     rig.sap.add_dumps(at=rig.clock.now() - 1800)
     rig.sap.outage = None
     assert await rig.beat() == [BACK, "1 new dump found"]

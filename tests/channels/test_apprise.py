@@ -207,3 +207,10 @@ async def test_a_slow_receiver_has_all_of_the_channels_timeout(hook):
     hook.answering.clear()
     asyncio.get_running_loop().call_later(0.3, hook.answering.set)
     assert (await send("apprise", f"{as_json(hook)}?rto=0.01", timeout=30)).outcome == "delivered"
+
+
+def test_an_address_still_leads_to_its_page_and_holds_no_markup():
+    address = "https://wiki.example/_layouts/~basis/run_book?x=1&y=2"
+    assert inert(f"Runbook: {address}") == (
+        "Runbook: https://wiki.example/%5Flayouts/%7Ebasis/run_book?x=1&y=2"
+    )

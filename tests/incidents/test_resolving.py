@@ -71,7 +71,10 @@ async def test_they_resolve_too_when_their_count_falls_to_the_threshold(rig):
     await start(rig, QUEUES | {"alertThreshold": 2})
     rig.sap.execute("DELETE FROM TRFCQOUT WHERE QNAME = 'C'")
     await beats(rig)
-    assert [alert["kind"] for alert in rig.alerts()] == ["finding", "resolved"]
+    assert [title.split(":")[0] for title in rig.titles()[1:]] == [
+        "Within the threshold",
+        "Resolved",
+    ]
     assert await rig.call("open") == []
 
 

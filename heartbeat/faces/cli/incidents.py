@@ -36,15 +36,24 @@ def ack(as_json: AsJson = False, **params: Any) -> None:
 
     Example: heartbeat ack k3x9 --note "restarting the queue"
     """
-    result = client().call("ack", **params)
-    print_json(result) if as_json else show_changed("Acknowledged", result)
+    _change("ack", "Acknowledged", params, as_json)
 
 
 @command(options_of("close"))
 def close(as_json: AsJson = False, **params: Any) -> None:
     """End an incident. Its conditions stay quiet until they clear and return."""
-    result = client().call("close", **params)
-    print_json(result) if as_json else show_changed("Closed", result)
+    _change("close", "Closed", params, as_json)
+
+
+def _change(operation: str, verb: str, params: Json, as_json: bool) -> None:
+    asker = client()
+    result = asker.call(operation, **params)
+    if as_json:
+        return print_json(result)
+    show_changed(verb, result)
+    if result and not asker.served:
+        warn("The service is stopped, so no pager hears of this before the next start or trigger.")
+    return None
 
 
 @command(options_of("report"))

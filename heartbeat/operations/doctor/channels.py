@@ -11,7 +11,7 @@ from events.model.errors import Trouble
 from events.model.policy import DESKTOP
 from events.model.state import State
 from events.model.text import counted
-from events.rules.routing import interested, labels_of
+from events.rules.routing import interested, labels_of, takes_task
 from heartbeat.channels import address
 from heartbeat.channels.desktop import has_desktop
 from heartbeat.operations.call import Call
@@ -28,7 +28,7 @@ async def examine(call: Call, *, send: bool) -> list[Result]:
     each = await asyncio.gather(
         *(_channel(call, name, channels.get(name), send) for name in channels or [DESKTOP])
     )
-    return [*(result for results in each for result in results), *_unrouted(call.state)]
+    return [*(result for results in each for result in results), *_routes(call.state)]
 
 
 async def _channel(
@@ -82,6 +82,18 @@ def _test_message(now: float) -> Alert:
         body="This channel works. Somebody ran: heartbeat doctor --send",
         subject=subjects.DOCTOR,
     )
+
+
+def _routes(state: State) -> list[Result]:
+    results = _unrouted(state)
+    for name, route in state.policy.channels.items():
+        takes_any = any(takes_task(state.policy, route, watch) for watch in state.tasks.values())
+        if route.labels and not takes_any:
+            labels = ", ".join(f"{label}={value}" for label, value in route.labels.items())
+            detail = f"It takes no task. It asks for the labels {labels}."
+            fix = "Check the spelling, or give a task or a connection those labels."
+            results.append(Result(subjects.channel(name), "labels", "warning", detail, fix))
+    return results
 
 
 def _unrouted(state: State) -> list[Result]:
