@@ -35,6 +35,8 @@ class Read(Struct, Generic[C], frozen=True, gc=False):
     # What is to be followed up: its conditions, should they go, and jobs that have failed.
     conditions: Mapping[str, Finding] | None = None
     failed_jobs: Mapping[str, Run] | None = None
+    task: str = ""
+    backlogs: Mapping[str, str] | None = None  # as in `Watch`
 
 
 class BeatResult(Struct, frozen=True):

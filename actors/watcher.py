@@ -128,7 +128,7 @@ class Watcher(Actor):
             self._phase = Phase.READING
             window = readings.window(watch, watch.task, self.now)
             failed_jobs = resolutions.failed_jobs(self.state, watch)
-            read = Read(check, window, watch.conditions, failed_jobs)
+            read = Read(check, window, watch.conditions, failed_jobs, watch.id, watch.backlogs)
         self._request = m.JoinBeat(due, watch.id, watch.revision, read)
         if not tell(self.context.connections.get(watch.connection or ""), self._request):
             tell(self.actor_ref, m.ConnectionLost())
@@ -263,8 +263,9 @@ class Watcher(Actor):
             self._phase = Phase.IDLE
         if fetched.position == self._watch.shelved:
             recalled = Recalled(self.now, self.name, ())  # with its archive away, it repeats
-            if isinstance(fetched.event, Shelved):
-                recalled = Recalled(self.now, self.name, fetched.event.seen, fetched.event.waiting)
+            shelf = fetched.event
+            if isinstance(shelf, Shelved):
+                recalled = Recalled(self.now, self.name, shelf.seen, shelf.waiting, shelf.backlogs)
             self.record([recalled])
         self._advance(check_now=True)
 

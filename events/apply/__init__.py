@@ -10,6 +10,7 @@ from events.apply import incidents, memory, owed, tasks
 from events.model import subjects
 from events.model import types as e
 from events.model.errors import Fault
+from events.model.finding import total
 from events.model.state import Delivery, Health, State, Tally
 from events.model.subjects import Subject
 
@@ -198,7 +199,13 @@ def _checked(state: State, event: e.Checked) -> None:
     incidents.checked(state, event)
     tally = _tally(state, watch.connection)
     tally.checked += 1
-    tally.found += len(event.appeared)
+    tally.found += total(event.appeared)
+
+
+@_applies
+def _gathered(state: State, event: e.Gathered) -> None:
+    memory.gathered(state.tasks[event.task], event)
+    incidents.gathered(state, event)
 
 
 @_applies

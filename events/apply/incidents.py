@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from events.model import subjects
 from events.model import types as e
 from events.model.alert import Alert
-from events.model.finding import Finding, Run
+from events.model.finding import Finding, Run, unpacked
 from events.model.incident import Acknowledgement, Incident, Mention
 from events.model.state import State
 
@@ -25,15 +25,20 @@ def raised(state: State, alert: Alert) -> None:
         if finding.job:
             _note_failure(incident, finding)
         elif watch and finding.id in watch.conditions:
-            _add_member(incident, finding)
+            _add_member(incident, watch.conditions[finding.id])
+    _note_peaks(grown.values())
     if watch and watch.closed:
         watch.closed -= grown.keys()
 
 
 def _add_member(incident: Incident, condition: Finding) -> None:
-    incident.members.add(condition.id)
-    incident.peak = max(incident.peak, len(incident.members))
+    incident.members[condition.id] = condition.count
     incident.clear_since = None
+
+
+def _note_peaks(incidents: Iterable[Incident]) -> None:
+    for incident in incidents:
+        incident.peak = max(incident.peak, incident.left)
 
 
 def inherited(state: State, untold: Alert) -> None:
@@ -52,6 +57,7 @@ def inherited(state: State, untold: Alert) -> None:
     for finding in watch.reported_conditions():
         if finding.its_cause in opened and not finding.welcome:
             _add_member(opened[finding.its_cause], finding)
+    _note_peaks(opened.values())
 
 
 def _open(state: State, alert: Alert, mention: Mention) -> Incident:
@@ -116,7 +122,7 @@ def checked(state: State, event: e.Checked) -> None:
     of_task = state.incidents.get(subjects.task(event.task))
     if not of_task:
         return
-    if event.cleared:
+    if event.cleared or event.left:
         _lose_members(of_task.values(), event)
     for finding in event.appeared:
         if finding.job and finding.its_cause in of_task:
@@ -131,10 +137,26 @@ def _lose_members(incidents: Iterable[Incident], event: e.Checked) -> None:
     cleared = set(event.cleared)
     fates = {id: became for became, ids in event.became.items() for id in ids}
     for incident in incidents:
-        gone = incident.members & cleared
-        incident.members -= gone
+        members = incident.members
+        gone: list[str] = []
+        for backlog in members.keys() & event.left:
+            members[backlog] -= len(event.left[backlog])
+            gone += event.left[backlog]
+        for id in members.keys() & cleared:
+            del members[id]
+            if id not in event.left:
+                gone.append(id)
         for became in sorted(fates[id] for id in gone if id in fates):
             incident.became[became] = incident.became.get(became, 0) + 1
+
+
+def gathered(state: State, event: e.Gathered) -> None:
+    for backlog in event.findings:
+        incident = state.incident(subjects.task(event.task), backlog.its_cause)
+        rows = set(unpacked(event.backlogs[backlog.id]))
+        if incident and not rows.isdisjoint(incident.members):
+            incident.members = {id: n for id, n in incident.members.items() if id not in rows}
+            incident.members[backlog.id] = backlog.count
 
 
 def held(state: State, event: e.FindingsHeld) -> None:

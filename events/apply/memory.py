@@ -1,10 +1,19 @@
 """How events change what is remembered for one task."""
 
 from events.model.errors import Fault
-from events.model.finding import Finding
+from events.model.finding import Finding, packed, unpacked
 from events.model.state import Span, Watch
 from events.model.task import Document, Task
-from events.model.types import AlertRaised, Checked, FindingsHeld, Judged, Recalled, Shelved, Terms
+from events.model.types import (
+    AlertRaised,
+    Checked,
+    FindingsHeld,
+    Gathered,
+    Judged,
+    Recalled,
+    Shelved,
+    Terms,
+)
 
 _READS = ("connectionId", "category", "reminderOnly", "sampleQuery", "check")
 _INSTRUCTIONS = ("checkInstructions", "condition")
@@ -41,6 +50,7 @@ def start_afresh(watch: Watch, at: float) -> None:
     for id in list(watch.waiting):
         _drop(watch, id)
     watch.conditions = {}
+    watch.backlogs = {}
     watch.occurrences = {}
     watch.dismissed = {}
     watch.value = None
@@ -57,6 +67,7 @@ def shelve(watch: Watch, event: Shelved, position: int) -> None:
     watch.conditions = {id: f for id, f in watch.conditions.items() if id not in gone}
     watch.occurrences = {id: f for id, f in watch.occurrences.items() if id not in gone}
     watch.waiting = {id: f for id, f in watch.waiting.items() if id not in gone}
+    watch.backlogs = {id: ids for id, ids in watch.backlogs.items() if id not in gone}
     watch.shelved = position
 
 
@@ -66,6 +77,7 @@ def recall(watch: Watch, event: Recalled | Shelved) -> None:
         _remember(watch, finding)
         if finding.id in waiting:
             watch.waiting[finding.id] = finding
+    watch.backlogs |= event.backlogs
     watch.shelved = 0
 
 
@@ -112,8 +124,12 @@ def failed(watch: Watch, at: float, fault: Fault) -> None:
 def checked(watch: Watch, event: Checked, terms: Terms) -> None:
     for id in event.cleared:
         watch.conditions.pop(id, None)
+        watch.backlogs.pop(id, None)
         watch.dismissed.pop(id, None)
         _drop(watch, id)
+    for id in watch.backlogs.keys() & event.left:
+        _shrink(watch, id, event.left[id])
+    watch.backlogs |= event.backlogs
     succeeded(watch, event.at, event.read_at, terms.look_back)
     watch.cut = event.cut
     watch.value = event.value
@@ -130,6 +146,30 @@ def checked(watch: Watch, event: Checked, terms: Terms) -> None:
         if event.cut:
             watch.partial = True
         _forget(watch, event.read_at, terms)
+
+
+def _shrink(watch: Watch, backlog: str, gone: tuple[str, ...]) -> None:
+    """One that is held keeps its count, as what has cleared meanwhile is still to be told."""
+    left = set(unpacked(watch.backlogs[backlog])).difference(gone)
+    watch.backlogs[backlog] = packed(left)
+    smaller = watch.conditions[backlog].with_count(len(left))
+    for table in (watch.conditions, watch.unjudged, watch.waiting):
+        if backlog in table:
+            table[backlog] = smaller
+
+
+def gathered(watch: Watch, event: Gathered) -> None:
+    rows = {id for ids in event.backlogs.values() for id in unpacked(ids)}
+    # A new table, as one that is emptied keeps its size.
+    watch.conditions = {id: f for id, f in watch.conditions.items() if id not in rows}
+    watch.backlogs |= event.backlogs
+    for finding in event.findings:
+        watch.conditions[finding.id] = finding
+        waiting = watch.waiting.keys() & unpacked(event.backlogs[finding.id])  # in a what-if
+        for id in waiting:
+            _drop(watch, id)
+        if waiting:
+            watch.waiting[finding.id] = finding
 
 
 def _follow_spans(watch: Watch, event: Checked) -> None:

@@ -3,6 +3,7 @@
 from events.audit import words
 from events.model import subjects
 from events.model import types as e
+from events.model.finding import total
 from events.model.policy import CONSOLE
 from events.model.state import State
 from events.model.text import counted
@@ -108,6 +109,10 @@ def _of_a_check(state: State, event: e.Event) -> str:
             return f"could not check: {fault.message}"
         case e.Checked():
             return f"checked, {', '.join(_results(event)) or 'nothing new'}"
+        case e.Gathered():
+            return (
+                f"{total(event.findings)} conditions are remembered as counts by cause from now on"
+            )
         case e.Planned():
             reads = "; ".join(read.sql or read.tool for read in event.reads)
             return f"the model planned: {reads}" if reads else "its plan was dropped"
@@ -124,11 +129,12 @@ def _of_a_check(state: State, event: e.Event) -> str:
 def _results(event: e.Checked) -> list[str]:
     results = []
     if event.appeared:
-        results.append(f"{len(event.appeared)} new: {'; '.join(words.listed(event.appeared, 2))}")
+        results.append(f"{total(event.appeared)} new: {'; '.join(words.listed(event.appeared, 2))}")
     if event.changed:
         results.append(f"{len(event.changed)} changed")
-    if event.cleared:
-        results.append(f"{len(event.cleared)} cleared")
+    cleared = sum(id not in event.left for id in event.cleared) + sum(map(len, event.left.values()))
+    if cleared:
+        results.append(f"{cleared} cleared")
     results += [f"{len(ids)} of those {became}" for became, ids in event.became.items()]
     if event.mended:
         results.append(f"a later run has finished of {', '.join(event.mended[:10])}")

@@ -73,7 +73,7 @@ class Chronicles:
     def _take_over(self, subject: Subject, of_subject: dict[str, Incident]) -> None:
         self._state.incidents[subject] = {}
         for cause, known in of_subject.items():
-            chronicle = Chronicle(replace(known, members=set()))
+            chronicle = Chronicle(replace(known, members={}))
             if known.acknowledged:
                 chronicle.acknowledged_at = known.acknowledged.at
                 chronicle.acknowledged_by = known.acknowledged.by

@@ -13,6 +13,7 @@ from events.audit.words import ENDINGS, WAITS, sentence, who
 from events.model import subjects
 from events.model import types as e
 from events.model.errors import suggest
+from events.model.finding import total
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
@@ -102,7 +103,7 @@ def _outcome(case: Case, watch: Watch, task: Task) -> Reason:
     if watch.fault:
         return Reason("check-failed", f"{check} failed. {sentence(watch.fault.message)}")
     if watch.unjudged:
-        what = counted(len(watch.unjudged), "finding(s)")
+        what = counted(total(watch.unjudged.values()), "finding(s)")
         return Reason(
             "check-failed", f"{check} had not finished: the model had yet to judge {what}."
         )
@@ -144,7 +145,7 @@ def _just_released(case: Case, watch: Watch, check: int) -> Story | None:
 
 
 def _held(case: Case, watch: Watch, task: Task) -> Reason:
-    state, number = case.state, len(watch.held)
+    state, number = case.state, total(watch.held.values())
     held = f"{counted(number, 'new finding(s)')} {'was' if number == 1 else 'were'} held"
     if silence := state.silence(watch.connection, watch.id, case.at):
         made = case.silences[silence.id]

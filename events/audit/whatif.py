@@ -14,7 +14,7 @@ from events.audit.history import History, Period, was_down
 from events.model import subjects
 from events.model import types as e
 from events.model.alert import Alert
-from events.model.finding import Reading, Verdict
+from events.model.finding import Reading, Verdict, total
 from events.model.incident import PROBLEM
 from events.model.state import State
 from events.model.task import Document, Task, read_task
@@ -26,7 +26,7 @@ _SHARED = (
     *(e.LogCreated, e.ServiceStarted, e.ServiceStopped, e.TermsChanged),
     *(e.SettingsChanged, e.ZoneLearnt, e.SystemLearnt, e.Silenced, e.SilenceEnded),
 )
-_OWN = (e.TaskEdited, e.TaskRemoved, e.TaskEnded, e.CheckAssigned, e.Planned, e.Judged)
+_OWN = (e.TaskEdited, e.TaskRemoved, e.TaskEnded, e.CheckAssigned, e.Planned, e.Judged, e.Gathered)
 _WAKING = (e.Beat, e.Checked, e.Judged)  # in these a Watcher ran, even with no service
 _NO_VERDICT = "No verdict on this is recorded."
 
@@ -70,7 +70,7 @@ class WhatIf:
     def unreported(self) -> int:
         """Findings that would still be held, or below the threshold, at the end."""
         watch = self._shadow.watch(self.id)
-        return len(watch.held) + len(watch.waiting) if watch else 0
+        return total([*watch.held.values(), *watch.waiting.values()]) if watch else 0
 
     def _changed(self, task: Task | None) -> Task | None:
         """The task as it was understood then, but for the fields that are tried."""

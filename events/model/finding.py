@@ -1,8 +1,10 @@
 """What a check asks for, and what it yields."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from events.model.times import DAY, HOUR, MINUTE
 
@@ -15,6 +17,18 @@ OVERLAP = 15 * MINUTE
 MEMORY = 2 * DAY + 125 * MINUTE
 
 NO_LONGER_WATCHED = "no longer watched"  # what becomes of a condition that is filtered out
+
+BACKLOG = "backlog:"  # and the id of its oldest row, for a finding that stands for many
+Backlogs = dict[str, str]  # by such a finding: the ids of its rows, `packed`
+
+
+def packed(ids: Iterable[str]) -> str:
+    """One text takes a quarter of the memory of as many as there are ids."""
+    return "\n".join(sorted(ids))
+
+
+def unpacked(ids: str) -> list[str]:
+    return ids.split("\n") if ids else []
 
 
 class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -33,6 +47,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     # For a thing that can get its id in several ways: what they all agree on, and which it was.
     kin: str = ""
     naming: str = ""
+    count: int = 1  # of rows, for a backlog. Its summary starts with that
 
     @property
     def time(self) -> float | None:
@@ -42,6 +57,13 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     def its_cause(self) -> str:
         """A task's findings that share this are one incident."""
         return self.cause or self.group
+
+    def with_count(self, count: int) -> "Finding":
+        return replace(self, count=count, summary=f"{count} {self.summary.partition(' ')[2]}")
+
+
+def total(findings: Iterable[Finding]) -> int:
+    return sum(finding.count for finding in findings)
 
 
 class Run(Struct, frozen=True, order=True, array_like=True):
@@ -67,6 +89,8 @@ class Reading(Struct, frozen=True):
     # Conditions that have left view and are not mended, by what they became, such as "aborted".
     became: dict[str, tuple[str, ...]] | None = None
     mended: tuple[str, ...] = ()  # failed jobs of which a later run has finished
+    backlogs: Backlogs | None = None  # those of the findings that are new
+    left: dict[str, tuple[str, ...]] | None = None  # by known backlog: its rows that have gone
 
 
 class Window(Struct, frozen=True, gc=False):

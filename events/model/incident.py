@@ -114,7 +114,7 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     count: int = 0  # of all its findings
     detail: str = ""
 
-    members: set[str] = set()  # the conditions that are still there
+    members: dict[str, int] = {}  # the conditions that are still there, each with its count
     peak: int = 0  # the most that there were at once
     became: dict[str, int] = {}  # those that left view unmended, by what they became
     job: str = ""
@@ -141,9 +141,13 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
         return self.resolved_at is None
 
     @property
+    def left(self) -> int:
+        return sum(self.members.values())
+
+    @property
     def size(self) -> int:
         """The conditions that are left, or else all that there were."""
-        return len(self.members) if self.is_open and self.members else self.total
+        return self.left if self.is_open and self.members else self.total
 
     @property
     def total(self) -> int:

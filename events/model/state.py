@@ -8,7 +8,7 @@ from events.model import format1
 from events.model.alert import Alert
 from events.model.caution import NO_CAUTION, Caution
 from events.model.errors import Fault
-from events.model.finding import Dismissal, Finding, PlannedRead
+from events.model.finding import Backlogs, Dismissal, Finding, PlannedRead
 from events.model.incident import Incident, Mention
 from events.model.policy import Policy
 from events.model.subjects import Subject
@@ -52,6 +52,7 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     capped: bool = False
     count_from: float = 0  # rule 4 counts occurrences from here
     conditions: dict[str, Finding] = {}
+    backlogs: Backlogs = {}  # the rows of those conditions that stand for many
     occurrences: dict[str, Finding] = {}
     cut: bool = False
     value: int | None = None

@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 from events.model.alert import Alert, DeliveryOutcome
 from events.model.caution import Caution
 from events.model.errors import Fault
-from events.model.finding import Exchange, Finding, PlannedRead, Verdict
+from events.model.finding import Backlogs, Exchange, Finding, PlannedRead, Verdict
 from events.model.incident import Resolution
 from events.model.policy import Policy
 from events.model.subjects import Subject
@@ -171,6 +171,7 @@ class Shelved(Event, frozen=True, tag="shelved"):
     task: str
     seen: tuple[Finding, ...]
     waiting: tuple[str, ...] = ()  # of these, the ones below the threshold
+    backlogs: Backlogs = {}
 
 
 class Recalled(Event, frozen=True, tag="recalled"):
@@ -179,6 +180,7 @@ class Recalled(Event, frozen=True, tag="recalled"):
     task: str
     seen: tuple[Finding, ...]
     waiting: tuple[str, ...] = ()
+    backlogs: Backlogs = {}
 
 
 class CheckAssigned(Event, frozen=True, tag="check-assigned"):
@@ -221,6 +223,16 @@ class Checked(Event, frozen=True, tag="checked"):
     became: dict[str, tuple[str, ...]] = {}  # as in `Reading`, of those that cleared
     mended: tuple[str, ...] = ()
     churn: int = 0  # checks in a row in which a query's rows were replaced by others
+    backlogs: Backlogs = {}  # as in `Reading`
+    left: dict[str, tuple[str, ...]] = {}
+
+
+class Gathered(Event, frozen=True, tag="gathered"):
+    """Conditions that were reported singly are remembered as backlogs from now on."""
+
+    task: str
+    findings: tuple[Finding, ...]
+    backlogs: Backlogs
 
 
 class CheckFailed(Event, frozen=True, tag="check-failed"):
@@ -399,6 +411,7 @@ AnyEvent = (
     | FileSaved
     | Beat
     | Checked
+    | Gathered
     | CheckFailed
     | Planned
     | ModelAsked

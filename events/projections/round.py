@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from events.model import subjects
 from events.model.exposure import Open, SystemName
+from events.model.finding import total
 from events.model.state import State, Watch
 from events.model.times import MINUTE, iso
 from events.projections.status import connection_state
@@ -74,4 +75,4 @@ def _doubt(state: State, watch: Watch, now: float) -> str:
         return "cut"
     if watch.assignment.type == "dumps" and subjects.dumps(watch.connection or "") in state.health:
         return "hidden"
-    return f"{len(watch.held)} held" if watch.held else ""
+    return f"{total(watch.held.values())} held" if watch.held else ""

@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 
 from events.model import subjects
 from events.model.exposure import Notice, Open, SubjectName, SystemName
+from events.model.finding import total
 from events.model.policy import DESKTOP
 from events.model.state import State
 from events.model.subjects import Subject
@@ -94,7 +95,7 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         "timezone": display_zone(state),
         "tasks": len(watches),
         "enabledTasks": sum(watch.enabled for watch in watches),
-        "findingsHeld": sum(len(watch.held) for watch in watches),
+        "findingsHeld": sum(total(watch.held.values()) for watch in watches),
         "connections": connections,
         "channels": [_channel(state, name, now) for name in policy.channels or [DESKTOP]],
         "model": _model(state, now),

@@ -6,6 +6,7 @@ from typing import Any, NotRequired, TypedDict, cast
 from events.model.alert import FINDINGS_SHOWN, FindingJson
 from events.model.effect import without_effect
 from events.model.exposure import Notice, Open
+from events.model.finding import total
 from events.model.state import State, Watch
 from events.model.task import Document
 from events.model.text import counted
@@ -126,7 +127,7 @@ def listed_task(state: State, watch: Watch, now: float) -> ListedTask:
     optional: dict[str, Any] = {
         "problem": assignment.problem,
         "warnings": _warnings(state, watch, now),
-        "held": len(watch.held),
+        "held": total(watch.held.values()),
         "private": state.is_private(watch, watch.connection),
     }
     for key, value in optional.items():

@@ -4,7 +4,7 @@ import hashlib
 
 from events.model import subjects
 from events.model.alert import Alert, AlertKind
-from events.model.finding import Finding
+from events.model.finding import Finding, total
 from events.model.incident import Incident, Priority
 from events.model.policy import CONSOLE
 from events.model.state import State, Watch
@@ -59,7 +59,7 @@ def make_alert(
         task=task_id,
         connection=connection,
         category=category,
-        count=len(findings),
+        count=total(findings),
         findings=findings,
         private=_is_private(state, kind, watch, connection),
         labels=routing.labels_of(state.policy, watch, connection),

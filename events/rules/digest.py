@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from events.model import subjects
+from events.model.finding import total
 from events.model.incident import Incident
 from events.model.policy import ActiveHours
 from events.model.state import State, Tally
@@ -95,7 +96,7 @@ def _by_system(state: State) -> dict[str | None, _System]:
             continue
         system = systems[watch.connection if watch.connection in state.policy.connections else None]
         system.tasks += 1
-        system.held += len(watch.held)
+        system.held += total(watch.held.values())
         if watch.assignment.problem:
             system.unchecked.append(one_line(f"{watch.id}: {watch.assignment.problem}", 200))
         elif watch.fault:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from events.model import subjects
 from events.model.alert import Alert
-from events.model.finding import Finding
+from events.model.finding import BACKLOG, Finding, total
 from events.model.incident import PROBLEM, Episode, Incident, IncidentKind, Mention, News
 from events.model.state import State, Watch
 from events.model.text import one_line
@@ -85,7 +85,7 @@ def _mention(state: State, watch: Watch, alert: Alert, findings: list[Finding]) 
     sets_the_pace = news or (known and known.alerts == 1)
     return Mention(
         episode=episode,
-        count=len(findings),
+        count=total(findings),
         size=_size(None if news == "opened" else known, episode, findings, present),
         detail=one_line(findings[-1].summary),
         news=news,
@@ -109,7 +109,7 @@ def _news(
     lull = known.lull_until(now, fresh) if fresh else known.lull
     if lull >= LULL and not is_a_flap:
         return "after-a-lull"
-    if len(findings) >= SURGE and rate >= SURGE * known.rate * 0.9:  # beats are not quite even
+    if total(findings) >= SURGE and rate >= SURGE * known.rate * 0.9:  # beats are not quite even
         return "faster"
     return None
 
@@ -122,15 +122,15 @@ def _rate(
         since = known.grown_at
     else:
         since = min((finding.time for finding in findings if finding.time), default=now)
-    return float(f"{len(findings) * HOUR / max(now - since, interval):.3g}")
+    return float(f"{total(findings) * HOUR / max(now - since, interval):.3g}")
 
 
 def _size(
     known: Incident | None, episode: Episode, findings: list[Finding], present: list[Finding]
 ) -> int:
     if episode.kind == "conditions":
-        return len(present) + (len(known.members) if known else 0)
-    return len(findings) + (known.count if known else 0)
+        return total(present) + (known.left if known else 0)
+    return total(findings) + (known.count if known else 0)
 
 
 class Name(NamedTuple):
@@ -152,12 +152,14 @@ def name_of(watch: Watch, findings: Sequence[Finding]) -> Name:
         title = first.summary
     elif not title:
         title, noun = first.group or watch.name, first.noun
-    return Name(first.its_cause, kind, one_line(title, 160), noun, first.id)
+    return Name(first.its_cause, kind, one_line(title, 160), noun, first.id.removeprefix(BACKLOG))
 
 
 def _first(findings: Sequence[Finding]) -> Finding:
     """An instance that reads a day at once must agree on it with one that saw each as it came."""
-    newest_first = sorted(findings, key=lambda f: (f.time or 0, f.id), reverse=True)
+    newest_first = sorted(
+        findings, key=lambda f: (f.time or 0, f.id.removeprefix(BACKLOG)), reverse=True
+    )
     for later, earlier in pairwise(newest_first):
         if later.occurred and earlier.occurred and later.occurred - earlier.occurred >= LULL:
             return later

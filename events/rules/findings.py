@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from events.model.finding import Finding
+from events.model.finding import Finding, total
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
@@ -29,7 +29,9 @@ def count(watch: Watch) -> int:
     for id, finding in watch.occurrences.items():
         if (finding.occurred or 0) >= watch.count_from:
             ids.add(id)
-    return len(ids - watch.dismissed.keys())
+    ids -= watch.dismissed.keys()
+    further_rows = sum(watch.conditions[id].count - 1 for id in watch.backlogs if id in ids)
+    return len(ids) + further_rows
 
 
 def is_too_few(watch: Watch, task: Task) -> bool:
@@ -115,7 +117,7 @@ def _alert(
 ) -> AlertRaised:
     if watch.held:
         by = " and ".join(watch.held_by) or "a cooldown or silence"
-        notes = [f"Held by {by}: {counted(len(watch.held), 'finding(s)')}.", *notes]
+        notes = [f"Held by {by}: {counted(total(watch.held.values()), 'finding(s)')}.", *notes]
     title = findings_title(watch, findings)
     body = findings_body(state, watch, findings, notes)
     occasion = None

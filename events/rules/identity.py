@@ -51,13 +51,13 @@ def _take_alike(
     stranger: Finding, kin: list[Finding], likeness: Callable[[Finding], object]
 ) -> Finding | None:
     for known in kin:
-        if _may_be_one(stranger, known) and likeness(stranger) == likeness(known):
+        if may_be_one(stranger, known) and likeness(stranger) == likeness(known):
             kin.remove(known)
             return known
     return None
 
 
-def _may_be_one(stranger: Finding, known: Finding) -> bool:
+def may_be_one(stranger: Finding, known: Finding) -> bool:
     if stranger.naming == known.naming:
         return False
     if stranger.time is None or known.time is None:

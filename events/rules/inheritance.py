@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from events.model.alert import Alert
-from events.model.finding import Finding
+from events.model.finding import Finding, total
 from events.model.incident import PROBLEM, Mention
 from events.model.state import State, Watch
 from events.model.text import one_line
@@ -47,11 +47,11 @@ def _conditions(
 def _mention(state: State, watch: Watch, untold: Alert, findings: list[Finding]) -> Mention:
     known = state.incident(untold.subject, findings[0].its_cause)
     news = None if known and known.is_open else episodes.how_it_opens(known, untold.at)
-    counted = known.members if known and news != "opened" else set()
+    counted = known.members if known and news != "opened" else {}
     if known and not news:
         episode = known.episode
     else:
         name = episodes.name_of(watch, findings)
         episode = episodes.begin(state, untold, name, is_new=news == "opened")
-    count = sum(finding.id not in counted for finding in findings)
+    count = total(finding for finding in findings if finding.id not in counted)
     return Mention(episode=episode, count=count, detail=one_line(findings[-1].summary), news=news)

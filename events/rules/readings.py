@@ -36,7 +36,9 @@ def observe(
         appeared, changed, cleared = _compare(watch, findings, reading.cut)
     else:
         appeared, changed, cleared = (), (), ()
-    if not (appeared or changed or cleared or reading.mended) and _is_steady(watch, reading):
+    if not (appeared or changed or cleared or reading.mended or reading.left) and _is_steady(
+        watch, reading
+    ):
         return None
     return Checked(
         now,
@@ -51,11 +53,14 @@ def observe(
         reading.awaited,
         became=_became(watch, reading, cleared),
         mended=reading.mended,
+        backlogs=reading.backlogs or {},
+        left=reading.left or {},
         churn=watch.churn + 1 if appeared and cleared and _lacks_keys(watch, task) else 0,
     )
 
 
 def _became(watch: Watch, reading: Reading, cleared: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    cleared += tuple(id for ids in (reading.left or {}).values() for id in ids)
     if not cleared:
         return {}
     if watch.widened:  # it is no longer asked for, which says nothing of it

@@ -147,7 +147,7 @@ def _story(incident: Incident, zone: str, now: float) -> list[str]:
     if incident.episode.kind == "job":
         lines.append("A later run has finished.")
     elif incident.members:
-        lines.append(f"Still there: {len(incident.members)}.")
+        lines.append(f"Still there: {incident.left}.")
     elif _verdict(incident) == "Not all mended":
         lines += [f"- {count} {became}" for became, count in incident.became.items()]
     length = show_duration(_length(incident, now))

@@ -8,11 +8,20 @@ from events.model.finding import Verdict
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.types import Event
-from events.rules import blocks, endings, findings, health, inheritance, resolutions, verdicts
+from events.rules import (
+    backlogs,
+    blocks,
+    endings,
+    findings,
+    health,
+    inheritance,
+    resolutions,
+    verdicts,
+)
 
 
 class Step(NamedTuple):
-    kind: Literal["remind", "judge", "ask-model", "inherit", "report", "resolve", "end"]
+    kind: Literal["remind", "judge", "ask-model", "inherit", "report", "resolve", "gather", "end"]
     events: list[Event]
 
 
@@ -36,6 +45,9 @@ def next_step(state: State, watch: Watch, now: float, *, busy: bool) -> Step | N
     resolved = resolutions.settle(state, watch, task, now)
     if resolved or busy:
         return _if_any(Step("resolve", resolved))
+    gathered = backlogs.gather(state, watch, now)
+    if gathered:
+        return Step("gather", gathered)
     return _if_any(Step("end", endings.end(state, watch, task, now)))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from events.model import subjects
 from events.model.errors import BadInput, suggest
+from events.model.finding import total
 from events.model.policy import Policy
 from events.model.state import State, Watch
 from events.model.subjects import Subject
@@ -73,10 +74,11 @@ def shelve(gone: Watch, now: float) -> list[Event]:
     seen = [*gone.conditions.values(), *gone.occurrences.values()]
     # An edit at its return may bring these back at once.
     seen = [finding for finding in seen if finding.id not in gone.dismissed]
-    if gone.shelved or len(seen) <= SHELVE_OVER:
+    if gone.shelved or total(seen) <= SHELVE_OVER:
         return []
     waiting = tuple(finding.id for finding in seen if finding.id in gone.waiting)
-    return [Shelved(now, gone.id, tuple(seen), waiting)]
+    backlogs = {id: ids for id, ids in gone.backlogs.items() if id not in gone.dismissed}
+    return [Shelved(now, gone.id, tuple(seen), waiting, backlogs)]
 
 
 def change_policy(

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from events.model.finding import Finding
+from events.model.finding import Finding, total
 from events.model.incident import Incident, Mention
 from events.model.state import State, Watch
 from events.model.text import counted, one_line
@@ -39,8 +39,15 @@ def _with_count(findings: Sequence[Finding]) -> str:
     return f"{findings[0].title} ({len(findings)})"
 
 
+def _tally(findings: Sequence[Finding], by: Callable[[Finding], str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for finding in findings:
+        counts[by(finding)] += finding.count
+    return counts
+
+
 def _counts(findings: Sequence[Finding], adjective: str = "") -> str:
-    nouns = Counter(finding.noun for finding in findings)
+    nouns = _tally(findings, lambda finding: finding.noun)
     return " and ".join(counted(count, adjective + noun) for noun, count in nouns.items())
 
 
@@ -50,7 +57,7 @@ def _naming(watch: Watch, findings: Sequence[Finding]) -> str:
         return f": {watch.name}"
     if watch.assignment.type == "dumps":
         return ""
-    causes = Counter(finding.title or finding.group for finding in findings)
+    causes = _tally(findings, lambda finding: finding.title or finding.group)
     names = [name for name, _ in causes.most_common() if name]
     shown = names[:1]
     while len(shown) < len(names) and len(", ".join(names[: len(shown) + 1])) <= _NAMES_LIMIT:
@@ -103,24 +110,28 @@ def standing(incident: Incident, mention: Mention, zone: str, now: float) -> str
 
 
 def _is_a_storm(findings: Sequence[Finding]) -> bool:
-    return len(findings) > LINES and all(finding.group for finding in findings)
+    return total(findings) > LINES and all(finding.group for finding in findings)
 
 
 def _listed(findings: Sequence[Finding]) -> list[str]:
     """A storm is listed by its causes."""
     if _is_a_storm(findings):
-        shown = Counter(finding.group for finding in findings).most_common(LINES)
+        shown = _tally(findings, lambda finding: finding.group).most_common(LINES)
     else:
-        shown = list(Counter(finding.summary for finding in findings).items())[:LINES]
+        shown = list(_tally(findings, _text_of).items())[:LINES]
     lines = [
         f"- {count} x {one_line(text)}" if count > 1 else f"- {one_line(text)}"
         for text, count in shown
     ]
-    return _cut_short(lines, len(lines) + len(findings) - sum(count for _, count in shown))
+    return _cut_short(lines, len(lines) + total(findings) - sum(count for _, count in shown))
 
 
-def _cut_short(lines: list[str], total: int) -> list[str]:
-    return [*lines, f"- and {total - len(lines)} more"] if total > len(lines) else lines
+def _text_of(finding: Finding) -> str:
+    return finding.group if finding.count > 1 else finding.summary
+
+
+def _cut_short(lines: list[str], of: int) -> list[str]:
+    return [*lines, f"- and {of - len(lines)} more"] if of > len(lines) else lines
 
 
 def _gone(watch: Watch, finding: Finding, zone: str) -> str:

@@ -11,7 +11,8 @@ from actors.ports import Clock
 from events.model.errors import BadInput, Fault, Trouble
 from events.model.times import DAY, moments, say_time
 from heartbeat.checks.check import Source
-from heartbeat.checks.trail import Trail
+from heartbeat.checks.gate import Answer, Gate
+from heartbeat.checks.memory import Memory
 from heartbeat.sap.faults import NO_ANSWER, NO_LOGON, Refusal
 from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap, Select, Table
@@ -32,13 +33,7 @@ class SystemFailed(Exception):
 
 class BeatReader:
     def __init__(
-        self,
-        sap: Sap,
-        clock: Clock,
-        cap: int,
-        concurrent: int,
-        known: dict[str, str],
-        trails: dict[Source, Trail],
+        self, sap: Sap, clock: Clock, cap: int, concurrent: int, memory: Memory, gate: Gate
     ) -> None:
         self.sap, self.cap = sap, cap
         self.now = 0.0  # on SAP's clock
@@ -46,7 +41,9 @@ class BeatReader:
         self.zone: str | Fault = "UTC"  # of rows, or what the checks that need it fail with
         self.shown_in: str | None = None  # the user's own zone
         self.blind = False  # the dump feed hid dumps when it was last cross-checked
-        self.known, self.trails = known, trails  # these outlive the beat
+        self.memory, self.gate = memory, gate
+        self.has_full_sql = "full-sql" in sap.capabilities
+        self.at_the_gate: Answer = {}
         self._clock = clock
         # Reads wait here and not in the client, where a ping would queue behind them all.
         self._slots = asyncio.Semaphore(concurrent)
@@ -60,10 +57,17 @@ class BeatReader:
     def zone_if_known(self) -> str | None:
         return None if isinstance(self.zone, Fault) else self.zone
 
+    @property
+    def display_zone(self) -> str:
+        """That of a finding's times, which the rest of its alert has too."""
+        return self.shown_in or self.system_zone or self.zone_if_known or "UTC"
+
     def say(self, at: float, *, seconds: bool = False) -> str:
-        """A time for a finding, in the zone that the rest of its alert has."""
-        zone = self.shown_in or self.system_zone or self.zone_if_known or "UTC"
-        return say_time(at, zone, seconds=seconds)
+        return say_time(at, self.display_zone, seconds=seconds)
+
+    async def is_empty(self, scan: Source) -> bool:
+        """Whether the gate has found it so."""
+        return scan in self.at_the_gate and await self.at_the_gate[scan]
 
     def say_wall_clock(self, wall: datetime | None) -> str:
         if wall is None:

@@ -1,7 +1,7 @@
 """A check is one or more parts. Parts that share a source are read together, whoever asked."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -13,10 +13,27 @@ from heartbeat.checks.filters import Filters
 
 if TYPE_CHECKING:
     from heartbeat.checks.beat import BeatReader
+    from heartbeat.checks.scope import Want
+    from heartbeat.checks.shelves import Shelves
+    from heartbeat.checks.stock import Stock
 
 Outcome = Reading | Fault
 Ask = tuple[Filters, Window]
 QUIET = Reading()
+
+
+class View(NamedTuple):
+    """What a task wants of a stock, as that was in one beat."""
+
+    stock: "Stock"
+    shelves: "Shelves"
+    want: "Want"
+
+
+class Stocked(Reading, frozen=True):
+    """Beside its findings, rows that `changes` has yet to go through."""
+
+    views: tuple[View, ...] = ()
 
 
 class Source(Protocol):
@@ -28,6 +45,10 @@ class Source(Protocol):
 
     @property
     def needs(self) -> Capability: ...
+
+
+class Reader(Source, Protocol):
+    """Any source but a scan, which `scan_run` reads."""
 
     async def read(self, beat: "BeatReader", asks: Sequence[Ask]) -> Sequence[Outcome]:
         """One outcome for each ask. `Trouble` fails them all."""
@@ -48,4 +69,8 @@ def combined(outcomes: Sequence[Outcome]) -> Outcome:
             return outcome
         readings.append(outcome)
     findings = {finding.id: finding for r in reversed(readings) for finding in r.findings}
-    return Reading(tuple(findings.values()), any(reading.cut for reading in readings))
+    is_cut = any(reading.cut for reading in readings)
+    views = tuple(view for r in readings if isinstance(r, Stocked) for view in r.views)
+    if views:
+        return Stocked(tuple(findings.values()), is_cut, views=views)
+    return Reading(tuple(findings.values()), is_cut)

@@ -29,7 +29,7 @@ class DumpFeed:
         return {}
 
     async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
-        look = Look(beat.trails[self], asks, beat.now, SWEEP_EVERY)
+        look = Look(beat.memory.trails[self], asks, beat.now, SWEEP_EVERY)
         look.sweeps |= beat.blind
         windows = look.windows
         recent = {window: _must_cover(window, beat.now) for window in windows}
@@ -65,7 +65,7 @@ def _must_cover(window: Window, now: float) -> int:
 
 
 def _proven_at(beat: BeatReader, window: Window) -> int:
-    mark = beat.trails[DUMPS].mark_for(window)
+    mark = beat.memory.trails[DUMPS].mark_for(window)
     proven_at = mark.proven_at if mark else window.proven_until or beat.now
     return math.floor(max(proven_at, beat.now - FEED_COVERS_FROM_754))
 

@@ -20,6 +20,7 @@ from heartbeat.checks.rows import rows_of, since, wall_clock
 from heartbeat.sap.sql import literal
 
 UNKNOWN = "out of view"
+MOST_OF_A_BACKLOG = 1000  # rows that are followed up in one beat
 _JOB = re.compile(r"job-(?:running|delayed):(.+)\|(\w+)(?:/\d+)?")
 _IDOC = re.compile(r"idoc:(\d+)\|(\w+)")
 _STARTED, _ENDED = ("STRTDATE", "STRTTIME"), ("ENDDATE", "ENDTIME")
@@ -53,7 +54,11 @@ async def follow_up(
 
 def _gone(conditions: Mapping[str, Finding], reading: Reading) -> list[Finding]:
     present = {finding.id for finding in reading.findings}
-    return [finding for id, finding in conditions.items() if id not in present]
+    gone = [finding for id, finding in conditions.items() if id not in present]
+    for backlog, ids in (reading.left or {}).items():
+        # Of a backlog's rows only the oldest one's time is known.
+        gone += [replace(conditions[backlog], id=id) for id in ids[:MOST_OF_A_BACKLOG]]
+    return gone
 
 
 def _became(

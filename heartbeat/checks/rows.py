@@ -1,7 +1,7 @@
 """Rows of SAP tables: their ids, and the system's wall clock in their cells."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from events.model.errors import Trouble
@@ -10,13 +10,27 @@ from heartbeat.sap.dumps import earliest_wall_clock
 from heartbeat.sap.port import Table
 
 Row = dict[str, str]
+Cells = tuple[str, ...]
 Stamp = tuple[str, ...]  # the columns of a date and a time, or the one column that holds both
 
 
-def rows_of(table: Table, needed: Iterable[str]) -> list[Row]:
+def _require(table: Table, needed: Iterable[str]) -> None:
     if table.rows and (missing := [name for name in needed if name not in table.columns]):
         raise Trouble("bad-reply", f"SAP's reply lacks the column {missing[0]}.")
+
+
+def rows_of(table: Table, needed: Iterable[str]) -> list[Row]:
+    _require(table, needed)
     return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def cells_of(table: Table, columns: Sequence[str]) -> list[Cells]:
+    """In the order of `columns`, which need not be that of the reply."""
+    if not table.rows or table.columns == tuple(columns):
+        return table.rows
+    _require(table, columns)
+    places = [table.columns.index(column) for column in columns]
+    return [tuple([row[place] for place in places]) for row in table.rows]
 
 
 def row_id(prefix: str, cells: Iterable[str]) -> str:

@@ -5,24 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from events.model.errors import Fault
-from events.model.finding import OVERLAP
+from events.model.errors import Trouble
 from events.model.policy import Capability
-from events.model.times import HOUR
-from heartbeat.checks import buckets
-from heartbeat.checks.beat import BeatReader, attempt, together
-from heartbeat.checks.check import QUIET, Ask, Outcome
-from heartbeat.checks.filters import NO_FILTERS, Filters, like
-from heartbeat.checks.rows import Row, rows_of, since, until
-from heartbeat.checks.scan_rows import ScanRows, Want
-from heartbeat.checks.trail import Counts, Look, Trail
+from heartbeat.checks.beat import BeatReader
+from heartbeat.checks.filters import Filters, like
+from heartbeat.checks.rows import Row, since, until
+from heartbeat.checks.scope import Want
+from heartbeat.sap.faults import Refusal
 from heartbeat.sap.port import Table
-
-# Counts show a late row at once, unless another goes at the same time and no extreme moves.
-SWEEP_WITH_COUNTS = 6 * HOUR
-SWEEP_WITHOUT = HOUR
 
 
 class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
@@ -32,6 +23,8 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     table: str
     where: str
     key: str  # the columns that identify a finding
+    entry: str = ""  # where a finding has several rows: further columns, which tell them apart
+    status: str = ""  # of the key's columns, one that has few values
     show: str = ""  # further columns to read
     time: str = ""  # a date and a time column, or one that holds both
     occurs: bool = False  # rows are occurrences at `time`; else conditions since `time`
@@ -39,10 +32,16 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     needs_age: bool = False  # with no `olderThan`, it is not read at all
     reuses_keys: bool = False  # so an id also holds `time`
     match: dict[str, str] = {}  # for each pattern field its columns; `exclude` takes the first's
+    mixed_case: str = ""  # of those columns, the ones that may hold small letters
+    is_slow: bool = False  # it changes slowly, so many rows are read only once an hour
     derive: Callable[[Row], Row] | None = None  # further cells for the wording
     keep: Callable[[Row, Filters], bool] | None = None  # a test that SQL cannot make
-    fetch: Callable[[BeatReader, str], Awaitable[Table]] = BeatReader.select
-    also_reads: dict[str, tuple[str, ...]] = {}  # the other tables of `fetch`
+    also: Callable[[BeatReader], str] | None = None  # a further test, which goes by the date
+    # A test that takes a subquery, and the reads that make up for it where there are none.
+    subquery: str = ""
+    lookup: Callable[[BeatReader, str, int | None], Awaitable[Table]] | None = None
+    sift: Callable[[BeatReader, Table], Table] | None = None  # leaves out rows by what it has seen
+    also_reads: dict[str, tuple[str, ...]] = {}  # the other tables of `subquery`
     noun: str
     summary: str  # formats over the cells, {when} and {limit}; a clause in [ ] goes if it is blank
     group: str = ""
@@ -57,10 +56,12 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        names = " ".join(
-            (self.key, self.show, self.time, self.started, *self.match.values())
-        ).split()
-        return tuple(dict.fromkeys(names))
+        named = (self.key, self.entry, self.show, self.time, self.started, *self.match.values())
+        return tuple(dict.fromkeys(" ".join(named).split()))
+
+    @cached_property
+    def row_key(self) -> tuple[str, ...]:
+        return tuple(f"{self.key} {self.entry}".split())
 
     @property
     def needs(self) -> Capability:
@@ -73,14 +74,26 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     def matched_by(self, field: str) -> list[str]:
         return (self.match.get(field) or next(iter(self.match.values()))).split()
 
-    def query(self, want: Want, beat: BeatReader) -> str:
-        where = self.condition(want, beat)
-        return f"SELECT {', '.join(self.columns)} FROM {self.table} WHERE {where}"
+    def filters_in_sql(self, field: str) -> bool:
+        """Whether SQL, which minds letter case, lets through all that the filter does."""
+        mixed = self.mixed_case.split()
+        return field == "exclude" or not any(name in mixed for name in self.matched_by(field))
+
+    def looks_up(self, beat: BeatReader) -> bool:
+        has_subqueries = beat.has_full_sql and self not in beat.memory.refuses_subquery
+        return self.lookup is not None and not has_subqueries
+
+    def query(self, want: Want, beat: BeatReader, columns: Sequence[str]) -> str:
+        return f"SELECT {', '.join(columns)} FROM {self.table} WHERE {self.condition(want, beat)}"
 
     def condition(self, want: Want, beat: BeatReader) -> str:
         tests = [f"( {self.where} )"]
-        if want.buckets:
-            tests.append(want.buckets)
+        if self.also:
+            tests.append(self.also(beat))
+        if self.subquery and not self.looks_up(beat):
+            tests.append(self.subquery)
+        if want.only:
+            tests.append(want.only)
         if want.start > -math.inf:
             tests.append(since(self.stamp, want.start, beat.need_zone()))
         if want.end < math.inf:
@@ -90,106 +103,21 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
             tests.append(f"NOT {test}" if field == "exclude" else test)
         return " AND ".join(tests)
 
-    async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> Sequence[Outcome]:
-        return await ScanRun(self, beat, asks).outcomes()
-
-
-class ScanRun:
-    """One beat's read of a scan, for all tasks that ask. They share one SELECT where they can."""
-
-    def __init__(self, scan: Scan, beat: BeatReader, asks: Sequence[Ask]) -> None:
-        self._scan = scan
-        self._beat = beat
-        self._asks = asks
-
-    async def outcomes(self) -> list[Outcome]:
-        if self._scan.occurs:
-            return await self._occurrences()
-        return await self._conditions()
-
-    async def _conditions(self) -> list[Outcome]:
-        wants = [self._want(filters) for filters, _ in self._asks]
-        no_zone = self._beat.zone
-        if not isinstance(no_zone, Fault):
-            return await self._read(wants)
-        # Only those that need no time can be read.
-        timeless = [want for want in wants if want == Want(want.filters)]
-        outcomes = {}
-        if timeless:
-            outcomes = dict(zip(timeless, await self._read(timeless), strict=True))
-        return [outcomes.get(want, no_zone) for want in wants]
-
-    def _want(self, filters: Filters) -> Want:
-        start, end = -math.inf, math.inf
-        if filters.within:
-            start = self._beat.now - filters.within
-        if filters.older_than and self._scan.ages:
-            end = self._beat.now - filters.older_than
-        return Want(filters, start, end)
-
-    async def _occurrences(self) -> list[Outcome]:
-        now = self._beat.now
-        trail = self._beat.trails[self._scan]
-        can_count = "full-sql" in self._beat.sap.capabilities
-        look = Look(trail, self._asks, now, SWEEP_WITH_COUNTS if can_count else SWEEP_WITHOUT)
-        overlap = OVERLAP
-        if look.sweeps or can_count:
-            overlap = look.reach
-        starts = {window: math.floor(window.start(now, overlap)) for window in look.windows}
-
-        counts = None
-        if can_count:
-            counts = await self._count(trail, min(starts.values()))
-        moved = buckets.moved(counts, look, self._scan.stamp)
-        if moved is None:
-            return look.finish([QUIET] * len(self._asks), counts)
-        wants = [Want(filters, starts[window], buckets=moved) for filters, window in self._asks]
-        return look.finish(await self._read(wants), counts)
-
-    async def _count(self, trail: Trail, start: float) -> Counts | None:
-        scan = self._scan
-        # From a whole hour, so that the oldest bucket stays as it was.
-        where = scan.condition(Want(NO_FILTERS, start // HOUR * HOUR), self._beat)
-        key = scan.key.split()[-1]
-        return await buckets.count(self._beat, trail, scan.table, where, scan.stamp, key)
-
-    async def _read(self, wants: list[Want]) -> list[Outcome]:
-        start = min(want.start for want in wants)
-        end = max(want.end for want in wants)
-        shared = await self._rows(Want(NO_FILTERS, start, end, wants[0].buckets))
-        if shared.cut:
-            return await self._each_alone(wants, shared)
-        if not shared.cells:
-            return [QUIET] * len(wants)
-        return [shared.reading(want) for want in wants]
-
-    async def _each_alone(self, wants: list[Want], shared: ScanRows) -> list[Outcome]:
-        """The cap may have cut off what a task is after, so each asks for just that."""
-        queries = {want: self._scan.query(want, self._beat) for want in wants}
-        distinct = {query: want for want, query in queries.items()}
-        reads = (attempt(self._narrowly(query, want, shared)) for query, want in distinct.items())
-        found = dict(zip(distinct, await together(reads), strict=True))
-        outcomes: list[Outcome] = []
-        for want in wants:
-            rows = found[queries[want]]
-            outcomes.append(rows if isinstance(rows, Fault) else rows.reading(want))
-        return outcomes
-
-    async def _narrowly(self, query: str, want: Want, shared: ScanRows) -> ScanRows:
-        beat = self._beat
-        rows = shared if query == shared.query else await self._rows(want)
-        if not (rows.cut and self._scan.stamp and beat.zone_if_known):
-            return rows
-        # Rows come in no order, so a backlog could hide the newest ones for ever.
-        recent = min(window.start(beat.now) for _, window in self._asks)
-        newest = replace(want, start=recent - max(beat.now - want.end, 0))
-        if newest.start <= want.start:
-            return rows
-        more = await self._rows(newest)
-        return ScanRows(self._scan, beat, query, more.cells + rows.cells, cut=True)
-
-    async def _rows(self, want: Want) -> ScanRows:
-        scan = self._scan
-        query = scan.query(want, self._beat)
-        table = await scan.fetch(self._beat, query)
-        return ScanRows(scan, self._beat, query, rows_of(table, scan.columns), table.cut)
+    async def select(
+        self, beat: BeatReader, want: Want, columns: Sequence[str], limit: int | None
+    ) -> Table:
+        query = self.query(want, beat, columns)
+        if self.lookup and self.looks_up(beat):
+            return await self.lookup(beat, query, limit)
+        try:
+            table = await beat.select(query, limit)
+        except Trouble as trouble:
+            if not self.subquery or trouble.fault.kind != "query" or isinstance(trouble, Refusal):
+                raise
+            beat.memory.refuses_subquery.add(self)
+            return await self.select(beat, want, columns, limit)
+        if not self.sift:
+            return table
+        if table.rows:
+            beat.gate.note(self, beat.now, is_empty=False)
+        return self.sift(beat, table)

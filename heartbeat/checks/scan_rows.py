@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,20 +13,13 @@ from events.model.finding import Finding, Reading
 from events.model.text import one_line
 from events.model.times import moments, show_duration
 from heartbeat.checks.beat import BeatReader
-from heartbeat.checks.filters import Filters, matcher
-from heartbeat.checks.rows import Row, row_id, wall_clock
+from heartbeat.checks.check import QUIET
+from heartbeat.checks.filters import matcher
+from heartbeat.checks.rows import Cells, Row, row_id, wall_clock
+from heartbeat.checks.scope import Want
 
 if TYPE_CHECKING:
     from heartbeat.checks.scan import Scan
-
-
-class Want(Struct, frozen=True, gc=False):
-    """The rows that a task is after: its filters, and the span that their time must lie in."""
-
-    filters: Filters
-    start: float = -math.inf
-    end: float = math.inf
-    buckets: str = ""  # SQL for the only parts of that span that need to be read
 
 
 class _Dated(Struct, gc=False):
@@ -40,15 +35,15 @@ class ScanRows:
     """What one SELECT gave. Each row is dated, and worded, once for all tasks."""
 
     def __init__(
-        self, scan: "Scan", beat: BeatReader, query: str, cells: list[Row], cut: bool
+        self, scan: "Scan", beat: BeatReader, cells: Iterable[Cells], cut: bool = False
     ) -> None:
-        self.query = query
-        self.cells = cells
+        self.cells = list(cells)
         self.cut = cut
         self._scan = scan
         self._beat = beat
         self._zone = beat.zone_if_known
-        self._oldest_first = sorted(map(self._dated, cells), key=lambda d: (d.earliest, d.latest))
+        rows = [dict(zip(scan.columns, row, strict=True)) for row in self.cells]
+        self._oldest_first = sorted(map(self._dated, rows), key=lambda d: (d.earliest, d.latest))
         self._readings: dict[Want, Reading] = {}
         self._findings: dict[tuple[int, float | None], Finding] = {}
 
@@ -58,11 +53,19 @@ class ScanRows:
             return _Dated(row)
         return _Dated(row, wall, *moments(wall, self._zone or "UTC"))
 
+    def times(self) -> list[float]:
+        return [dated.latest for dated in self._oldest_first]
+
+    def findings(self, want: Want) -> list[Finding]:
+        """One for each row, so several may share an id."""
+        return [self._finding(dated, want.filters.older_than) for dated in self._wanted(want)]
+
     def reading(self, want: Want) -> Reading:
+        if not (self.cells or self.cut):
+            return QUIET
         if want not in self._readings:
             findings: dict[str, Finding] = {}
-            for dated in self._wanted(want):
-                finding = self._finding(dated, want.filters.older_than)
+            for finding in self.findings(want):
                 findings.setdefault(finding.id, finding)
             self._readings[want] = Reading(tuple(findings.values()), self.cut)
         return self._readings[want]
@@ -120,15 +123,21 @@ class ScanRows:
         return moments(wall, self._zone)[0] if wall and self._zone else None
 
 
+@cache
+def _clauses(template: str) -> list[tuple[str, str | None]]:
+    """Each with how it reads when all its cells are blank, if it is in brackets."""
+    blank = defaultdict[str, str](str)
+    parts = enumerate(template.replace("]", "[").split("["))
+    return [(part, part.format_map(blank) if n % 2 else None) for n, part in parts if part]
+
+
 def _filled(template: str, words: Row) -> str:
     """A clause in brackets is left out if all its cells are blank."""
     if not template:
         return ""
-    blank = defaultdict[str, str](str)
     texts = []
-    for place, part in enumerate(template.replace("]", "[").split("[")):
-        text = part.format_map(words)
-        in_brackets = place % 2 == 1
-        if not in_brackets or text != part.format_map(blank):
+    for clause, when_blank in _clauses(template):
+        text = clause.format_map(words)
+        if text != when_blank:
             texts.append(text)
     return one_line("".join(texts))

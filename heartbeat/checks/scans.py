@@ -23,6 +23,7 @@ FAILED_JOBS = Scan(
     occurs=True,
     reuses_keys=True,  # JOBCOUNT is only a time of day and a counter
     match={"name": "JOBNAME", "user": "SDLUNAME"},
+    mixed_case="JOBNAME",
     noun="failed job(s)",
     summary="Job {JOBNAME} ({JOBCOUNT}) aborted at {when}[, scheduled by {SDLUNAME}]",
     group="{JOBNAME} aborted",
@@ -68,6 +69,7 @@ IDOC_ERRORS = Scan(
     table="EDIDC",
     where=_one_of("STATUS", "02 04 05 07 09 11 20 23 26 27 29 34 37 40 51 54 56 60 63 65"),
     key="DOCNUM STATUS",
+    status="STATUS",
     show="DIRECT",
     time="UPDDAT UPDTIM",
     match={"name": "MESTYP", "partner": "SNDPRN RCVPRN", "status": "STATUS"},
@@ -101,7 +103,9 @@ FAILED_UPDATES = replace(
     UNPOSTED_UPDATES,
     ages=False,
     needs_age=False,
-    fetch=lookups.failed_updates,
+    # A posted update stays in VBHDR until its collective run. Only VBERROR marks a failure.
+    subquery="VBKEY IN ( SELECT VBKEY FROM VBERROR )",
+    lookup=lookups.failed_updates,
     also_reads={"VBERROR": ("VBKEY",)},
     summary=UNPOSTED_UPDATES.summary.replace("is not posted", "has failed"),
 )
@@ -117,6 +121,7 @@ TRFC_ERRORS = Scan(
     time="ARFCDATUM ARFCUZEIT",
     ages=False,
     match={"name": "ARFCDEST", "function": "ARFCFNAM", "error": "ARFCMSG"},
+    mixed_case="ARFCDEST ARFCMSG",
     noun="tRFC error(s)",
     summary="tRFC[ {ARFCFNAM}] to {ARFCDEST} is in {ARFCSTATE} since {when}[: {ARFCMSG}]",
     group="{ARFCSTATE} to {ARFCDEST}",
@@ -132,10 +137,12 @@ def _queues(way: str, table: str) -> tuple[Scan, Scan]:
         table=table,
         where=_one_of("QSTATE", _FAILED_CALL),
         key="QNAME DEST",
+        entry="ARFCIPID ARFCPID ARFCTIME ARFCTIDCNT",
         show="QSTATE ERRMESS",
         time="QRFCDATUM QRFCUZEIT",
         ages=False,
         match={"name": "QNAME", "destination": "DEST"},
+        mixed_case="QNAME DEST",
         noun="blocked queue(s)",
         summary=queue + " is blocked in {QSTATE} by an entry of {when}[: {ERRMESS}]",
         group=way + " queue[ ({DEST})][ in {QSTATE}]",
@@ -147,7 +154,10 @@ def _queues(way: str, table: str) -> tuple[Scan, Scan]:
         # MCEX queues collect changes for BW, and wait for a job to take them.
         where=f"NOT {failed.where} AND NOT {lookups.PARKED} AND QNAME NOT LIKE 'MCEX%'",
         ages=True,
-        fetch=partial(lookups.unparked_queues, table),
+        # Entries behind a parked one have an ordinary status, and wait on purpose too.
+        subquery=f"NOT EXISTS ( SELECT P~QNAME FROM {table} AS P WHERE P~{lookups.PARKED}"
+        f" AND P~QNAME = {table}~QNAME AND P~DEST = {table}~DEST )",
+        lookup=partial(lookups.unparked_queues, table),
         summary=queue + " has not moved since {when}[, status {QSTATE}]",
         title=queue + " has not moved",
     )
@@ -212,7 +222,9 @@ NUMBER_RANGES = Scan(
     match={"name": "OBJECT"},
     derive=lambda row: {"used": str(int(_used(row))), "year": row["TOYEAR"].lstrip("0")},
     keep=_is_filling,
-    fetch=lookups.current_ranges,
+    also=lookups.of_current_years,
+    sift=lookups.current_ranges,
+    is_slow=True,
     noun="nearly full number range(s)",
     summary="Number range {OBJECT}[/{SUBOBJECT}] {NRRANGENR}[ of {year}] is {used}% used",
     group="{OBJECT}",
@@ -231,6 +243,7 @@ LOCKED_USERS = Scan(
     table="USR02",
     where="UFLAG <> 0",
     key="BNAME UFLAG",
+    status="UFLAG",
     match={"user": "BNAME", "userType": "USTYP"},
     derive=_locked_by,
     noun="locked user(s)",

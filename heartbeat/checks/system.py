@@ -2,27 +2,58 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
+from typing import cast
 
 from actors.ports import BeatResult, Clock, Keeper, Read
 from events.model.errors import Fault
 from events.model.times import DAY, HOUR, MINUTE
+from events.model.types import SystemId
 from heartbeat.checks.beat import BeatReader, SystemFailed, attempt, together
-from heartbeat.checks.check import Ask, Check, Outcome, Source, combined
+from heartbeat.checks.changes import Changes
+from heartbeat.checks.check import Ask, Check, Outcome, Reader, Source, combined
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.followups import follow_up
-from heartbeat.checks.trail import Trail
+from heartbeat.checks.gate import Gate
+from heartbeat.checks.memory import Memory
+from heartbeat.checks.scan import Scan
+from heartbeat.checks.scan_run import Run, run_of
 from heartbeat.sap.guard import SQL
-from heartbeat.sap.port import Sap
+from heartbeat.sap.port import Sap, Select
+from heartbeat.sap.sql import parse
 
 ROW_CAP = 50_000  # rows or dumps in one read
+STOCK_KEPT = 2 * DAY  # after the last task has asked for it
 
 
-async def _read(beat: BeatReader, source: Source, asks: list[Ask]) -> Sequence[Outcome]:
-    result = await attempt(source.read(beat, asks))
+async def _read(job: Awaitable[Sequence[Outcome]], asks: list[Ask]) -> Sequence[Outcome]:
+    result = await attempt(job)
     if isinstance(result, Fault):
         return [result] * len(asks)
     return result
+
+
+async def _read_all(beat: BeatReader, asks: dict[Source, list[Ask]]) -> list[Sequence[Outcome]]:
+    runs = {scan: run_of(scan, beat, asks[scan]) for scan in asks if isinstance(scan, Scan)}
+    beat.at_the_gate = beat.gate.ask(beat, _likely_empty(beat, runs))
+
+    async def outcomes(source: Source) -> Sequence[Outcome]:
+        if isinstance(source, Scan):
+            return await runs[source].outcomes()
+        return await cast(Reader, source).read(beat, asks[source])
+
+    return await together(_read(outcomes(source), asks[source]) for source in asks)
+
+
+def _likely_empty(beat: BeatReader, runs: dict[Scan, Run]) -> dict[Source, Select]:
+    if not (beat.has_full_sql and beat.zone_if_known) or beat.sap.guard.caution.barred:
+        return {}
+    queries: dict[Source, Select] = {}
+    for scan, run in runs.items():
+        want = run.all_wanted() if beat.gate.may_cover(scan, beat.now) else None
+        if want:
+            queries[scan] = parse(scan.query(want, beat, scan.row_key[:1]))
+    return queries
 
 
 def _outcome_of(check: Check, answers: dict[Source, Iterator[Outcome]]) -> Outcome:
@@ -38,8 +69,10 @@ class SapSystem:
     def __init__(self, sap: Sap, clock: Clock, *, concurrent: int = 4, cap: int = ROW_CAP) -> None:
         self.sap = sap
         self._clock, self._concurrent, self._cap = clock, concurrent, cap
-        self._known: dict[str, str] = {}
-        self._trails: dict[Source, Trail] = defaultdict(Trail)
+        self._memory = Memory()
+        self._gate = Gate()
+        self._changes = Changes()
+        self._system = SystemId()
         self._failing = False
         self._blind = False
         self._cross_check_at = -math.inf  # monotonic
@@ -57,6 +90,11 @@ class SapSystem:
     def use_keeper(self, keeper: Keeper) -> None:
         self.sap.guard.keeper = keeper
 
+    def sweeps_every(self, check: Check) -> float | None:
+        """How often all of its rows are read again, if they are too many for each beat."""
+        stocks = (self._memory.stocks.get(source) for source, _ in check.parts)
+        return min((stock.sweeps_every for stock in stocks if stock), default=None)
+
     async def close(self) -> None:
         await self.sap.close()
 
@@ -67,7 +105,7 @@ class SapSystem:
                 asks[source].append((filters, read.window))
 
         beat = BeatReader(
-            self.sap, self._clock, self._cap, self._concurrent, self._known, self._trails
+            self.sap, self._clock, self._cap, self._concurrent, self._memory, self._gate
         )
         beat.shown_in = shown_in
         try:
@@ -77,6 +115,7 @@ class SapSystem:
             results = await self._read_sources(beat, asks)
             answers = dict(zip(asks, map(iter, results), strict=True))
             outcomes = [_outcome_of(read.check, answers) for read in reads]
+            await self._changes.settle(beat, reads, outcomes)
             outcomes = await follow_up(beat, reads, outcomes)
             # Last, as a logon in the middle of the beat may have led to another system.
             system = await beat.ask(self.sap.system_id, optional=True)
@@ -84,9 +123,19 @@ class SapSystem:
             self._failing = True
             raise failed.trouble from None
         self._failing = False
+        self._tidy(system, beat.now)
         if blind is not None:
             self._blind = bool(blind)
         return BeatResult(outcomes, beat.now, beat.system_zone, system, blind)
+
+    def _tidy(self, system: SystemId, now: float) -> None:
+        stocks = self._memory.stocks
+        is_another = system.sid and self._system.sid and system != self._system
+        for scan, stock in list(stocks.items()):
+            if is_another or (stock.shelves and now - stock.read_at > STOCK_KEPT):
+                del stocks[scan]
+        if system.sid:
+            self._system = system
 
     async def _read_sources(
         self, beat: BeatReader, asks: dict[Source, list[Ask]]
@@ -95,7 +144,7 @@ class SapSystem:
         for _ in range(2):
             skew = self.sap.skew
             beat.now = self._clock.now() + skew
-            results = await together(_read(beat, *wanted) for wanted in asks.items())
+            results = await _read_all(beat, asks)
             if abs(self.sap.skew - skew) <= MINUTE:
                 break
         return results

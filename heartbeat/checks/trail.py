@@ -29,7 +29,7 @@ class Mark(Struct, frozen=True):
     proven_at: float  # when the source last showed anything
 
 
-def _reads_on(window: Window) -> bool:
+def reads_on(window: Window) -> bool:
     """Whether the task has seen all that its last read did, and wants no more than that."""
     return window.read_until is not None and not (window.widened or window.capped)
 
@@ -38,12 +38,11 @@ class Trail:
     """One source's marks on one system."""
 
     def __init__(self) -> None:
-        self.by_hour = True  # SAP can count by the hour, and not only by the day
         self._marks: dict[float, Mark] = {}
         self._spent: deque[float] = deque()
 
     def mark_for(self, window: Window) -> Mark | None:
-        return self._marks.get(window.read_until or 0) if _reads_on(window) else None
+        return self._marks.get(window.read_until or 0) if reads_on(window) else None
 
     def leave(self, now: float, mark: Mark, used: set[Window]) -> None:
         if twin := self._marks.get(now):  # two reads at one moment: keep what holds for both
@@ -92,7 +91,7 @@ class Look:
             cut = frozenset(
                 filters
                 for (filters, window), found in zip(self._asks, outcomes, strict=True)
-                if isinstance(found, Reading) and found.cut and _reads_on(window)
+                if isinstance(found, Reading) and found.cut and reads_on(window)
             )
         else:
             swept_at = min(mark.swept_at for mark in self.marks)

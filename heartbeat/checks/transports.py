@@ -96,13 +96,13 @@ class _RequestWatch:
             if bare and _is_bare(row["TRKORR"][3:]):
                 found[row["TRKORR"][3:]].append(row)
         if any(len(_requests(found[name])) > 1 for name in bare):
-            beat.known["sid"] = (await beat.ask(beat.sap.system_id, optional=True)).sid
+            beat.memory.known["sid"] = (await beat.ask(beat.sap.system_id, optional=True)).sid
         return found
 
     def _one(self, name: str, found: dict[str, list[Row]], beat: BeatReader) -> Outcome:
         rows = found.get(name, [])
         if _is_bare(name) and len(requests := _requests(rows)) > 1:
-            if (own := beat.known.get("sid", "") + name) not in requests:
+            if (own := beat.memory.known.get("sid", "") + name) not in requests:
                 return Fault(
                     "not-found", f"{name} may be {' or '.join(requests)}. Name it in full."
                 )

@@ -20,6 +20,7 @@ from prometheus_client.registry import Collector
 from events.model import subjects
 from events.model.alert import AlertKind, DeliveryOutcome
 from events.model.errors import FaultKind
+from events.model.finding import total
 from events.model.incident import Priority
 from events.model.policy import CONSOLE, DESKTOP, Policy
 from events.model.state import State
@@ -184,10 +185,10 @@ def _work(state: State, now: float) -> Iterator[Metric]:
         task = watch.task
         category = task and ("reminder" if task.is_reminder else watch.category)
         categories[category or "custom"] += 1
-        held["below-threshold"] += len(watch.waiting)
+        held["below-threshold"] += total(watch.waiting.values())
         if task and watch.held:
             holding = findings.hold(state, watch, task, now)
-            held[holding.reason if holding else "cooldown"] += len(watch.held)
+            held[holding.reason if holding else "cooldown"] += total(watch.held.values())
     reasons = ("cooldown", "silenced", "below-threshold")
     yield _gauges(
         "tasks", "Tasks on the watchlist.", "category", CATEGORIES, categories.__getitem__

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from events.model.alert import FindingJson, findings_json
 from events.model.errors import BadInput, Failure, Fault
+from events.model.finding import total
 from events.model.task import Document, Task
 from events.model.types import Assignment
 from events.projections.tasks import ListedTask, ShownTask, listed_task, shown_task
@@ -198,7 +199,7 @@ async def _try(call: "Call", document: Document) -> Preview:
         return {**result, "error": reading.message}
     return {
         **result,
-        "count": len(reading.findings) if reading.value is None else reading.value,
+        "count": total(reading.findings) if reading.value is None else reading.value,
         "cut": reading.cut,
         "findings": findings_json(reading.findings),
         "note": reading.note,

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
@@ -85,6 +86,14 @@ class Client(ABC):
 
     async def select(self, select: Select, limit: int) -> Table:
         return await self.guard.spare(select, partial(self._run, select, limit), self._sql_works)
+
+    async def finds_nothing(self, selects: Sequence[Select]) -> bool:
+        tokens = [*RELEASE.tokens]
+        for select in selects:
+            tokens += ["AND", "NOT", "EXISTS", "(", *select.tokens, ")"]
+        tokens[len(RELEASE.tokens)] = "WHERE"
+        gate = Select(tuple(tokens), RELEASE.tables, False, "RFC has no subqueries.")
+        return bool((await self._run(gate, 1)).rows)
 
     async def _own_select(self, select: Select, limit: int) -> Table:
         """A read that no task asked for is not worth a dump, so it waits until SQL works again."""

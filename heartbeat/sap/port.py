@@ -1,5 +1,6 @@
 """What checks need from an SAP system, whichever transport reaches it."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -85,6 +86,9 @@ class Sap(Protocol):
         """The cheapest request that proves that the system answers, logging on if need be."""
 
     async def select(self, select: Select, limit: int) -> Table: ...
+
+    async def finds_nothing(self, selects: Sequence[Select]) -> bool:
+        """Whether none has a row, in one request. It needs subqueries, and bars nothing."""
 
     async def try_sql(self) -> None:
         """Raises `Trouble` if no query can run, whatever it is."""

@@ -51,7 +51,9 @@ class Adt:
     async def handle(self, request: BaseRequest) -> Response:
         body = await request.read()
         await self.system.receive()
-        return self._admit(request, body.decode(errors="replace"))
+        response = self._admit(request, body.decode(errors="replace"))
+        self.system.sent += response.content_length or 0
+        return response
 
     def _admit(self, request: BaseRequest, body: str) -> Response:
         system = self.system

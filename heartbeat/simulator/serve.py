@@ -14,8 +14,11 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from events.model.errors import Failure
 from events.model.times import HOUR, MINUTE
+from heartbeat.simulator.backlog import OldSystem
 from heartbeat.simulator.simulator import Simulator
 from heartbeat.simulator.system import Discovery, Outage, System, WrongPassword
+
+TRAFFIC_EVERY = 15  # seconds
 
 _Name = Annotated[str, Meta(max_length=40)]
 _Offset = Annotated[float, Meta(ge=-1e6, le=1e6)]
@@ -83,7 +86,7 @@ class SetState(Struct, forbid_unknown_fields=True):
         for name, value in msgspec.structs.asdict(self).items():
             if value is not UNSET:
                 setattr(system, name, value)
-        shown = (*self.__struct_fields__, "requests", "logons", "refused_logons")
+        shown = (*self.__struct_fields__, "requests", "sent", "logons", "refused_logons")
         return {name: getattr(system, name) for name in shown if name != "password"}
 
 
@@ -161,15 +164,23 @@ def announce(simulator: Simulator) -> None:
     print("\n".join(lines), flush=True)
 
 
+async def keep_busy(system: OldSystem) -> None:
+    while True:
+        await asyncio.sleep(TRAFFIC_EVERY)
+        system.go_on(TRAFFIC_EVERY)
+
+
 async def serve(
     port: int = 8000,
     rfc_port: int | None = None,
     host: str = "127.0.0.1",
     on_ready: Callable[[Simulator], None] = announce,
+    backlog: float = 0,
 ) -> None:
-    """Serve until cancelled."""
+    """Serve until cancelled. With a `backlog`, it is an old and busy system."""
     simulator = ControlledSimulator(_WallClock())
     seed(simulator)
+    old = OldSystem(simulator, backlog) if backlog else None
     async with AsyncExitStack() as running:
         running.push_async_callback(simulator.stop)
         try:
@@ -179,4 +190,4 @@ async def serve(
         except (OSError, OverflowError) as error:
             raise Failure(f"The simulator cannot listen on {host}: {error}") from None
         on_ready(simulator)
-        await asyncio.Event().wait()
+        await (keep_busy(old) if old else asyncio.Event().wait())

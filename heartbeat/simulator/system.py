@@ -79,6 +79,7 @@ class System:
         self.only_et_data = False  # RFC_READ_TABLE leaves DATA empty, as on some S/4 systems
 
         self.requests = self.logons = self.refused_logons = 0
+        self.sent = 0  # bytes of replies. Over RFC that is their text, without its padding
         self.locked = False
         self.queries: deque[str] = deque(maxlen=1000)  # as they were run, each on one line
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import backlog
 import faces
 import load
 import log
@@ -13,6 +14,9 @@ BENCHMARKS = {
     "morning": lambda: load.beside_prometheus("morning", most_cpu=0.5, most_memory=0.5),
     "distinct": lambda: load.beside_prometheus("distinct", most_cpu=1.5),
     "scale": load.ten_thousand,
+    "backlog": backlog.quiet_beats,
+    "day": backlog.a_day,
+    "twenty": backlog.twenty_systems,
     "sap": load.load_on_sap,
     "idle": load.idle,
     "log": log.beside_eventsourcing,

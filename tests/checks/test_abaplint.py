@@ -10,10 +10,11 @@ import subprocess
 import pytest
 
 from heartbeat.checks.assignment import probes
-from heartbeat.checks.catalog import CATALOG
+from heartbeat.checks.catalog import CATALOG, MORNING
 from heartbeat.sap.port import Table
 from heartbeat.sap.sql import parse
 from heartbeat.sap.statements import wrap
+from heartbeat.simulator.backlog import OldSystem
 from tests.checks.landscape import builtin, landscape
 from tests.sap.test_sql import ACCEPTED
 
@@ -81,6 +82,23 @@ async def generated(transport="adt"):
     return sent + [probe for check in checks for probe in probes(check).values()]
 
 
+async def sent_to_an_old_system():
+    """With its pages, counts and lookups, and the one request for all that is empty."""
+    checks = [builtin(task["check"]["type"]) for task in MORNING]
+    async with landscape(cap=150) as dev:
+        old = OldSystem(dev.simulator, 0.03)
+        for _ in range(3):
+            await dev.round(*checks)
+            dev.clock.advance(300)
+            dev.simulator.execute("DELETE FROM EDIDC WHERE rowid % 500 = 0")
+            old.fail_idoc(0)
+        sent = [query for query in dev.simulator.queries if "@" not in query]
+    assert all(
+        any(word in query for query in sent) for word in ("SVERS WHERE", "LIKE", "DOCNUM IN")
+    )
+    return {parse(query).tokens for query in sent}
+
+
 async def test_every_generated_select_can_go_over_rfc():
     selects = await generated("rfc")
     assert {table for b in CATALOG.values() for table in b.tables} <= {s.tables[0] for s in selects}
@@ -90,6 +108,7 @@ async def test_every_generated_select_can_go_over_rfc():
 async def test_abaplint_accepts_every_generated_and_respelt_select(rejected):
     statements = {select.tokens for select in await generated()}
     statements |= {select.tokens for select in await generated("rfc")}
+    statements |= await sent_to_an_old_system()
     statements |= {parse(typed).tokens for typed, _ in ACCEPTED}
     wrong = "SELECT A FROM T LIMIT 1"  # shows that it can refuse
     assert rejected([*statements, wrong.split()]) == {wrong}

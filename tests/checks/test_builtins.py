@@ -126,21 +126,23 @@ async def test_each_filter_lets_through_only_what_fits_it(dev, case):
 
 
 @every_case
-async def test_filters_find_the_same_when_a_cut_pushes_them_into_sql(transport, case):
+async def test_filters_find_the_same_in_sql_and_among_many_rows(transport, case):
     async with landscape(transport, cap=2) as dev:
         scan = next(s for s in CATALOG[case.type].sources if s.table == case.table)
         for n in range(3):
-            add(dev, case, **{scan.matched_by("exclude")[0]: f"90{n}"})
+            add(
+                dev,
+                case,
+                **{scan.key.split()[0]: f"90{n}", scan.matched_by("exclude")[0]: f"90{n}"},
+            )
         add(dev, case)
-        round = await dev.round(
-            builtin(case.type, **case.filters),
-            builtin(case.type, exclude="90*"),
-            builtin(case.type),
-        )
+        narrow = [builtin(case.type, **case.filters), builtin(case.type, exclude="90*")]
+        alone = [await dev.outcome(check) for check in narrow]
+        *together, whole = (await dev.round(*narrow, builtin(case.type))).outcomes
         cut = (transport, case.table) == ("rfc", "VBHDR")  # VBERROR cannot be filtered
-        for narrow in round.outcomes[:2]:
-            assert ([f.summary for f in narrow.findings], narrow.cut) == ([case.summary], cut)
-        assert round.outcomes[2].cut
+        for found in (*alone, *together):
+            assert ([f.summary for f in found.findings], found.cut) == ([case.summary], cut)
+        assert whole.cut == (cut or whole.findings[0].occurred is not None)
 
 
 @pytest.mark.parametrize("type", [type for type in CATALOG if type != "query"])

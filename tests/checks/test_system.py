@@ -83,12 +83,12 @@ async def test_a_storm_in_one_tasks_window_does_not_cut_anothers(transport):
 
 async def test_a_backlog_beyond_the_cap_does_not_hide_a_new_idoc(transport):
     async with landscape(transport, cap=3) as dev:
-        for number, age in enumerate([90 * DAY] * 5 + [MINUTE]):
+        for number, age in enumerate([90 * DAY] * 99 + [MINUTE]):
             stamp = dev.ago(age, "UPDDAT", "UPDTIM")
             dev.simulator.insert("EDIDC", DOCNUM=number, STATUS="51", **stamp)
         reading = await dev.outcome(builtin("idocs-error"), NOW - 5 * MINUTE)
         assert reading.cut
-        assert "idoc:0000000000000005|51" in [finding.id for finding in reading.findings]
+        assert "idoc:0000000000000099|51" in [finding.id for finding in reading.findings]
 
 
 async def test_an_underscore_in_an_exclusion_is_no_wildcard_in_sql(transport):

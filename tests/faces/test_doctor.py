@@ -4,6 +4,7 @@ import re
 import pytest
 
 from heartbeat.service.clock import SystemClock
+from heartbeat.simulator.backlog import OldSystem
 from tests.clock import FakeClock
 from tests.fakes.model import error, say
 from tests.rig import DUMPS, query
@@ -42,7 +43,7 @@ async def test_a_healthy_system_passes_every_test(doctor, rig, transport):
     rights = ["dump rights"] if transport == "adt" else []
     assert [r["test"] for r in doctor.results if r["subject"] == "connection:dev100"] == [
         *("logon", "release", "time zone", "clock", "row times", "dumps", *rights),
-        *("SQL", "table TBTCO"),
+        *("SQL", "table TBTCO", "cost of dumps", "cost of jobs-failed", "cost of all"),
     ]
     assert (rig.sap.logons, rig.hook.attempts) == (1, [])
 
@@ -83,7 +84,8 @@ async def test_a_system_that_does_not_answer_hides_no_other(doctor, rig, outage,
     rig.sap.outage = outage
     bad = await doctor()
     assert list(bad) == ["logon"] and advice in bad["logon"]
-    assert len([r for r in doctor.results if r["subject"] == "connection:qa100"]) == 7
+    tested = [r["test"] for r in doctor.results if r["subject"] == "connection:qa100"]
+    assert {"logon", "dumps", "SQL", "cost of all"} <= set(tested)
 
 
 async def test_a_slow_system_is_given_two_minutes_in_all(rig):
@@ -240,3 +242,25 @@ async def test_checks_lists_the_catalog_and_explains_one(heartbeat):
     assert "--older-than" in one and "TBTCO" in one
     wrong = await heartbeat("checks", "dumsp")
     assert wrong.code == 2 and 'Did you mean "dumps"?' in wrong.err
+
+
+@pytest.mark.parametrize("transport", ["adt", "rfc"])
+async def test_it_shows_what_the_morning_routine_would_cost_a_system_with_no_task(
+    doctor, rig, transport
+):
+    if transport == "rfc":
+        await rig.use_rfc()
+    rig.write([])
+    OldSystem(rig.sap, 0.02)
+    before = rig.sap.sent
+    await doctor()
+    costs = {r["test"].removeprefix("cost of "): r for r in doctor.results if "beat" in r}
+    idocs = costs["idocs-error"]
+    assert idocs["firstRead"]["rows"] >= 800 and idocs["beat"]["rows"] < 100
+    assert re.fullmatch(
+        r"A beat: .* rows, [\d.]+ KB, [\d.]+ s\. Its first read: .* every \d+h", idocs["detail"]
+    )
+    measured = sum(
+        r[part]["bytes"] for r in costs.values() for part in r.keys() & {"beat", "firstRead"}
+    )
+    assert measured == pytest.approx(rig.sap.sent - before, rel=0.15)

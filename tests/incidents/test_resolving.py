@@ -88,8 +88,8 @@ async def test_could_not_check_and_a_cut_result_resolve_nothing(rig):
     assert len(await rig.call("open")) == 3
     rig.sap.outage, rig.sap.row_cap = None, 2
     move_idocs(rig.sap, "53")
-    for _ in range(3):
-        add_idoc(rig.sap, type="INVOIC")
+    for _ in range(3):  # with one key, they cannot be read in pages
+        rig.sap.insert("EDIDC", DOCNUM=1, STATUS="51")
     await beats(rig, 4)
     assert "3 IDocs in error: ORDERS from SHOP in status 51" in await open_titles(rig)
 

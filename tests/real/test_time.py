@@ -186,12 +186,13 @@ async def test_saps_clock_is_asked_again_when_this_machines_is_set(rig, transpor
     assert await rig.beat(2) == []
 
 
-async def test_a_system_that_caps_rows_lower_than_asked_gives_a_cut_result(rig):
+async def test_a_system_that_caps_rows_lower_than_asked_is_read_in_pages_or_gives_a_cut_result(rig):
     rig.sap.row_cap = 5
     for number in range(8):
         rig.sap.insert("EDIDC", DOCNUM=number, STATUS="51")
-    await rig.start(check("idocs-error"))
-    assert rig.titles()[-1].startswith("At least 5 new IDocs in error found")
+    await rig.start(check("idocs-error"), query("SELECT docnum FROM edidc"))
+    counts = {title.split(" new")[0] for title in rig.titles() if " new " in title}
+    assert counts == {"8", "At least 5"}
 
 
 @pytest.mark.parametrize(

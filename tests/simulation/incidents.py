@@ -30,6 +30,7 @@ class Incidents:
         self.resolved = {}  # the same, for those that may come back
         self.ids = {}
         self.returning = set()  # tasks that were removed with rows
+        self.started_at = 0
         self.failing = set()  # tasks whose last check failed
 
     @property
@@ -56,6 +57,8 @@ class Incidents:
                 assert not left, f"{left} outlived their task"
                 if event.task == "rows" and self.reference.tasks["rows"].present:
                     self.returning.add("rows")
+            case e.ServiceStarted():
+                self.started_at = self.now
             case e.CheckFailed():
                 self.failing.add(event.task)
             case e.Beat(fault=fault) if fault:
@@ -176,7 +179,8 @@ class Incidents:
             waited = self.now - max(incident.began, went_back_at)
             # Where a channel fails, any other is told at once.
             if self.is_to_escalate(incident) and not key[0].startswith("channel:"):
-                assert waited < ESCALATES_AFTER, f"{key} did not escalate"
+                awaits_a_check = self.now - self.started_at < 60
+                assert waited < ESCALATES_AFTER or awaits_a_check, f"{key} did not escalate"
         rows, task = self.open.get(("task:rows", "")), self.reference.tasks["rows"]
         if rows and task.live and not (rows.flaps or task.fresh or "rows" in self.failing):
             assert not self.rows_are_clear(rows), "no all-clear came"

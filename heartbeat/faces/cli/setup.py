@@ -56,13 +56,22 @@ def simulator(
         int | None, typer.Option(min=0, max=65535, help="Also serve RFC, on this port.")
     ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    backlog: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=25,
+            metavar="TIMES",
+            help="Be an old and busy system. 1 is 40,000 IDocs in error, and more of that kind.",
+        ),
+    ] = 0,
 ) -> None:
     """Run a simulated SAP system to try things on, until Ctrl+C."""
     import asyncio
 
     from heartbeat.simulator.serve import serve
 
-    asyncio.run(serve(port, rfc_port, host))
+    asyncio.run(serve(port, rfc_port, host, backlog=backlog))
 
 
 def _text(metavar: str, help: str, *flags: str) -> Any:

@@ -1,6 +1,6 @@
 """What `heartbeat doctor` tries. Each test gives a `Result`, and each bad one has its fix."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal, NotRequired, TypedDict
 
 from msgspec import Struct
 
@@ -13,12 +13,21 @@ if TYPE_CHECKING:
 Grade = Literal["ok", "warning", "failed"]
 
 
+class CostJson(TypedDict):
+    requests: int
+    rows: int
+    bytes: int
+    seconds: float
+
+
 class Result(Struct, frozen=True):
     subject: str  # "connection:ID", "channel:NAME", "task:ID", "model", "files" or "service"
     test: str
     outcome: Grade
     detail: str
     fix: str | None = None
+    beat: CostJson | None = None
+    first_read: CostJson | None = None
 
 
 class ResultJson(TypedDict):
@@ -27,6 +36,8 @@ class ResultJson(TypedDict):
     outcome: Grade
     detail: str
     fix: str | None
+    beat: NotRequired[CostJson]
+    firstRead: NotRequired[CostJson]
 
 
 class Report(TypedDict):
@@ -57,10 +68,15 @@ def report(results: list[Result]) -> Report:
 
 
 def _result_json(result: Result) -> ResultJson:
-    return {
+    shown: ResultJson = {
         "subject": result.subject,
         "test": result.test,
         "outcome": result.outcome,
         "detail": one_line(result.detail, 1000),
         "fix": result.fix,
     }
+    if result.beat:
+        shown["beat"] = result.beat
+    if result.first_read:
+        shown["firstRead"] = result.first_read
+    return shown

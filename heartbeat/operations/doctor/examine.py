@@ -6,14 +6,17 @@ from collections import defaultdict
 from events.model import subjects
 from events.model.effect import extras_without_effect, without_effect
 from events.model.state import State
+from events.model.task import read_task
 from events.model.text import counted
 from events.rules import blocks, verdicts
 from events.rules.assignment import check_for
 from events.rules.merge import declined_lately
 from heartbeat.checks.assignment import probes
+from heartbeat.checks.check import Check
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.operations.call import Call
 from heartbeat.operations.doctor import Grade, Report, Result, channels, model, report, systems
+from heartbeat.operations.preset import morning
 
 TASKS_NAMED = 20
 _HELD = {
@@ -45,7 +48,23 @@ def _needs(call: Call) -> dict[str, systems.Needs]:
         needs.dumps |= any(source is DUMPS for source, _ in check.parts)
         for table, select in probes(check).items():
             needs.tables.setdefault(table, (select, []))[1].append(watch.id)
+        if check.parts:
+            type = check.assignment.type
+            name = watch.id if type in ("query", "agent") else type
+            needs.checks.setdefault(name, []).append(check)
+    for id in call.state.policy.connections.keys() - found.keys():
+        found[id].checks = _morning_checks(call, id)
     return found
+
+
+def _morning_checks(call: Call, connection: str) -> dict[str, list[Check]]:
+    """What a system would be asked, for whoever must answer for it before any task is added."""
+    checks = {}
+    for document in morning(connection, "production"):
+        check = check_for(call.state, call.assign, read_task(document))
+        if check.parts:
+            checks[check.assignment.type] = [check]
+    return checks
 
 
 def _files(call: Call) -> list[Result]:

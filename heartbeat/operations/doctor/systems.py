@@ -9,14 +9,16 @@ from events.model import subjects
 from events.model.errors import Trouble
 from events.model.text import counted
 from events.model.times import HOUR, MINUTE
+from heartbeat.checks.check import Check
 from heartbeat.operations.call import Call
-from heartbeat.operations.doctor import Grade, Result, clocks
+from heartbeat.operations.doctor import Grade, Result, clocks, costs
 from heartbeat.operations.sap import use_sap
 from heartbeat.sap.faults import reraise_if_systemic
 from heartbeat.sap.port import Sap, Select
 from heartbeat.sap.statements import fixed
 
 LONGEST = 2 * MINUTE  # for one connection, however slowly it answers
+LONGEST_READS = 10 * MINUTE
 
 _DUMP_RIGHTS = "S_ABAPDUMP (ACTVT 03, DUMP_INFO FULL, DUMP_CCLNT ALL, DUMP_CUSER ALL)"
 _FIXES = {
@@ -39,6 +41,7 @@ class Needs:
     tasks: int = 0
     dumps: bool = False
     tables: dict[str, tuple[Select, list[str]]] = field(default_factory=dict)
+    checks: dict[str, list[Check]] = field(default_factory=dict)  # by type, or a query's task
 
 
 async def examine(call: Call, id: str, needs: Needs) -> list[Result]:
@@ -87,6 +90,10 @@ class _Exam:
             if await self._try("dumps", self._dumps(sap), self._gravity(needs.dumps), fix):
                 await self._cross_check(sap)
             await self._tables(sap)
+        self.at = "cost"
+        clock = self._call.context.clock
+        async with deadline(clock, LONGEST_READS):
+            self.results += await costs.examine(sap, clock, self._id, needs.checks)
 
     async def _try(self, test: str, work: Awaitable[str], outcome: Grade, fix: str) -> bool:
         self.at = test

@@ -12,6 +12,7 @@ from events.model.policy import OVER_ADT
 from events.model.text import counted
 from events.model.times import MINUTE, local
 from events.model.types import SystemId
+from heartbeat.sap import cost
 from heartbeat.sap.adt import replies
 from heartbeat.sap.adt.session import Session
 from heartbeat.sap.client import RELEASE, Client
@@ -30,11 +31,13 @@ from heartbeat.sap.dumps import (
 from heartbeat.sap.faults import neither, reraise_if_systemic
 from heartbeat.sap.port import Dumps, Identity, Select, Table
 from heartbeat.sap.statements import wrap
+from heartbeat.sap.turns import wait_for_turn
 from heartbeat.sap.zones import SystemZone
 from heartbeat.workspace.settings.schema import ConnectionSettings
 
 PAGE = 100  # the most that the feed gives; it declares half of that as its page size
 CROSS_CHECKED = 500
+LARGE_REPLY = 200_000  # bytes
 FEED = "the dump feed"
 
 _WALL_CLOCK = Select(
@@ -80,7 +83,11 @@ class AdtClient(Client):
         text = "\r\n ".join(wrap(select.tokens, width=200, longest=254))
         url = self._session.url(f"/sap/bc/adt/datapreview/freestyle?rowNumber={limit + 1}")
         reply = await self._session.request(url, _SQL, text.encode(errors="replace"))
-        return replies.table(reply, limit)
+        if len(reply.body) > LARGE_REPLY:
+            await wait_for_turn()
+        table, matches = replies.table(reply, limit)
+        cost.note(rows=len(table.rows))
+        return table, matches
 
     async def _show_time(self) -> Shown:
         """Never from the header Date: SAP sends none, so that is some proxy's clock."""
@@ -192,6 +199,7 @@ class AdtClient(Client):
         url = self._session.url("/sap/bc/adt/runtime/dumps").extend_query(query)
         request = partial(self._session.request, url, _FEED)
         page = replies.feed(await self.guard.spare(FEED, request, self._sql_works))
+        cost.note(rows=len(page.entries))
         if page.updated is not None:
             self._time.saw(page.updated)
         return page

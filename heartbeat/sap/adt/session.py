@@ -15,6 +15,7 @@ from yarl import URL
 from actors.ports import Clock
 from events.model.errors import Trouble
 from events.model.text import one_line
+from heartbeat.sap import cost
 from heartbeat.sap.adt import logon, tls
 from heartbeat.sap.adt.replies import OUTAGES, Reply, fault
 from heartbeat.sap.faults import timed_out
@@ -280,6 +281,7 @@ class Session:
                         f"SAP's reply is larger than {MAX_REPLY_BYTES >> 20} MB. "
                         "Select fewer columns or rows.",
                     )
+        cost.note(requests=1, bytes=len(content))
         if response.status != 200:
             content = _without_secrets(content, headers, ticket)
         return Reply(

@@ -16,6 +16,7 @@ from typing import Any
 from actors.ports import Clock
 from events.model.errors import Fault, Trouble
 from events.model.times import DAY, MINUTE
+from heartbeat.sap import cost
 from heartbeat.sap.faults import timed_out
 from heartbeat.sap.guard import Guard
 from heartbeat.sap.rfc import library
@@ -68,6 +69,14 @@ def _uncancellable() -> Future[Any]:
     return future
 
 
+def _note_cost(reply: dict[str, Any]) -> None:
+    """The library does not tell what crossed the network. This is the text, at 2 bytes a sign."""
+    tables = {name: rows for name, rows in reply.items() if isinstance(rows, list)}
+    signs = sum(len(str(cell)) for rows in tables.values() for row in rows for cell in row.values())
+    rows = sum(len(tables.get(name, ())) for name in ("DATA", "ET_DATA", "ET_E2E_LOG"))
+    cost.note(requests=1, rows=rows, bytes=2 * signs)
+
+
 class Link:
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
         self.requests = 0
@@ -89,7 +98,10 @@ class Link:
 
     async def call(self, function: str, **arguments: object) -> dict[str, Any]:
         what = f"{function} on {table}" if (table := arguments.get("QUERY_TABLE")) else function
-        return dict(await self._run(function, what, lambda link: link.call(function, **arguments)))
+        reply = dict(await self._run(function, what, lambda link: link.call(function, **arguments)))
+        if cost.is_measured():
+            _note_cost(reply)
+        return reply
 
     async def close(self) -> None:
         self._closed = True

@@ -112,6 +112,7 @@ class Gateway:
             else:
                 packed = wire.pack_row(layout, value if structure else {name: value})
                 reply += [(Tag.PARAMETER, utf16(name)), (Tag.VALUE, packed)]
+        self.system.sent += sum(len(value.rstrip(b" \0")) + 1 for _, value in reply)
         return reply
 
 

@@ -1,0 +1,23 @@
+"""What outlives a beat on one system. None of it is in the log: without it, reads are dearer."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from heartbeat.checks.check import Source
+from heartbeat.checks.trail import Trail
+
+if TYPE_CHECKING:
+    from heartbeat.checks.stock import Stock
+
+
+@dataclass
+class Memory:
+    known: dict[str, str] = field(default_factory=dict)
+    trails: dict[Source, Trail] = field(default_factory=lambda: defaultdict(Trail))
+    stocks: dict[Source, "Stock"] = field(default_factory=dict)
+    # By table and hour: the parked queues that are left out in SQL, where it has no subqueries.
+    parked: dict[tuple[str, float], set[tuple[str, ...]]] = field(default_factory=dict)
+    # What the release cannot do.
+    lacks_substring: bool = False  # it came with 7.50
+    refuses_subquery: set[Source] = field(default_factory=set)

@@ -1,0 +1,78 @@
+"""What each check takes from a system: in its first read, and in a beat with nothing new."""
+
+import time
+from collections.abc import Sequence
+
+from actors.ports import Clock, Read
+from events.model import subjects
+from events.model.finding import Reading, Window
+from events.model.text import counted
+from events.model.times import show_duration
+from heartbeat.checks.check import Check
+from heartbeat.checks.system import SapSystem
+from heartbeat.operations.doctor import CostJson, Result
+from heartbeat.sap.cost import measured
+from heartbeat.sap.port import Sap
+
+MOST = 30  # checks of one system that are measured by themselves
+
+
+async def examine(sap: Sap, clock: Clock, id: str, checks: dict[str, list[Check]]) -> list[Result]:
+    """`checks` are by name. Those of one name share their reads, as they do in the service."""
+    system = SapSystem(sap, clock)  # which remembers nothing of the service's own reads
+    subject = subjects.connection(id)
+    results = []
+    all_reads: list[Read[Check]] = []
+    for name, alike in list(checks.items())[:MOST]:
+        reads = [Read(check, Window(), task=f"{name} {n}") for n, check in enumerate(alike)]
+        first, reads = await _beat(system, reads)
+        if not reads:  # it fails, as the other tests have said or its first check will
+            continue
+        quiet, reads = await _beat(system, reads)
+        all_reads += reads
+        detail = f"A beat: {_in_words(quiet)}. Its first read: {_in_words(first)}"
+        sweeps_every = system.sweeps_every(alike[0])
+        if sweeps_every:
+            detail += f", and up to that again every {show_duration(sweeps_every)}"
+        results.append(Result(subject, f"cost of {name}", "ok", detail, None, quiet, first))
+    if len(results) > 1:
+        quiet, _ = await _beat(system, all_reads)
+        detail = f"A beat of these {len(results)} together: {_in_words(quiet)}"
+        if len(checks) > MOST:
+            detail += f". {len(checks) - MOST:,} more were not measured"
+        results.append(Result(subject, "cost of all", "ok", detail, None, quiet))
+    return results
+
+
+async def _beat(
+    system: SapSystem, reads: Sequence[Read[Check]]
+) -> tuple[CostJson, list[Read[Check]]]:
+    """Its cost, and the next reads of those that have succeeded."""
+    began = time.perf_counter()
+    with measured() as cost:
+        beat = await system.read(reads)
+    seconds = round(time.perf_counter() - began, 3)
+    following = []
+    for read, found in zip(reads, beat.outcomes, strict=True):
+        if isinstance(found, Reading):
+            conditions = {f.id: f for f in found.findings if f.occurred is None}
+            backlogs = {**(read.backlogs or {}), **(found.backlogs or {})}
+            backlogs = {id: rows for id, rows in backlogs.items() if id in conditions}
+            following.append(
+                Read(read.check, Window(beat.read_at), conditions, None, read.task, backlogs)
+            )
+    figures: CostJson = {
+        "requests": cost.requests,
+        "rows": cost.rows,
+        "bytes": cost.bytes,
+        "seconds": seconds,
+    }
+    return figures, following
+
+
+def _in_words(cost: CostJson) -> str:
+    size = f"{cost['bytes'] / 1e6:.1f} MB"
+    if cost["bytes"] < 1e6:
+        size = f"{cost['bytes'] / 1e3:.1f} KB"
+    rows = f"{cost['rows']:,} {'row' if cost['rows'] == 1 else 'rows'}"
+    return f"{counted(cost['requests'], 'request(s)')}, {rows}, {size}, {cost['seconds']:.2f} s"

@@ -1,0 +1,66 @@
+"""Scans that have no rows share one request, and lose nothing by it."""
+
+import pytest
+
+from events.model.finding import Reading
+from events.model.times import MINUTE
+from heartbeat.simulator.abap_sql import Refusal
+from tests.checks.landscape import builtin, landscape
+
+CHECKS = [builtin(type) for type in ("idocs-error", "jobs", "queues-blocked", "client-open")]
+
+
+@pytest.fixture
+async def dev():
+    async with landscape() as dev:
+        await dev.round(*CHECKS)
+        yield dev
+
+
+async def beat(dev):
+    dev.clock.advance(5 * MINUTE)
+    before = dev.simulator.requests
+    outcomes = (await dev.round(*CHECKS)).outcomes
+    return dev.simulator.requests - before, list(outcomes)
+
+
+async def test_one_request_shows_that_all_are_empty(dev):
+    assert await beat(dev) == (1, [Reading()] * 4)
+
+
+async def test_a_row_is_found_in_the_beat_in_which_it_comes(dev):
+    dev.add_job("ZNEW", "A", 0)
+    _, outcomes = await beat(dev)
+    assert [len(reading.findings) for reading in outcomes] == [0, 1, 0, 0]
+    assert (await beat(dev))[0] == 3  # the gate, and the count and rows of the failed jobs
+
+
+async def test_a_right_that_is_lost_fails_its_own_check_alone(dev):
+    dev.simulator.denied_tables = {"EDIDC"}
+    _, (refused, *others) = await beat(dev)
+    assert (refused.kind, others) == ("forbidden", [Reading()] * 3)
+
+
+@pytest.mark.parametrize("trouble", ["denied_tables", "dumping_tables"])
+async def test_where_it_cannot_run_each_scan_reads_and_it_is_not_tried_again_soon(dev, trouble):
+    setattr(dev.simulator, trouble, {"SVERS"})
+    dev.simulator.queries.clear()
+    for _ in range(5):
+        assert (await beat(dev))[1] == [Reading()] * 4
+    assert sum("FROM SVERS" in query for query in dev.simulator.queries) == 1
+
+
+async def test_a_system_that_refuses_subqueries_is_read_with_lookups(dev):
+    select = dev.simulator.select
+
+    def without_subqueries(text, limit):
+        if text.count("SELECT") > 1:
+            raise Refusal("This is invalid here (due to grammar)")
+        return select(text, limit)
+
+    dev.simulator.select = without_subqueries
+    dev.simulator.insert("TRFCQIN", QNAME="STILL", QSTATE="READY", QRFCDATUM="20200101")
+    _, outcomes = await beat(dev)
+    assert [finding.title for finding in outcomes[2].findings] == [
+        "Inbound queue STILL has not moved"
+    ]
