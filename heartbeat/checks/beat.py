@@ -11,7 +11,7 @@ from actors.ports import Clock
 from events.model.errors import BadInput, Fault, Trouble
 from events.model.times import DAY, moments, say_time
 from heartbeat.checks.check import Source
-from heartbeat.checks.gate import Answer, Gate
+from heartbeat.checks.gate import Answers, Gate
 from heartbeat.checks.memory import Memory
 from heartbeat.sap.faults import NO_ANSWER, NO_LOGON, Refusal
 from heartbeat.sap.guard import SQL
@@ -43,7 +43,7 @@ class BeatReader:
         self.blind = False  # the dump feed hid dumps when it was last cross-checked
         self.memory, self.gate = memory, gate
         self.has_full_sql = "full-sql" in sap.capabilities
-        self.at_the_gate: Answer = {}
+        self.at_the_gate: Answers = {}
         self._clock = clock
         # Reads wait here and not in the client, where a ping would queue behind them all.
         self._slots = asyncio.Semaphore(concurrent)
@@ -65,9 +65,9 @@ class BeatReader:
     def say(self, at: float, *, seconds: bool = False) -> str:
         return say_time(at, self.display_zone, seconds=seconds)
 
-    async def is_empty(self, scan: Source) -> bool:
+    async def is_empty(self, source: Source) -> bool:
         """Whether the gate has found it so."""
-        return scan in self.at_the_gate and await self.at_the_gate[scan]
+        return source in self.at_the_gate and source in await self.at_the_gate[source]
 
     def say_wall_clock(self, wall: datetime | None) -> str:
         if wall is None:

@@ -60,6 +60,10 @@ async def count(beat: BeatReader, table: str, where: str, stamp: Stamp, key: str
     return counted.figures if counted else None
 
 
+def rows_in(counts: Counts) -> int:
+    return sum(int(count) for _, _, count, *_ in counts.values() if count.isdecimal())
+
+
 def moved(counts: Counts, before: Sequence[Counts], stamp: Stamp) -> str | None:
     """SQL for the buckets that differ from any earlier count: None for none, and "" for all."""
 

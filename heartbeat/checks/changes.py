@@ -17,7 +17,7 @@ from heartbeat.checks.check import Check, Outcome, Stocked, View
 from heartbeat.checks.rows import Cells
 from heartbeat.checks.scan_rows import ScanRows
 from heartbeat.checks.scope import Want
-from heartbeat.checks.shelves import Shelf
+from heartbeat.checks.shelves import Shelf, Shelves
 from heartbeat.checks.trail import reads_on
 from heartbeat.sap.turns import in_turns
 
@@ -168,7 +168,7 @@ async def _go_through(beat: BeatReader, tallies: Iterable[_Tally]) -> None:
                 alike[id(old and old.shelves), id(new.shelves)].append(_Step(tally, old, new))
     for steps in alike.values():
         _, old, new = steps[0]
-        before = old.shelves if old else {}
+        before = old.shelves if old else Shelves()
         async for place in in_turns(sorted(before.keys() | new.shelves)):
             _compare(beat, steps, before.get(place), new.shelves.get(place))
 

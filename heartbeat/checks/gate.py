@@ -1,8 +1,8 @@
-"""Most scans find no row, beat after beat. One request asks whether that holds for them all."""
+"""Most reads find no row, beat after beat. One request asks whether that holds for many of them."""
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,43 +14,83 @@ from heartbeat.sap.port import Select
 if TYPE_CHECKING:
     from heartbeat.checks.beat import BeatReader
 
-WORTH_IT = 2  # scans
-QUIET_FOR = HOUR  # before one that had rows is trusted to have none
+MOST = 20  # reads in one request; ABAP SQL takes 50 tables, and some reads name two
+READ_ALONE = 3  # with so few in doubt, halving saves nothing
+MOST_SIGNS = 8000
+QUIET_FOR = HOUR  # before a source that had rows is expected to have none
+REMEMBERED = 10_000  # sources
+
+Answers = dict[Source, asyncio.Task[set[Source]]]  # each tells which of a group are empty
 
 
 class Gate:
-    """Only a row in the reply says that all is empty. After anything else each scan reads."""
+    """Only a row in its reply shows that reads are empty. Whatever it does not show is read."""
 
     def __init__(self) -> None:
         self._empty: set[Source] = set()
         self._had_rows_at: dict[Source, float] = {}
         self._rests_until = -math.inf
 
-    def note(self, scan: Source, now: float, *, is_empty: bool) -> None:
+    def note(self, source: Source, now: float, *, is_empty: bool) -> None:
+        """What a read of its own has found."""
+        if len(self._empty) + len(self._had_rows_at) > REMEMBERED:  # most are of removed tasks
+            self._empty, self._had_rows_at = set(), {}
         if not is_empty:
-            self._had_rows_at[scan] = now
-            self._empty.discard(scan)
-        elif abs(now - self._had_rows_at.get(scan, -math.inf)) >= QUIET_FOR:
-            self._empty.add(scan)
+            self._had_rows_at[source] = now
+            self._empty.discard(source)
+        elif abs(now - self._had_rows_at.get(source, -math.inf)) >= QUIET_FOR:
+            self._empty.add(source)
 
-    def may_cover(self, scan: Source, now: float) -> bool:
-        return scan in self._empty and not 0 < self._rests_until - now <= DAY
+    def expects_empty(self, source: Source, now: float) -> bool:
+        return source in self._empty and not 0 < self._rests_until - now <= DAY
 
-    def ask(self, beat: "BeatReader", queries: Mapping[Source, Select]) -> "Answer":
-        if len(queries) < WORTH_IT:
-            return {}
-        return dict.fromkeys(queries, asyncio.create_task(self._are_empty(beat, queries)))
+    def ask(self, beat: "BeatReader", queries: Mapping[Source, Select]) -> Answers:
+        answers: Answers = {}
+        for group in _groups(queries):
+            if len(group) > 1:
+                answer = asyncio.create_task(self._empty_ones(beat, group))
+                answers |= dict.fromkeys(group, answer)
+        return answers
 
-    async def _are_empty(self, beat: "BeatReader", queries: Mapping[Source, Select]) -> bool:
+    async def _empty_ones(self, beat: "BeatReader", group: Mapping[Source, Select]) -> set[Source]:
+        async def are_empty(sources: list[Source]) -> bool:
+            request = partial(beat.sap.finds_nothing, [group[source] for source in sources])
+            return await beat.ask(request, optional=True)
+
         try:
-            request = partial(beat.sap.finds_nothing, list(queries.values()))
-            if await beat.ask(request, optional=True):
-                beat.sql_works = True
-                return True
+            empty = await _by_halves(list(group), are_empty)
         except Trouble as trouble:
             self._rests_until = beat.now + (DAY if trouble.fault.kind == "dumped" else HOUR)
-        self._empty -= queries.keys()
-        return False
+            empty = set()
+        beat.sql_works |= bool(empty)
+        self._empty -= group.keys() - empty
+        return empty
 
 
-Answer = Mapping[Source, asyncio.Task[bool]]
+async def _by_halves(
+    sources: list[Source],
+    are_empty: Callable[[list[Source]], Awaitable[bool]],
+    *,
+    has_rows: bool = False,
+) -> set[Source]:
+    """Those that are shown to be empty. Mostly it is one that has rows, and it is soon found."""
+    if not has_rows and await are_empty(sources):
+        return set(sources)
+    if len(sources) <= READ_ALONE:
+        return set()
+    first, second = sources[: len(sources) // 2], sources[len(sources) // 2 :]
+    empty = await _by_halves(first, are_empty)
+    return empty | await _by_halves(second, are_empty, has_rows=len(empty) == len(first))
+
+
+def _groups(queries: Mapping[Source, Select]) -> Sequence[dict[Source, Select]]:
+    groups: list[dict[Source, Select]] = []
+    room = 0
+    for source, query in queries.items():
+        signs = sum(map(len, query.tokens)) + len(query.tokens)
+        if signs > room or len(groups[-1]) == MOST:
+            groups.append({})
+            room = MOST_SIGNS
+        groups[-1][source] = query
+        room -= signs
+    return groups

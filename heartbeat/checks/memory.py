@@ -16,8 +16,10 @@ class Memory:
     known: dict[str, str] = field(default_factory=dict)
     trails: dict[Source, Trail] = field(default_factory=lambda: defaultdict(Trail))
     stocks: dict[Source, "Stock"] = field(default_factory=dict)
+    crowded: set[Source] = field(default_factory=set)  # worth putting filters into the SQL
     # By table and hour: the parked queues that are left out in SQL, where it has no subqueries.
     parked: dict[tuple[str, float], set[tuple[str, ...]]] = field(default_factory=dict)
     # What the release cannot do.
     lacks_substring: bool = False  # it came with 7.50
     refuses_subquery: set[Source] = field(default_factory=set)
+    refuses_filters: set[Source] = field(default_factory=set)  # such as a pattern that is too long

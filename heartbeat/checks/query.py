@@ -9,7 +9,7 @@ from events.model.finding import Finding, Reading
 from events.model.policy import Capability
 from events.model.text import one_line
 from heartbeat.checks.beat import BeatReader
-from heartbeat.checks.check import Ask, Outcome
+from heartbeat.checks.check import QUIET, Ask, Outcome
 from heartbeat.checks.filters import Filters
 from heartbeat.checks.rows import digest, row_id
 from heartbeat.sap.port import Select, Table, TableRead
@@ -34,9 +34,19 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         tested = [token for token in read.where if token[0].isalpha() and token != "NOT"]
         return {read.table: read.fields or tuple(tested[:1])}
 
+    def query_for_the_gate(self, beat: BeatReader) -> Select | None:
+        """A count has a row whatever it finds, and not every clause may stand in a subquery."""
+        is_plain = isinstance(self.select.over_rfc, TableRead) and not self.select.lone_count
+        return self._filled(beat) if is_plain else None
+
+    def _filled(self, beat: BeatReader) -> Select:
+        return fill(self.select, beat.now, beat.need_zone()) if self.dated else self.select
+
     async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
-        select = fill(self.select, beat.now, beat.need_zone()) if self.dated else self.select
-        table = await beat.select(select)
+        if await beat.is_empty(self):
+            return [QUIET] * len(asks)
+        table = await beat.select(self._filled(beat))
+        beat.gate.note(self, beat.now, is_empty=not table.rows)
         outcomes = {f: self._outcome(table, f) for f in {filters for filters, _ in asks}}
         return [outcomes[filters] for filters, _ in asks]
 

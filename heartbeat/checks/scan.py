@@ -83,10 +83,10 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         has_subqueries = beat.has_full_sql and self not in beat.memory.refuses_subquery
         return self.lookup is not None and not has_subqueries
 
-    def query(self, want: Want, beat: BeatReader, columns: Sequence[str]) -> str:
-        return f"SELECT {', '.join(columns)} FROM {self.table} WHERE {self.condition(want, beat)}"
-
     def condition(self, want: Want, beat: BeatReader) -> str:
+        return " AND ".join(self.tests(want, beat))
+
+    def tests(self, want: Want, beat: BeatReader) -> list[str]:
         tests = [f"( {self.where} )"]
         if self.also:
             tests.append(self.also(beat))
@@ -101,12 +101,12 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         for field, patterns in want.filters.lists:
             test = like(self.matched_by(field), patterns)
             tests.append(f"NOT {test}" if field == "exclude" else test)
-        return " AND ".join(tests)
+        return tests
 
     async def select(
         self, beat: BeatReader, want: Want, columns: Sequence[str], limit: int | None
     ) -> Table:
-        query = self.query(want, beat, columns)
+        query = f"SELECT {', '.join(columns)} FROM {self.table} WHERE {self.condition(want, beat)}"
         if self.lookup and self.looks_up(beat):
             return await self.lookup(beat, query, limit)
         try:

@@ -1,23 +1,26 @@
 """One beat's read of a scan, for all tasks that ask. They share one SELECT where they can."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from events.model.errors import Fault
+from events.model.errors import Fault, Trouble
 from events.model.finding import OVERLAP
 from events.model.times import HOUR
 from heartbeat.checks import buckets
 from heartbeat.checks.beat import BeatReader, attempt, together
 from heartbeat.checks.check import QUIET, Ask, Outcome, Stocked, View
-from heartbeat.checks.filters import Filters
+from heartbeat.checks.filters import NO_FILTERS, Filters
 from heartbeat.checks.rows import cells_of
 from heartbeat.checks.scan import Scan
 from heartbeat.checks.scan_rows import ScanRows
 from heartbeat.checks.scope import Scope, Want
 from heartbeat.checks.stock import Stock
 from heartbeat.checks.trail import Counts, Look
+from heartbeat.sap.port import Select
+from heartbeat.sap.statements import trusted
 
 # Counts show a late row at once, unless another goes at the same time and no extreme moves.
 SWEEP_WITH_COUNTS = 6 * HOUR
@@ -27,9 +30,38 @@ FEW_WITH_COUNTS = 100
 FEW_WITHOUT = 500
 
 
-class _Run:
+class Run(ABC):
     def __init__(self, scan: Scan, beat: BeatReader, asks: Sequence[Ask]) -> None:
         self._scan, self._beat, self._asks = scan, beat, asks
+        self._few = min(FEW_WITH_COUNTS if beat.has_full_sql else FEW_WITHOUT, beat.cap)
+
+    @abstractmethod
+    def all_wanted(self) -> Want | None: ...
+
+    def query_for_the_gate(self) -> Select | None:
+        scan, want = self._scan, self.all_wanted()
+        if want is None:
+            return None
+        return trusted(scan.table, scan.row_key[0], scan.tests(want, self._beat))
+
+    def _scope_of(self, asked: Iterable[Filters]) -> Scope:
+        """Filters that all share go into the SQL, once there are rows enough for that to matter."""
+        scan, memory = self._scan, self._beat.memory
+        with_lists = scan in memory.crowded and scan not in memory.refuses_filters
+        return Scope.of(scan, asked, with_lists=with_lists)
+
+    async def outcomes(self) -> list[Outcome]:
+        try:
+            return await self._outcomes()
+        except Trouble as trouble:
+            is_filtered = self._scope_of(filters for filters, _ in self._asks).filters.lists
+            if trouble.fault.kind != "query" or not is_filtered:
+                raise
+        self._beat.memory.refuses_filters.add(self._scan)
+        return await self._outcomes()
+
+    @abstractmethod
+    async def _outcomes(self) -> list[Outcome]: ...
 
     async def _rows(self, want: Want, limit: int | None = None) -> ScanRows:
         scan = self._scan
@@ -37,15 +69,13 @@ class _Run:
         return ScanRows(scan, self._beat, cells_of(table, scan.columns), table.cut)
 
 
-class Conditions(_Run):
+class Conditions(Run):
     def __init__(self, scan: Scan, beat: BeatReader, asks: Sequence[Ask]) -> None:
         super().__init__(scan, beat, asks)
         asked = [filters for filters, _ in asks]
         if isinstance(beat.zone, Fault):  # only those that need no time can be read
             asked = [filters for filters in asked if self._want(filters) == Want(filters)]
         self._asked = set(asked)
-        self._scope = Scope.of(scan, asked) if asked else None
-        self._few = min(FEW_WITH_COUNTS if beat.has_full_sql else FEW_WITHOUT, beat.cap)
 
     def _want(self, filters: Filters) -> Want:
         start, end = -math.inf, math.inf
@@ -56,17 +86,18 @@ class Conditions(_Run):
         return Want(filters, start, end)
 
     def all_wanted(self) -> Want | None:
-        return self._scope.want(self._beat.now) if self._scope else None
+        return self._scope_of(self._asked).want(self._beat.now) if self._asked else None
 
-    async def outcomes(self) -> list[Outcome]:
-        outcomes = await self._read(self._scope) if self._scope else {}
+    async def _outcomes(self) -> list[Outcome]:
+        if await self._beat.is_empty(self._scan):
+            return [QUIET] * len(self._asks)
+        outcomes = await self._read() if self._asked else {}
         no_zone = self._beat.zone if isinstance(self._beat.zone, Fault) else QUIET
         return [outcomes.get(filters, no_zone) for filters, _ in self._asks]
 
-    async def _read(self, scope: Scope) -> dict[Filters, Outcome]:
+    async def _read(self) -> dict[Filters, Outcome]:
         scan, beat = self._scan, self._beat
-        if await beat.is_empty(scan):
-            return dict.fromkeys(self._asked, QUIET)
+        scope = self._scope_of(self._asked)
         stock = beat.memory.stocks.get(scan)
         if stock and beat.zone_if_known:
             scope |= stock.scope
@@ -75,12 +106,15 @@ class Conditions(_Run):
             beat.gate.note(scan, beat.now, is_empty=not (rows.cells or rows.cut))
             if not rows.cut:
                 return {filters: rows.reading(self._want(filters)) for filters in self._asked}
+            beat.memory.crowded.add(scan)
+            if stock is None and self._scope_of(self._asked) != scope:
+                return await self._read()
             stock = beat.memory.stocks[scan] = Stock(scan, scope, rows.cells)
         return await self._from(stock)
 
     async def _from(self, stock: Stock) -> dict[Filters, Outcome]:
         await stock.refresh(self._beat, self._telling())
-        if stock.size <= self._few // 2 and not stock.is_cut:
+        if stock.shelves.size <= self._few // 2 and not stock.is_cut:
             self._beat.memory.stocks.pop(self._scan, None)
         views = {f: View(stock, stock.shelves, self._want(f)) for f in self._asked}
         return {f: Stocked(cut=stock.is_cut, views=(view,)) for f, view in views.items()}
@@ -95,20 +129,19 @@ class Conditions(_Run):
         return columns
 
 
-class Occurrences(_Run):
+class Occurrences(Run):
     def __init__(self, scan: Scan, beat: BeatReader, asks: Sequence[Ask]) -> None:
         super().__init__(scan, beat, asks)
         sweep_every = SWEEP_WITH_COUNTS if beat.has_full_sql else SWEEP_WITHOUT
         look = self._look = Look(beat.memory.trails[scan], asks, beat.now, sweep_every)
         overlap = look.reach if look.sweeps or beat.has_full_sql else OVERLAP
         self._starts = {w: math.floor(w.start(beat.now, overlap)) for w in look.windows}
-        self._filters = Scope.of(scan, [filters for filters, _ in asks]).filters
 
     def all_wanted(self) -> Want:
         # From a whole hour, so that the oldest bucket stays as it was.
-        return Want(self._filters, min(self._starts.values()) // HOUR * HOUR)
+        return Want(NO_FILTERS, min(self._starts.values()) // HOUR * HOUR)
 
-    async def outcomes(self) -> list[Outcome]:
+    async def _outcomes(self) -> list[Outcome]:
         counts = await self._count() if self._beat.has_full_sql else None
         return self._look.finish(await self._read_what_moved(counts), counts)
 
@@ -119,6 +152,8 @@ class Occurrences(_Run):
         where = scan.condition(self.all_wanted(), beat)
         counts = await buckets.count(beat, scan.table, where, scan.stamp, scan.row_key[-1])
         beat.gate.note(scan, beat.now, is_empty=counts == {})
+        if counts and buckets.rows_in(counts) > self._few:
+            beat.memory.crowded.add(scan)
         return counts
 
     async def _read_what_moved(self, counts: Counts | None) -> list[Outcome]:
@@ -140,8 +175,11 @@ class Occurrences(_Run):
         return [Want(filters, self._starts[window], only=only) for filters, window in self._asks]
 
     async def _read(self, only: str) -> list[Outcome]:
-        shared = Want(self._filters, min(self._starts.values()), only=only)
+        in_sql = self._scope_of(filters for filters, _ in self._asks).filters
+        shared = Want(in_sql, min(self._starts.values()), only=only)
         rows = await self._rows(shared)
+        if len(rows.cells) > self._few:
+            self._beat.memory.crowded.add(self._scan)
         if rows.cut:
             return await self._each_alone(self._wants(only), shared, rows)
         return [rows.reading(want) for want in self._wants(only)]
@@ -170,9 +208,6 @@ class Occurrences(_Run):
 
 def _as_sql_sees_it(want: Want) -> Want:
     return replace(want, filters=Filters(want.filters.lists))
-
-
-Run = Conditions | Occurrences
 
 
 def run_of(scan: Scan, beat: BeatReader, asks: Sequence[Ask]) -> Run:

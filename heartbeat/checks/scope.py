@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -34,18 +36,16 @@ class Scope(Struct, frozen=True, gc=False):
     older_than: float | None = None
 
     @classmethod
-    def of(cls, scan: "Scan", asked: Iterable[Filters]) -> "Scope":
-        scopes = [cls._of_one(scan, filters) for filters in set(asked)]
-        widest = scopes[0]
-        for scope in scopes[1:]:
-            widest |= scope
-        return widest
+    def of(cls, scan: "Scan", asked: Iterable[Filters], *, with_lists: bool) -> "Scope":
+        scopes = {cls._of_one(scan, filters, with_lists) for filters in asked}
+        return reduce(or_, scopes)
 
     @classmethod
-    def _of_one(cls, scan: "Scan", filters: Filters) -> "Scope":
-        # SQL minds letter case, and filters do not.
-        lists = tuple(entry for entry in filters.lists if scan.filters_in_sql(entry[0]))
-        return cls(Filters(lists), filters.within, filters.older_than if scan.ages else None)
+    def _of_one(cls, scan: "Scan", filters: Filters, with_lists: bool) -> "Scope":
+        in_sql = NO_FILTERS
+        if with_lists:
+            in_sql = Filters(tuple(each for each in filters.lists if scan.filters_in_sql(each[0])))
+        return cls(in_sql, filters.within, filters.older_than if scan.ages else None)
 
     def __or__(self, other: "Scope") -> "Scope":
         shared = tuple(entry for entry in self.filters.lists if entry in other.filters.lists)

@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -38,7 +39,29 @@ class Shelf:
         return self._packed == other._packed
 
 
-Shelves = dict[Place, Shelf]
+Figures = dict[Place, tuple[int, str]]  # the number of rows, and the highest key
+
+
+class Shelves(dict[Place, Shelf]):
+    """Once it is handed out, it does not change either."""
+
+    @cached_property
+    def size(self) -> int:
+        return sum(shelf.count for shelf in self.values())
+
+    @cached_property
+    def _figures(self) -> dict[int, Figures]:
+        return {}
+
+    def figures(self, signs: int) -> Figures:
+        """By status, and so many signs."""
+        if signs not in self._figures:
+            figures = self._figures[signs] = {}
+            for (status, all_signs), shelf in self.items():
+                place = (status, all_signs[:signs])
+                count, highest = figures.get(place, (0, ""))
+                figures[place] = (count + shelf.count, max(highest, shelf.highest))
+        return self._figures[signs]
 
 
 class Spread(NamedTuple):

@@ -39,7 +39,7 @@ class Stock:
         self.scan, self.scope = scan, scope
         keys = [key for key in scan.row_key if key != scan.status]
         self.layout = Layout(keys, scan.status, Spread.of(scan.columns, keys, sample))
-        self.shelves: Shelves = {}  # a new table with each change, for those who hold the old
+        self.shelves = Shelves()
         self.is_cut = False
         self.read_at = -math.inf
         self.swept_at = -math.inf
@@ -47,10 +47,6 @@ class Stock:
         self.counts: Counts = {}
         self.splits: Splits = {}
         self._turn = asyncio.Lock()
-
-    @property
-    def size(self) -> int:
-        return sum(shelf.count for shelf in self.shelves.values())
 
     async def refresh(self, beat: BeatReader, telling: set[str]) -> None:
         """`telling` are the columns that decide whether a task wants a row."""
@@ -73,6 +69,7 @@ class _Refresh:
         self._telling = [column for column in self._scan.columns if column in needed]
         self.shelves, self.counts, self.is_cut = stock.shelves, stock.counts, stock.is_cut
         self.has_swept = False
+        self._may_change = False  # the shelves are a copy that nobody has counted yet
 
     async def run(self) -> None:
         scan, stock, beat = self._scan, self._stock, self._beat
@@ -155,7 +152,7 @@ class _Refresh:
     # All rows
 
     async def _survey(self) -> None:
-        table = self._scan.table
+        table, self._may_change = self._scan.table, False
         stale = await survey.stale_places(
             self._beat, table, self._where, self._layout, self.shelves
         )
@@ -245,8 +242,8 @@ class _Refresh:
         new = self._layout.shelf(self._scan.columns, rows) if rows else None
         if new is old or (new and old and new.holds_the_same(old)):
             return
-        if self.shelves is self._stock.shelves:
-            self.shelves = dict(self.shelves)
+        if not self._may_change:
+            self.shelves, self._may_change = Shelves(self.shelves), True
         if new:
             self.shelves[place] = new
         else:

@@ -1,17 +1,13 @@
 """Finding the shelves that are out of date without reading them: SAP counts the rows of each."""
 
-from collections import defaultdict
-
 from heartbeat.checks import buckets
 from heartbeat.checks.beat import BeatReader
 from heartbeat.checks.paging import is_plain
-from heartbeat.checks.shelves import SIGNS, Layout, Place, Shelves
+from heartbeat.checks.shelves import SIGNS, Figures, Layout, Place, Shelves
 
 MOST_GROUPS = 150  # in the count of each beat
 FEW_ROWS = 1000  # whose keys cost no more than a finer count
 MOST_PLACES = 100  # that one statement names
-
-Figures = dict[Place, tuple[int, str]]  # the number of rows, and the highest key
 
 
 async def stale_places(
@@ -22,8 +18,8 @@ async def stale_places(
     stale = await _differing(beat, table, where, layout, shelves, signs)
     if not stale or _signs_of(stale) != 1 or len(stale) > MOST_PLACES:
         return stale
-    within = {place: shelf for place, shelf in shelves.items() if covers(stale, place)}
-    if sum(shelf.count for shelf in within.values()) <= FEW_ROWS:
+    within = Shelves((place, shelf) for place, shelf in shelves.items() if covers(stale, place))
+    if within.size <= FEW_ROWS:
         return stale
     where = f"{where} AND {layout.test(stale)}"
     finer = await _differing(beat, table, where, layout, within, SIGNS)
@@ -58,14 +54,9 @@ async def _differing(
             theirs[place] = (int(count), "".join(highest))
     if counted.is_fine and not all(len(some) == signs and is_plain(some) for _, some in theirs):
         return {(status, "") for status, _ in (*theirs, *shelves)}  # which SQL can name
-    ours = _figures(shelves, signs if counted.is_fine else 0, with_highest=spread is not None)
+    ours = shelves.figures(signs if counted.is_fine else 0)
+    if spread is None:
+        ours = {place: (count, "") for place, (count, _) in ours.items()}
+    if theirs == ours:
+        return set()
     return {place for place in theirs.keys() | ours if theirs.get(place) != ours.get(place)}
-
-
-def _figures(shelves: Shelves, signs: int, *, with_highest: bool) -> Figures:
-    figures: Figures = defaultdict(lambda: (0, ""))
-    for (status, all_signs), shelf in shelves.items():
-        place = (status, all_signs[:signs])
-        count, highest = figures[place]
-        figures[place] = (count + shelf.count, max(highest, shelf.highest) if with_highest else "")
-    return figures

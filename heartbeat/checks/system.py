@@ -16,11 +16,12 @@ from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.followups import follow_up
 from heartbeat.checks.gate import Gate
 from heartbeat.checks.memory import Memory
+from heartbeat.checks.query import Query
 from heartbeat.checks.scan import Scan
 from heartbeat.checks.scan_run import Run, run_of
+from heartbeat.checks.trail import reads_on
 from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap, Select
-from heartbeat.sap.sql import parse
 
 ROW_CAP = 50_000  # rows or dumps in one read
 STOCK_KEPT = 2 * DAY  # after the last task has asked for it
@@ -35,24 +36,49 @@ async def _read(job: Awaitable[Sequence[Outcome]], asks: list[Ask]) -> Sequence[
 
 async def _read_all(beat: BeatReader, asks: dict[Source, list[Ask]]) -> list[Sequence[Outcome]]:
     runs = {scan: run_of(scan, beat, asks[scan]) for scan in asks if isinstance(scan, Scan)}
-    beat.at_the_gate = beat.gate.ask(beat, _likely_empty(beat, runs))
+    beat.at_the_gate = beat.gate.ask(beat, _likely_empty(beat, asks, runs))
 
     async def outcomes(source: Source) -> Sequence[Outcome]:
         if isinstance(source, Scan):
             return await runs[source].outcomes()
         return await cast(Reader, source).read(beat, asks[source])
 
-    return await together(_read(outcomes(source), asks[source]) for source in asks)
+    found: dict[Source, Sequence[Outcome]] = {}
+
+    # What the gate shows to be empty sends nothing, and so needs no job of its own.
+    async def after_the_gate(sources: list[Source]) -> None:
+        to_read = [source for source in sources if not await beat.is_empty(source)]
+        results = await together(_read(outcomes(source), asks[source]) for source in to_read)
+        found.update(zip(to_read, results, strict=True))
+        for source in sources:
+            if source not in found:
+                found[source] = await _read(outcomes(source), asks[source])
+
+    groups = defaultdict(list)
+    for source in asks:
+        groups[beat.at_the_gate.get(source, source)].append(source)
+    await together(map(after_the_gate, groups.values()))
+    return [found[source] for source in asks]
 
 
-def _likely_empty(beat: BeatReader, runs: dict[Scan, Run]) -> dict[Source, Select]:
+def _likely_empty(
+    beat: BeatReader, asks: dict[Source, list[Ask]], runs: dict[Scan, Run]
+) -> dict[Source, Select]:
+    """A new or edited task gets a read of its own, which shows what is wrong with it."""
     if not (beat.has_full_sql and beat.zone_if_known) or beat.sap.guard.caution.barred:
         return {}
     queries: dict[Source, Select] = {}
-    for scan, run in runs.items():
-        want = run.all_wanted() if beat.gate.may_cover(scan, beat.now) else None
-        if want:
-            queries[scan] = parse(scan.query(want, beat, scan.row_key[:1]))
+    for source, asked in asks.items():
+        if not beat.gate.expects_empty(source, beat.now):
+            continue
+        if all(reads_on(window) for _, window in asked):
+            query = None
+            if isinstance(source, Scan):
+                query = runs[source].query_for_the_gate()
+            elif isinstance(source, Query):
+                query = source.query_for_the_gate(beat)
+            if query:
+                queries[source] = query
     return queries
 
 

@@ -14,7 +14,7 @@ from heartbeat.sap.clock import SapClock, Shown
 from heartbeat.sap.faults import NO_LOGON, Refusal, reraise_if_systemic
 from heartbeat.sap.guard import Guard
 from heartbeat.sap.port import Select, Table
-from heartbeat.sap.statements import fixed
+from heartbeat.sap.statements import fixed, none_of
 from heartbeat.sap.zones import SystemZone
 from heartbeat.workspace.settings.schema import ConnectionSettings
 
@@ -43,6 +43,7 @@ class Client(ABC):
         self._system_at_logon = 0
         self._system_due = -math.inf  # monotonic
         self._sql_dumped_at = -math.inf  # monotonic
+        self._minds_subqueries = False
 
     @abstractmethod
     async def _run(self, select: Select, limit: int) -> Table: ...
@@ -88,12 +89,12 @@ class Client(ABC):
         return await self.guard.spare(select, partial(self._run, select, limit), self._sql_works)
 
     async def finds_nothing(self, selects: Sequence[Select]) -> bool:
-        tokens = [*RELEASE.tokens]
-        for select in selects:
-            tokens += ["AND", "NOT", "EXISTS", "(", *select.tokens, ")"]
-        tokens[len(RELEASE.tokens)] = "WHERE"
-        gate = Select(tuple(tokens), RELEASE.tables, False, "RFC has no subqueries.")
-        return bool((await self._run(gate, 1)).rows)
+        # A system that ignored the subqueries would call everything empty for ever.
+        if not self._minds_subqueries:
+            if (await self._run(none_of([RELEASE], RELEASE), 1)).rows:
+                raise Trouble("bad-reply", "SAP ignores a subquery.")
+            self._minds_subqueries = True
+        return bool((await self._run(none_of(selects, RELEASE), 1)).rows)
 
     async def _own_select(self, select: Select, limit: int) -> Table:
         """A read that no task asked for is not worth a dump, so it waits until SQL works again."""

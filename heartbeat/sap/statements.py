@@ -1,5 +1,6 @@
 """SELECTs on their way to SAP, and cells on their way back, for either transport."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from events.model.errors import Trouble
@@ -9,6 +10,8 @@ from heartbeat.sap.port import Select, Table, TableRead
 Reader = Callable[[Select, int], Awaitable[Table]]
 
 TEXT_TYPES = frozenset("CNDTgXy")  # every other ABAP type is a number
+_PIECE = 180  # characters that are never broken over lines
+_WORD = re.compile(r"(?:'[^']*'|[^\s'])+")
 
 
 def fixed(table: str, fields: str, where: Sequence[str] = (), newest_by: str = "") -> Select:
@@ -24,6 +27,23 @@ def fixed(table: str, fields: str, where: Sequence[str] = (), newest_by: str = "
         order = " , ".join(f"{name} DESCENDING" for name in newest_by.split())
         tokens += ["ORDER", "BY", *order.split()]
     return Select(tuple(tokens), (table,), False, TableRead(table, names, names, tuple(where)))
+
+
+def none_of(selects: Iterable[Select], outer: Select) -> Select:
+    """It has the rows of `outer` if none of the others has any."""
+    tokens = [*outer.tokens]
+    for select in selects:
+        tokens += ["AND NOT EXISTS (", *select.tokens, ")"]
+    tokens[len(outer.tokens)] = "WHERE NOT EXISTS ("
+    return Select(tuple(tokens), outer.tables, False, "RFC has no subqueries.")
+
+
+def trusted(table: str, column: str, tests: Iterable[str]) -> Select:
+    """A subquery of our own, for `none_of`. It is made on each beat, and so is not parsed."""
+    tokens = [f"SELECT {column} FROM {table} WHERE"]
+    for test in tests:
+        tokens += [*([test] if len(test) <= _PIECE else _WORD.findall(test)), "AND"]
+    return Select(tuple(tokens[:-1]), (table,), False, "It is a subquery.")
 
 
 def equals(field: str, value: str) -> tuple[str, ...]:

@@ -11,11 +11,10 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stage import cpu, fetch, megabytes, staged, verdict
+from stage import cpu, fetch, megabytes, staged, total, verdict
 
 sys.path.append(str(Path(__file__).parents[2]))  # for the tests' rig, which has a fake clock
 
-QUIET_BEATS = 200
 MB = 1e6
 
 
@@ -37,40 +36,46 @@ def watched(process):
         thread.join()
 
 
-def cost_of(stage, work):
-    before = stage.control(0, "state")
-    work()
-    after = stage.control(0, "state")
-    return after["requests"] - before["requests"], after["sent"] - before["sent"]
-
-
-def one_system(times):
-    with staged(1, 0, "mixed", every="1h", backlog=times) as stage, stage.service() as service:
+def one_system(times, every, seconds):
+    """Its beats are the Scheduler's own, so that no command's cost is counted with them."""
+    with staged(1, 0, "mixed", every=every, backlog=times) as stage, stage.service() as service:
         began = time.monotonic()
         with watched(service) as sizes:
             stage.api("add-preset", preset="morning")
-            stage.api("trigger")
-            seconds = time.monotonic() - began
-            time.sleep(3)  # its alerts go out, and are logged
+            while is_reading(stage):
+                time.sleep(0.5)
+            first = time.monotonic() - began
+            time.sleep(8)  # its alerts go out, and are logged
         kinds = {alert["kind"] for alert in stage.api("alerts")}
         counted = sum(incident["count"] for incident in stage.api("open"))
-        for _ in range(10):
-            stage.api("trigger")
-        cpu_before = cpu(service)
-        costs = [cost_of(stage, lambda: stage.api("trigger")) for _ in range(QUIET_BEATS)]
-        return {
-            "first": seconds,
-            "peak": max(sizes),
-            "cpu": 1000 * (cpu(service) - cpu_before) / QUIET_BEATS,
-            "requests": max(requests for requests, _ in costs),
-            "sent": max(sent for _, sent in costs),
-            "is_exact": counted == 54_000 * times and "problem" not in kinds,
-        }
+        before = (*counters(stage), cpu(service))
+        time.sleep(seconds)
+        used = cpu(service)
+        beats, requests, sent, used = (
+            b - a for a, b in zip(before, (*counters(stage), used), strict=True)
+        )
+    return {
+        "first": first,
+        "peak": max(sizes),
+        "cpu": 1000 * used / beats,
+        "requests": round(requests / beats),
+        "sent": sent / beats,
+        "is_exact": counted == 54_000 * times and "problem" not in kinds,
+    }
+
+
+def is_reading(stage):
+    return any(not task.get("checkCount") for task in stage.api("list"))
+
+
+def counters(stage):
+    sap = stage.control(0, "state")
+    return total(stage.metrics(), "heartbeat_beats_total"), sap["requests"], sap["sent"]
 
 
 def quiet_beats():
     print("The morning routine over ADT, on an old system and an empty one")
-    empty, old, older = map(one_system, (0, 1, 10))
+    empty, old, older = (one_system(times, "2s", 60) for times in (0, 1, 10))
     figure = f"{old['sent'] / 1000:.0f} KB, {old['requests']} requests"
     verdict("A quiet beat", figure, "100 KB, 10", old["sent"] <= 100_000 and old["requests"] <= 10)
     ratio = old["cpu"] / empty["cpu"]
@@ -135,7 +140,7 @@ def twenty_systems():
         began = time.monotonic()
         with watched(service) as sizes:
             for number in range(20):
-                stage.api("add-preset", preset="morning", connection=f"s{number}")
+                stage.api("add-preset", preset="morning", connections=[f"s{number}"])
             while sum(heard["kind"] == "finding" for heard in _heard(stage)) < 60:
                 asked = time.monotonic()
                 fetch(f"{address}/metrics")

@@ -9,6 +9,8 @@ import subprocess
 
 import pytest
 
+from actors.ports import Read
+from events.model.finding import Window
 from heartbeat.checks.assignment import probes
 from heartbeat.checks.catalog import CATALOG, MORNING
 from heartbeat.sap.port import Table
@@ -88,7 +90,7 @@ async def sent_to_an_old_system():
     async with landscape(cap=150) as dev:
         old = OldSystem(dev.simulator, 0.03)
         for _ in range(3):
-            await dev.round(*checks)
+            await dev.round(*(Read(check, Window(dev.clock.now() - 300)) for check in checks))
             dev.clock.advance(300)
             dev.simulator.execute("DELETE FROM EDIDC WHERE rowid % 500 = 0")
             old.fail_idoc(0)

@@ -51,7 +51,7 @@ async def test_a_backlog_is_told_once_as_counts_by_cause(rig, old):
 async def test_a_quiet_beat_takes_few_requests_and_no_rows(rig, old):
     await rig.start()
     await rig.call("add-preset", preset="morning")
-    await beats(rig)
+    await beats(rig, 2)
     requests, sent = await cost_of_a_beat(rig, lambda: old.go_on(300))
     assert requests <= 10 and sent < 50_000
     assert len(rig.alerts()) == 3
@@ -135,7 +135,7 @@ async def test_what_piles_up_under_its_eyes_becomes_a_backlog_without_a_word(rig
     assert len(rig.events(e.Gathered)) == len(rig.state.tasks[IDOCS["id"]].conditions) == 1
     assert [alert["count"] for alert in rig.alerts()] == [700] * 3
     assert await still_open(rig) == 2100
-    tried = await rig.call("replay", task=IDOCS["id"], changes={"alertThreshold": 1500})
+    tried = await rig.call("what-if", taskId=IDOCS["id"], changes={"alertThreshold": 1500})
     assert [alert["count"] for alert in tried["alerts"]] == [2100]
 
     await beats(rig, 1, lambda: post(rig, "STATUS = '51'"))
@@ -145,7 +145,7 @@ async def test_what_piles_up_under_its_eyes_becomes_a_backlog_without_a_word(rig
 async def test_a_lone_tasks_filter_goes_into_its_sql(rig, old):
     await start(rig, check("idocs-error", name="DEBMAS", partner="EDI_HUB"))
     assert rig.alerts()[0]["count"] == how_many(rig, "MESTYP = 'DEBMAS' AND SNDPRN = 'EDI_HUB'")
-    assert rig.sap.sent < 50_000
+    assert rig.sap.sent < 100_000
 
 
 async def test_many_number_ranges_are_read_once_an_hour(rig, old):

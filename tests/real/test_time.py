@@ -4,7 +4,7 @@ import pytest
 
 from events.model.times import DAY, HOUR, MINUTE
 from tests.real.helpers import FAILED_JOBS, fail_job, found, jobs_in, stamp
-from tests.rig import DUMPS, check
+from tests.rig import DUMPS, check, query
 
 NO_CLOCK = {"feed": None, "old_sql": True}
 
