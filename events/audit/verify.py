@@ -1,12 +1,15 @@
 """Checking the whole log: its chain, and that each snapshot is what the events add up to."""
 
+from itertools import zip_longest
 from typing import NotRequired, TypedDict
 
 from events.apply import apply
 from events.model.state import State
 from events.model.times import iso
-from events.store.chain import GENESIS, BrokenChain, unpack, verified
-from events.store.reader import Reader
+from events.store import index
+from events.store.archive import Archive
+from events.store.chain import GENESIS, BrokenChain, LogError, unpack, verified
+from events.store.reader import END, Reader
 from events.store.upgrade import SNAPSHOT_VERSIONS
 
 
@@ -47,6 +50,7 @@ def verify(reader: Reader, kept: str | None = None) -> Verified:
                 problems += _snapshot_problems(reader, state, head)
         if (newest := max(marks, default=0)) > state.position:
             raise BrokenChain(state.position + 1, f"it is missing, and a snapshot is of {newest}")
+        problems += filter(None, map(_index_problem, reader.archives))
     except BrokenChain as broken:
         first_bad = broken.position
         problems.insert(0, str(broken))
@@ -68,6 +72,19 @@ def verify(reader: Reader, kept: str | None = None) -> Verified:
     if kept:
         result["headPosition"] = kept_at
     return result
+
+
+def _index_problem(archive: Archive) -> str:
+    """Searches trust it, so it must hold just what the archive does."""
+    path = index.path_of(archive)
+    if not path.exists():
+        return ""
+    copies = index.rows(path, 0, END, ())
+    pairs = zip_longest(archive.rows(0, archive.last, news=True), copies)
+    try:
+        return "" if all(row == copy for row, copy in pairs) else index.damaged(path)
+    except LogError as error:
+        return str(error)
 
 
 def _snapshot_problems(reader: Reader, state: State, head: bytes) -> list[str]:

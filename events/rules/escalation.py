@@ -38,7 +38,7 @@ class Agenda:
     """All that is to come as things stand. Making one costs a look at each incident."""
 
     def __init__(self, state: State, now: float, started_at: float = 0) -> None:
-        self._started_at = started_at
+        self._started_at = started_at if started_at <= now else 0  # the clock was set back
         self._state = state
         self._now = now
         self._interested: dict[tuple[Subject, bool], list[str]] = {}

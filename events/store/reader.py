@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from events.apply import apply
 from events.model.state import State
+from events.store import index
 from events.store.archive import Archive
 from events.store.chain import FORMAT, GENESIS, LogError, Row, unpack, verified
 
@@ -49,6 +50,15 @@ def _holds(body: bytes, part: bytes) -> bool:
 def _holds_sql(part: bytes) -> str:
     body = "CAST(body AS BLOB)"
     return f"substr({body}, 1, {len(part)}) = ?" if part[:1] == b"{" else f"instr({body}, ?)"
+
+
+def _archived(
+    archive: Archive, after: int, until: int, news: bool, having: Sequence[bytes]
+) -> Iterator[Row]:
+    indexed = index.path_of(archive)
+    if news and indexed.exists() and archive.path.exists():
+        return index.rows(indexed, after, until, having)
+    return archive.rows(after, until, news=news)
 
 
 class Reader:
@@ -92,7 +102,7 @@ class Reader:
     def _rows(self, after: int, until: int, news: bool, having: Sequence[bytes]) -> Iterator[Row]:
         for archive in self.archives:
             if after < archive.last and archive.first <= until:
-                for row in archive.rows(after, until, news=news):
+                for row in _archived(archive, after, until, news, having):
                     if not having or any(_holds(row[1], part) for part in having):
                         yield row
         holds = " OR ".join(map(_holds_sql, having)) or "1"

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 MOST = 20  # reads in one request; ABAP SQL takes 50 tables, and some reads name two
 READ_ALONE = 3  # with so few in doubt, halving saves nothing
 MOST_SIGNS = 8000
-QUIET_FOR = HOUR  # before a source that had rows is expected to have none
+# Empty reads before a source that had rows is expected to have none. Finding it out by halves
+# takes about as many requests, so waiting longer would cost more than being wrong.
+EMPTY_READS = 5
 REMEMBERED = 10_000  # sources
 
 Answers = dict[Source, asyncio.Task[set[Source]]]  # each tells which of a group are empty
@@ -28,17 +30,20 @@ class Gate:
 
     def __init__(self) -> None:
         self._empty: set[Source] = set()
-        self._had_rows_at: dict[Source, float] = {}
+        self._in_doubt: dict[Source, int] = {}  # with the empty reads that it has yet to make
         self._rests_until = -math.inf
 
-    def note(self, source: Source, now: float, *, is_empty: bool) -> None:
+    def note(self, source: Source, *, is_empty: bool) -> None:
         """What a read of its own has found."""
-        if len(self._empty) + len(self._had_rows_at) > REMEMBERED:  # most are of removed tasks
-            self._empty, self._had_rows_at = set(), {}
+        if len(self._empty) + len(self._in_doubt) > REMEMBERED:  # most are of removed tasks
+            self._empty, self._in_doubt = set(), {}
         if not is_empty:
-            self._had_rows_at[source] = now
+            self._in_doubt[source] = EMPTY_READS
             self._empty.discard(source)
-        elif abs(now - self._had_rows_at.get(source, -math.inf)) >= QUIET_FOR:
+        elif self._in_doubt.get(source, 0) > 1:
+            self._in_doubt[source] -= 1
+        else:
+            self._in_doubt.pop(source, None)
             self._empty.add(source)
 
     def expects_empty(self, source: Source, now: float) -> bool:

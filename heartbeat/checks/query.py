@@ -46,7 +46,7 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         if await beat.is_empty(self):
             return [QUIET] * len(asks)
         table = await beat.select(self._filled(beat))
-        beat.gate.note(self, beat.now, is_empty=not table.rows)
+        beat.gate.note(self, is_empty=not table.rows)
         outcomes = {f: self._outcome(table, f) for f in {filters for filters, _ in asks}}
         return [outcomes[filters] for filters, _ in asks]
 

@@ -119,5 +119,5 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         if not self.sift:
             return table
         if table.rows:
-            beat.gate.note(self, beat.now, is_empty=False)
+            beat.gate.note(self, is_empty=False)
         return self.sift(beat, table)

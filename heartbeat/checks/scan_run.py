@@ -103,7 +103,7 @@ class Conditions(Run):
             scope |= stock.scope
         if stock is None or stock.scope != scope:
             rows = await self._rows(scope.want(beat.now), self._few)
-            beat.gate.note(scan, beat.now, is_empty=not (rows.cells or rows.cut))
+            beat.gate.note(scan, is_empty=not (rows.cells or rows.cut))
             if not rows.cut:
                 return {filters: rows.reading(self._want(filters)) for filters in self._asked}
             beat.memory.crowded.add(scan)
@@ -151,7 +151,7 @@ class Occurrences(Run):
             return {}
         where = scan.condition(self.all_wanted(), beat)
         counts = await buckets.count(beat, scan.table, where, scan.stamp, scan.row_key[-1])
-        beat.gate.note(scan, beat.now, is_empty=counts == {})
+        beat.gate.note(scan, is_empty=counts == {})
         if counts and buckets.rows_in(counts) > self._few:
             beat.memory.crowded.add(scan)
         return counts

@@ -14,6 +14,7 @@ from typing import TypedDict
 from events.audit.history import time_of
 from events.model.errors import BadInput
 from events.model.state import STATE_VERSION
+from events.store import index
 from events.store.archive import Archive, file_name, to_line
 from events.store.chain import GENESIS, pack, verified
 from events.store.reader import Progress, Reader, explained, read_log
@@ -71,9 +72,11 @@ def backup(log: Path, to: Path, progress: Progress) -> Copied:
         for archive in reader.archives:
             if not archive.path.exists():
                 raise archive.missing()
-            if (copy := target.resolve().with_name(archive.path.name)) != archive.path:
-                with _whole(copy) as partial:
-                    shutil.copyfile(archive.path, partial)
+            for file in (archive.path, index.path_of(archive)):
+                copy = target.resolve().with_name(file.name)
+                if copy != file and file.exists():
+                    with _whole(copy) as partial:
+                        shutil.copyfile(file, partial)
         with _whole(target) as partial, closing(sqlite3.connect(partial)) as db:
             if reader.db:
                 reader.db.backup(
@@ -116,6 +119,7 @@ def archive(log: Path, before: float, progress: Progress) -> Archived:
             progress(part.last - begin, end - begin)
         # This holds the write lock while it waits for readers, so it must not wait long.
         db.executescript("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE)")
+    _write_missing_indexes(log)
     return {
         "events": max(end - begin, 0),
         "files": [str(path) for path in made],
@@ -123,6 +127,15 @@ def archive(log: Path, before: float, progress: Progress) -> Archived:
         "logBytesBefore": size,
         "logBytes": _size(log),
     }
+
+
+def _write_missing_indexes(log: Path) -> None:
+    with read_log(log) as reader:
+        archives = reader.archives
+    for part in archives:
+        if part.path.exists() and not index.path_of(part).exists():
+            with explained(log), _whole(index.path_of(part)) as partial:
+                index.write(partial, part.rows(0, part.last, news=True))
 
 
 def _size(log: Path) -> int:

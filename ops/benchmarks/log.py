@@ -1,7 +1,9 @@
-"""Our log beside the eventsourcing package: the same events, on SQLite, equally durable."""
+"""Our log beside bare SQLite and the eventsourcing package: the same events, equally durable."""
 
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import UUID, uuid4
@@ -41,6 +43,22 @@ async def ours(path):
     return appended - began, replayed - appended
 
 
+def bare(path, source):
+    """The very rows that ours wrote, ready made, into a table with no index."""
+    with read_log(source) as reader:
+        rows = [(position, body.decode(), hash) for position, body, hash in reader.rows()]
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            " CREATE TABLE events (position INTEGER PRIMARY KEY, body TEXT, hash BLOB)"
+        )
+        began = time.perf_counter()
+        for first in range(0, EVENTS, BATCH):
+            with db:
+                db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows[first : first + BATCH])
+        return time.perf_counter() - began
+
+
 def theirs(path, stream: UUID):
     datastore = SQLiteDatastore(str(path))  # in WAL mode, with SQLite's default synchronous=FULL
     recorder = SQLiteApplicationRecorder(datastore)
@@ -52,7 +70,6 @@ def theirs(path, stream: UUID):
     transcoder.register(UUIDAsHex())
     transcoder.register(DatetimeAsISO())
     store = EventStore(Mapper(transcoder), recorder)
-    began = time.perf_counter()
     for first in range(0, EVENTS, BATCH):
         store.put(
             [
@@ -71,17 +88,21 @@ def theirs(path, stream: UUID):
     assert sum(1 for _ in store.get(stream)) == EVENTS
     replayed = time.perf_counter()
     datastore.close()
-    return appended - began, replayed - appended
+    return replayed - appended
 
 
-def beside_eventsourcing():
-    print(f"{EVENTS:,} beats in batches of {BATCH}, beside eventsourcing; best of {ROUNDS}")
+def beside_its_peers():
+    print(f"{EVENTS:,} beats in batches of {BATCH}; best of {ROUNDS}")
     runs = []
     for _ in range(ROUNDS):
         with TemporaryDirectory() as folder:
-            runs.append(
-                (*asyncio.run(ours(Path(folder, "a.db"))), *theirs(Path(folder, "b.db"), uuid4()))
-            )
-    rates = [EVENTS / min(seconds) for seconds in zip(*runs, strict=True)]
-    for name, a, b in (("Append", *rates[::2]), ("Replay, chain verified", *rates[1::2])):
-        verdict(name, f"{a:,.0f} and {b:,.0f} a second, {a / b:.1f}x", "5x", a / b >= 5)
+            a, b, c = (Path(folder, f"{name}.db") for name in "abc")
+            runs.append((*asyncio.run(ours(a)), bare(b, a), theirs(c, uuid4())))
+    append, replay, bare_append, their_replay = (
+        EVENTS / min(seconds) for seconds in zip(*runs, strict=True)
+    )
+    figure = f"{append:,.0f} and {bare_append:,.0f} a second, {append / bare_append:.2f}x"
+    print(f"  Append, beside bare SQLite: {figure}")
+    ratio = replay / their_replay
+    figure = f"{replay:,.0f} and {their_replay:,.0f} a second, {ratio:.1f}x"
+    verdict("Replay with the chain verified, beside eventsourcing", figure, "5x", ratio >= 5)

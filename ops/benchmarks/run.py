@@ -1,4 +1,4 @@
-"""python dev.py bench [NAME ...]. All of them take about 45 minutes. Linux or macOS."""
+"""python dev.py bench [NAME ...]. All of them take about an hour. Linux or macOS."""
 
 import subprocess
 import sys
@@ -19,7 +19,7 @@ BENCHMARKS = {
     "twenty": backlog.twenty_systems,
     "sap": load.load_on_sap,
     "idle": load.idle,
-    "log": log.beside_eventsourcing,
+    "log": log.beside_its_peers,
     "commands": faces.quick_commands,
     "faces": faces.every_face,
     "big": faces.big_inputs,

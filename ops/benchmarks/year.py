@@ -184,10 +184,10 @@ def measure(workspace, days):
     ask("verify", "verify", runs=1)
     report("service ready", start_up, workspace)
     ask("archive, all but a month", "archive", "--before", ago(31 / 365), runs=1)
-    packed = sum(path.stat().st_size for path in workspace.data.glob("*.gz"))
+    packed = sum(path.stat().st_size for path in workspace.data.glob("events-*"))
     print(f"then: log {workspace.log.stat().st_size / 1e6:.0f} MB, archives {packed / 1e6:.0f} MB")
-    ask("why, into the archives", *why, runs=1)
-    ask("why, now", "why", "prd100-dumps", runs=1)
+    ask("why, into the archives", *why)
+    ask("why, now", "why", "prd100-dumps")
     ask("alerts, a month in the archives", "alerts", *month, "--json", runs=1)
     report("service ready", start_up, workspace)
 

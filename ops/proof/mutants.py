@@ -28,8 +28,8 @@ MUTANTS = {
     "3, cooldown": ("events/rules/findings.py", "at + task.cooldown_minutes * MINUTE", "at"),
     "4, threshold": (
         "events/rules/findings.py",
-        "count(watch) <= threshold",
-        "count(watch) < threshold",
+        "count(watch) <= task.alert_threshold",
+        "count(watch) < task.alert_threshold",
     ),
     "5, a problem": ("events/rules/health.py", "STRIKES = 3", "STRIKES = 5"),
     "5, a recovery": (
@@ -80,8 +80,8 @@ MUTANTS = {
     ),
     "14, what is taken does not escalate": (
         "events/rules/escalation.py",
-        "if incident.acknowledged or not incident.alerts:",
-        "if not incident.alerts:",
+        "if incident.acknowledged or is_mended or not incident.alerts:",
+        "if is_mended or not incident.alerts:",
     ),
     "14, a new episode escalates afresh": (
         "events/rules/escalation.py",

@@ -40,6 +40,13 @@ async def test_a_row_is_found_in_the_beat_in_which_it_comes(dev):
     assert (await beat(dev))[0] == 3  # the gate, the count of failed jobs, and the query
 
 
+async def test_what_has_cleared_shares_the_request_again(dev):
+    dev.simulator.set_transport("DEVK900001", "D")
+    await beat(dev)
+    dev.simulator.execute("DELETE FROM E070")
+    assert [(await beat(dev))[0] for _ in range(6)] == [2, 2, 2, 2, 2, 1]
+
+
 async def test_a_right_that_is_lost_fails_its_own_check_alone(dev):
     dev.simulator.denied_tables = {"EDIDC"}
     _, (refused, *others) = await beat(dev)

@@ -190,6 +190,14 @@ async def test_after_downtime_an_escalation_waits_for_the_first_check(rig, boss,
     assert titles(boss) == ([] if is_mended else blocked("Q1"))
 
 
+async def test_a_clock_that_is_set_back_past_the_start_puts_off_no_escalation(rig, boss):
+    block_queue(rig.sap)
+    await start(rig, QUEUES)
+    rig.clock.jump(-3 * 86400)
+    await beats(rig, 5)
+    assert titles(boss) == blocked("Q1")
+
+
 async def test_an_escalation_that_is_late_says_who_has_taken_it_since(rig, boss):
     block_queue(rig.sap)
     await start(rig, QUEUES)

@@ -19,6 +19,10 @@ class Open:
         self.begin_episode(at)
         self.is_silent = is_silent
 
+    @property
+    def is_done_with(self):
+        return self.acknowledged or self.escalated or self.is_silent
+
     def begin_episode(self, at):
         self.began, self.acknowledged, self.escalated, self.is_silent = at, False, False, False
 
@@ -112,7 +116,8 @@ class Incidents:
                 self.open[key] = Open(self.now)
                 self.resolved.pop(key, None)
             incident = self.open[key]
-            if mention.news:
+            is_on_its_way = mention.news == "worse" and not incident.is_done_with
+            if mention.news and not is_on_its_way:  # an episode puts off no escalation
                 incident.begin_episode(self.now)
             incident.rows |= causes[cause]
             incident.alerted_at = self.now
@@ -157,8 +162,7 @@ class Incidents:
             assert not self.is_to_escalate(incident), "it resolved before it could escalate"
 
     def is_to_escalate(self, incident):
-        done = incident.acknowledged or incident.escalated or incident.is_silent
-        return self.world.on_call and not done
+        return self.world.on_call and not incident.is_done_with
 
     def escalate(self, notice):
         incident = self.open[self.ids[notice.incidents[0]]]

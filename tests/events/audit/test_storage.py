@@ -10,6 +10,7 @@ import pytest
 from actors import journal
 from events.model.errors import BadInput
 from events.model.state import STATE_VERSION
+from events.store import index
 from events.store.chain import LogError, pack, unpack
 from events.store.reader import read_log
 from heartbeat.operations import storage
@@ -129,12 +130,38 @@ async def test_without_its_archives_the_service_starts_and_an_audit_names_the_fi
         audit(aged, "verify")
 
 
+async def test_an_index_may_be_deleted_and_the_next_archiving_makes_it_again(aged):
+    files = (await archive(aged))["files"]
+    before, indexes = answers(aged), sorted(aged.workspace.data.glob("*.index.zip"))
+    assert len(indexes) == len(files)
+    for file in indexes:
+        file.unlink()
+    assert answers(aged) == before
+    await archive(aged)
+    assert sorted(aged.workspace.data.glob("*.index.zip")) == indexes
+    assert answers(aged) == before
+
+
+async def test_an_index_that_is_damaged_or_lacks_an_event_is_named(aged):
+    await archive(aged)
+    with read_log(aged.workspace.log) as reader:
+        first = reader.archives[0]
+    path = index.path_of(first)
+    index.write(path, list(first.rows(0, first.last, news=True))[:-1])
+    assert audit(aged, "verify")["problems"] == [index.damaged(path)]
+    path.write_bytes(b"not a zip")
+    assert audit(aged, "verify")["problems"] == [index.damaged(path)]
+    with pytest.raises(LogError, match="Delete it: nothing is lost"):
+        audit(aged, "why", id="dumps")
+
+
 async def test_a_backup_of_a_live_log_holds_its_archives_and_gives_the_same_answers(aged, tmp_path):
     await archive(aged)
     before = answers(aged)
     (data := tmp_path / "copy" / ".heartbeat").mkdir(parents=True)
     result = storage.backup(aged.workspace.log, data, unseen)
-    assert {path.name for path in data.iterdir()} == {"events.db", *result["archives"]}
+    indexes = {path.name for path in aged.workspace.data.glob("*.index.zip")}
+    assert {path.name for path in data.iterdir()} == {"events.db", *result["archives"], *indexes}
     assert result["head"] == before[0][1]
     with pytest.raises(BadInput, match="overwrites nothing"):
         storage.backup(aged.workspace.log, data, unseen)
