@@ -8,23 +8,23 @@ from events.model import types as e
 from tests.simulation.world import ESCALATES_AFTER, program_of
 
 HOUR = 3600
+ROWS = ("task:rows", "")
 
 
 class Open:
-    def __init__(self, at, is_silent=False):
+    def __init__(self, at):
         self.rows = set()
         self.flaps = False
         self.clear_since = None
         self.alerted_at = at  # all times are on the clock that only runs forward
         self.begin_episode(at)
-        self.is_silent = is_silent
 
     @property
     def is_done_with(self):
-        return self.acknowledged or self.escalated or self.is_silent
+        return self.acknowledged or self.escalated
 
     def begin_episode(self, at):
-        self.began, self.acknowledged, self.escalated, self.is_silent = at, False, False, False
+        self.began, self.acknowledged, self.escalated = at, False, False
 
 
 class Incidents:
@@ -33,7 +33,7 @@ class Incidents:
         self.open = {}  # by subject and cause
         self.resolved = {}  # the same, for those that may come back
         self.ids = {}
-        self.returning = set()  # tasks that were removed with rows
+        self.closed_rows = set()  # by hand, so they may stay quiet
         self.started_at = 0
         self.failing = set()  # tasks whose last check failed
 
@@ -47,7 +47,9 @@ class Incidents:
                 self.grow(alert)
             case e.IncidentsInherited(untold=untold):
                 for mention in untold.mentions:
-                    self.ids[mention.episode.incident] = (untold.subject, "")
+                    assert self.rows_without_an_end(), "an incident was revived for nothing"
+                    self.mentioned(ROWS, mention).rows |= self.rows_without_an_end()
+                self.note_clear()
             case e.IncidentAcknowledged():
                 self.open[self.ids[event.incident]].acknowledged = True
             case e.IncidentResolved():
@@ -59,8 +61,6 @@ class Incidents:
             case e.TaskRemoved():
                 left = [key for key in self.open if key[0].endswith(f":{event.task}")]
                 assert not left, f"{left} outlived their task"
-                if event.task == "rows" and self.reference.tasks["rows"].present:
-                    self.returning.add("rows")
             case e.ServiceStarted():
                 self.started_at = self.now
             case e.CheckFailed():
@@ -72,17 +72,21 @@ class Incidents:
         self.failing.discard(task.id)
         if task.id != "rows":
             return
-        told = task.present - task.owed - task.waiting
-        if "rows" in self.returning and told:
-            self.open.setdefault(("task:rows", ""), Open(self.now, is_silent=True)).rows |= told
-        self.returning.discard("rows")
+        self.closed_rows &= task.present
         for known in (self.open, self.resolved):
-            if ("task:rows", "") in known:
-                known["task:rows", ""].rows &= task.present
+            if ROWS in known:
+                known[ROWS].rows &= task.present
         self.note_clear()
 
+    def rows_without_an_end(self):
+        """Those that were reported, are still there, and count."""
+        task = self.reference.tasks["rows"]
+        if task.count <= task.fields.get("alertThreshold", 0):
+            return set()
+        return task.present - task.owed - task.waiting
+
     def note_clear(self):
-        incident = self.open.get(("task:rows", ""))
+        incident = self.open.get(ROWS)
         if incident and not self.rows_are_clear(incident):
             incident.clear_since = None
         elif incident and incident.clear_since is None:
@@ -100,7 +104,7 @@ class Incidents:
         if alert.task != "rows":
             return {f"ERROR in {program_of(finding.id)}": set() for finding in alert.findings}
         present = {f.summary[-1] for f in alert.findings} & self.reference.tasks["rows"].present
-        return {"": present} if present or ("task:rows", "") in self.open else {}
+        return {"": present} if present or ROWS in self.open else {}
 
     def grow(self, alert):
         causes = self.causes_of(alert)
@@ -109,20 +113,25 @@ class Incidents:
             cause = "problem" if alert.kind == "problem" else mention.episode.cause
             key = (alert.subject, cause)
             self.check_the_news(key, mention)
-            if mention.news == "returned":
-                self.open[key] = self.resolved.pop(key)
-                self.open[key].flaps = True
-            elif mention.news == "opened":
-                self.open[key] = Open(self.now)
-                self.resolved.pop(key, None)
-            incident = self.open[key]
-            is_on_its_way = mention.news == "worse" and not incident.is_done_with
-            if mention.news and not is_on_its_way:  # an episode puts off no escalation
-                incident.begin_episode(self.now)
-            incident.rows |= causes[cause]
-            incident.alerted_at = self.now
-            self.ids[mention.episode.incident] = key
+            self.mentioned(key, mention).rows |= causes[cause]
+            self.open[key].alerted_at = self.now
         self.note_clear()
+
+    def mentioned(self, key, mention):
+        if mention.news == "returned":
+            self.open[key] = self.resolved.pop(key)
+            self.open[key].flaps = True
+        elif mention.news == "opened":
+            self.open[key] = Open(self.now)
+            self.resolved.pop(key, None)
+        incident = self.open[key]
+        is_on_its_way = mention.news not in ("opened", "returned") and not incident.is_done_with
+        if mention.news and not is_on_its_way:  # an episode puts off no escalation
+            incident.begin_episode(self.now)
+        if mention.news:
+            incident.alerted_at = self.now
+        self.ids[mention.episode.incident] = key
+        return incident
 
     def check_the_news(self, key, mention):
         if key not in self.open:
@@ -136,12 +145,14 @@ class Incidents:
         incident = self.open[key]
         assert self.ids[mention.episode.incident] == key, "a second incident of one cause"
         is_steady = self.now - incident.alerted_at < HOUR and mention.count < 10
-        if is_steady and key[1] != "problem" and not incident.is_silent:
+        if is_steady and key[1] != "problem":
             assert not mention.news, "a repeat was taken for news"
 
     def resolve(self, event):
         key = self.ids[event.incident]
         incident = self.open.pop(key)
+        if event.how == "closed":
+            self.closed_rows |= incident.rows
         if event.how in ("closed", "unwatched"):
             return
         incident.resolved_at = self.now
@@ -177,6 +188,9 @@ class Incidents:
         shown = {self.ids[each["id"]]: each["state"] == "acknowledged" for each in listed}
         expected = {key: incident.acknowledged for key, incident in self.open.items()}
         assert shown == expected, f"open shows {shown}, and not {expected}"
+        task = self.reference.tasks["rows"]
+        if task.live and not task.fresh and self.rows_without_an_end() - self.closed_rows:
+            assert ROWS in self.open, "rows that are still there have no incident"
         if self.world.clock.now() < self.reference.silent_until:
             return
         for key, incident in self.open.items():
@@ -185,6 +199,6 @@ class Incidents:
             if self.is_to_escalate(incident) and not key[0].startswith("channel:"):
                 awaits_a_check = self.now - self.started_at < 60
                 assert waited < ESCALATES_AFTER or awaits_a_check, f"{key} did not escalate"
-        rows, task = self.open.get(("task:rows", "")), self.reference.tasks["rows"]
+        rows = self.open.get(ROWS)
         if rows and task.live and not (rows.flaps or task.fresh or "rows" in self.failing):
             assert not self.rows_are_clear(rows), "no all-clear came"

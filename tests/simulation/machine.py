@@ -443,7 +443,9 @@ class Machine(RuleBasedStateMachine):
             expected |= {"alerted", "delivery-failed"} if found else set()
         reason = why(world.workspace, world.clock.now(), id=id)["reason"]
         assert reason in expected, f"why says {reason}, and not one of {expected}"
-        if world.clock.now() > self.shown_before:  # else that time names two moments
+        owed = (each for pending in self.replayed.pending.values() for each in pending.values())
+        is_untried = any(not each.attempts for each in owed)  # its first attempt will count
+        if world.clock.now() > self.shown_before and not is_untried:  # else it names two moments
             self.answers.append((id, world.clock.now(), reason))
         self.time_passes(1)
 
@@ -503,15 +505,14 @@ class Machine(RuleBasedStateMachine):
         listed = [incident_json(state, incident) for incident in state.open_incidents()]
         reference.incidents.assert_nothing_is_overdue(listed, self.went_back_at)
         if world.on_call and "duty" not in state.pending:
-            open = reference.incidents.open
-            told = [
-                each for each in listed if not open[reference.incidents.ids[each["id"]]].is_silent
-            ]
-            wanted = sorted((each["id"], each["state"] == "acknowledged") for each in told)
+            wanted = sorted((each["id"], each["state"] == "acknowledged") for each in listed)
             mirrored = sorted(world.on_duty.values())
-            own = {i.id for i in state.open_incidents("channel:duty")}  # it may not hear of these
-            assert [m for m in mirrored if m[0] not in own] == [
-                w for w in wanted if w[0] not in own
+            # It may not hear of its own trouble, nor in a silence of what opens without an alert.
+            spared = {incident.id for incident in state.open_incidents("channel:duty")}
+            if now < reference.silent_until:
+                spared |= {i.id for i in state.open_incidents("task:rows")} - dict(mirrored).keys()
+            assert [m for m in mirrored if m[0] not in spared] == [
+                w for w in wanted if w[0] not in spared
             ], "the mirror is wrong"
 
     def everything_arrives_once_all_is_well(self):
@@ -524,6 +525,8 @@ class Machine(RuleBasedStateMachine):
         for command in ("resume", "unblock"):
             self.a_command_is_run(command)
         world.rows = set()
+        # After a clock was set back, the end of a silence may be days away.
+        self.time_passes(max(self.reference.silent_until - world.clock.now(), 1))
         for seconds in (3600, 3600, 3600, 5 * 3600, 60):  # through each wait that there may be
             self.time_passes(seconds)
         watched = {f"task:{task.id}" for task in self.reference.tasks.values() if task.live}
@@ -534,7 +537,7 @@ class Machine(RuleBasedStateMachine):
         for id, names in post.owed.items():
             got = {name for name in CHANNELS[1:] if id in world.accepted[name]}
             assert got >= names, f"{names - got} missed an alert"
-            assert got or id in post.unrouted, "an alert reached nobody"
+            assert got or id in post.unrouted, f"alert {id} reached nobody"
         for alert in self.reference.alerts:
             assert alert.id not in world.plainer or alert.task == "rows", "it lost its text"
         unended = [s for s in self.reference.trouble.open if s.startswith("channel:")]

@@ -176,7 +176,9 @@ class Post:
         for names in self.owed.values():
             names.intersection_update(self.channels)
         for id, alert in list(self.unrouted.items()):
-            if self.takers(alert) and event.at - alert.at <= DAY and id not in self.expired:
+            if event.at - alert.at > DAY:
+                self.expired.add(id)
+            if self.takers(alert) and id not in self.expired:
                 del self.unrouted[id]
 
 
@@ -218,6 +220,10 @@ class Reference:
                 self._check(self.tasks[event.task], event.at, event.appeared)
             case e.Resumed(subject="connection:dev"):
                 self.trouble.failures, self.trouble.refused = 0, False
+            case e.IncidentResolved(subject="connection:dev", how="unwatched"):
+                assert not any(task.live for task in self.tasks.values()), "a problem was dropped"
+                self.trouble.open.discard(event.subject)
+                self.trouble.failures = 0
             case e.DeliveryTried():
                 alert = next(a for a in reversed(self.notices + self.alerts) if a.id == event.alert)
                 self.trouble.delivery(event, alert)
