@@ -14,7 +14,7 @@ from events.model.errors import BadInput, Failure, Fault, Trouble
 from events.model.finding import Reading
 from events.model.state import Watch
 from events.model.types import Beat, Checked, ZoneLearnt
-from events.rules import caution, health, readings, systems
+from events.rules import caution, health, maintenance, readings, systems
 
 # Each request has its own timeout. This is for a beat that hangs in spite of them.
 LONGEST_BEAT = 1800.0
@@ -157,6 +157,7 @@ class Connection(Actor):
         known = self.state.zones.get(self.name)
         if known is None or (zone and zone != known):
             self.record([ZoneLearnt(now, self.name, zone or "")])
+            self.record(maintenance.begin(self.state, now))  # before this beat's findings go out
 
     def _learn_system(
         self, beat: BeatResult, outcomes: list[tuple[JoinBeat, Reading | Fault]], now: float

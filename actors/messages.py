@@ -9,6 +9,7 @@ from msgspec import Struct
 from actors.ports import Brief, Meter, Read
 from events.model.errors import Fault
 from events.model.finding import Finding, PlannedRead, Verdict
+from events.model.hours import ActiveHours
 from events.model.types import Checked, Event
 
 
@@ -17,6 +18,7 @@ class Cadence(NamedTuple):
 
     connection: str
     interval: float
+    hours: ActiveHours | None = None  # their own
 
 
 class Message(Struct, frozen=True):

@@ -114,10 +114,11 @@ class Roster:
             tell(ref, m.Review())
 
     def _review_waiting(self) -> None:
-        """Those that hold findings or resolutions, or whose time may have lacked a zone."""
+        """Those that hold findings or resolutions, or whose times go by a zone."""
         for watch in self._state.tasks.values():
             has_incidents = subjects.task(watch.id) in self._state.incidents
-            if watch.held or has_incidents or watch.task is None:
+            goes_by_a_zone = watch.assignment.zone or watch.assignment.problem
+            if watch.held or has_incidents or goes_by_a_zone:
                 tell(self.context.watchers.get(watch.id), m.Review())
 
     # Failures

@@ -1,4 +1,4 @@
-"""All timers: beats, reminders, ends of cooldowns, active hours, messages, and the digest."""
+"""All timers: beats, reminders, cooldowns, active hours, maintenance, messages, and the digest."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from actors.runtime import tell
 from actors.timers import Timers
 from events.model import subjects
 from events.model import types as e
-from events.rules import blocks, digest, terms
+from events.rules import blocks, digest, maintenance, terms
 
 # Timers count elapsed time, so only by looking can we notice a suspend or a change of the clock.
 LONGEST_SLEEP = 0.9
@@ -31,7 +31,11 @@ class Retry(Struct, frozen=True):
     channel: str
 
 
-Key = m.Cadence | Alarm | Retry | m.FollowUp
+class Window(Struct, frozen=True):
+    """The next start of any planned maintenance."""
+
+
+Key = m.Cadence | Alarm | Retry | Window | m.FollowUp
 
 
 @dataclass
@@ -56,6 +60,7 @@ class Scheduler(Actor):
         self._last_tick = self.now
 
     def on_start(self) -> None:
+        self._begin_maintenance(self.now)
         self._tick()
 
     def on_stop(self) -> None:
@@ -82,7 +87,7 @@ class Scheduler(Actor):
         self._wake_at = 0
         self.context.ticked_at = self.context.clock.monotonic()
         self._follow_the_clock(now)
-        self._end_silences(now)
+        self.record(maintenance.end(self.state, now))
         self.record(digest.digest(self.state, self.context.ledger.head.hex(), now))
         self._fire_due(now)
         self._sleep_until(min(now + LONGEST_SLEEP, self._timers.earliest), now)
@@ -95,10 +100,9 @@ class Scheduler(Actor):
         if went_back or now - self.state.at >= terms.ALIVE_EVERY:
             self.record([e.Alive(now)])
 
-    def _end_silences(self, now: float) -> None:
-        for silence in list(self.state.silences.values()):
-            if silence.until <= now:
-                self.record([e.SilenceEnded(now, silence.id, e.SERVICE)])
+    def _begin_maintenance(self, now: float) -> None:
+        self.record(maintenance.begin(self.state, now))
+        self._set(Window(), maintenance.next_start(self.state, now))
 
     def _fire_due(self, now: float) -> None:
         while due := self._timers.pop_due(now + 0.0005):  # the clock counts milliseconds
@@ -109,6 +113,8 @@ class Scheduler(Actor):
                 tell(self.context.watchers.get(key.task), m.Review())
             elif isinstance(key, Retry):
                 tell(self.context.notifier, m.Deliver(key.channel))
+            elif isinstance(key, Window):
+                self._begin_maintenance(now)
             else:
                 tell(self.context.notifier, key)
 
@@ -148,7 +154,9 @@ class Scheduler(Actor):
             self._tell_due(group, at)
 
     def _block(self, cadence: m.Cadence, now: float) -> blocks.Block | None:
-        found = blocks.of_system(self.state, cadence.connection, now, cadence.interval)
+        found = blocks.of_system(
+            self.state, cadence.connection, now, cadence.interval, cadence.hours
+        )
         return blocks.stopping(found, now)
 
     def _probe(self, connection: str) -> None:
@@ -156,12 +164,11 @@ class Scheduler(Actor):
         now = self.now
         if subjects.connection(connection) not in self.state.health:
             return
-        found = blocks.of_system(self.state, connection, now)
-        if any(block.cause != "system-auto-paused" for block in found):
-            return
         for cadence, group in self._groups.items():
             if cadence.connection == connection:
-                self._tell_due(group, now)
+                found = blocks.of_system(self.state, connection, now, hours=cadence.hours)
+                if all(block.cause == "system-auto-paused" for block in found):
+                    self._tell_due(group, now)
 
     def _tell_due(self, group: Group, at: float) -> None:
         due = m.Due(at)
@@ -172,7 +179,10 @@ class Scheduler(Actor):
 
     def _hear(self, event: e.Event) -> None:
         match event:
-            case e.SettingsChanged() | e.Resumed() | e.ZoneLearnt():
+            case e.SettingsChanged() | e.ZoneLearnt():
+                self._begin_maintenance(self.now)
+                self._catch_up()
+            case e.Resumed():
                 self._catch_up()
             case e.Recovered() if subjects.about(event.subject).kind == "connection":
                 self._catch_up()

@@ -20,12 +20,14 @@ from events.rules import (
     blocks,
     health,
     readings,
+    recurrence,
     resolutions,
     steps,
     verdicts,
     watchlist,
     zones,
 )
+from events.rules.active_hours import own_hours
 
 _LOST = Fault("internal", "A part of the service failed during this check, and is restarted.")
 _CHECKED = m.Triggered(checked=True)
@@ -112,7 +114,7 @@ class Watcher(Actor):
         # The Scheduler has looked at what holds for its system.
         own = blocks.of_definition(self.state, watch, now)
         own += blocks.of_own_failures(self.state, watch)
-        if not blocks.stopping(own, now):
+        if not blocks.stopping(own, now) and blocks.is_in_beats(self.state, watch, now):
             self._begin_check(at)
 
     def _begin_check(self, due: float) -> None:
@@ -137,7 +139,8 @@ class Watcher(Actor):
         watch = self._watch
         task, policy, plan = self._made_from
         is_current = task is watch.task and policy is self.state.policy and plan is watch.plan
-        if not (is_current and self._check):  # an invalid task may only have lacked a zone
+        # An invalid task may only have lacked a zone, and that of a schedule may have changed.
+        if not (is_current and self._check) or watch.assignment.zone:
             self._review()
         return self._check
 
@@ -316,8 +319,12 @@ class Watcher(Actor):
     def _schedule(self, watch: Watch, check_now: bool) -> None:
         cadence = None
         alarm = steps.next_alarm(self.state, watch, self.now)
-        if watch.task and watch.connection and blocks.is_checked(watch):
-            cadence = m.Cadence(watch.connection, blocks.every(self.state, watch.task))
+        task = watch.task
+        if task and watch.connection and blocks.is_in_beats(self.state, watch, self.now):
+            interval = recurrence.beat_interval(self.state, task)
+            cadence = m.Cadence(watch.connection, interval, own_hours(task))
+            if recurrence.has_own_times(self.state, task) and not watch.fault:
+                check_now = self._phase is Phase.IDLE  # its time has come
         elif self.context.scheduler and self._ask_for_zones(watch):
             alarm = self.now + self.state.policy.every
         tell(self.context.scheduler, m.Schedule(watch.id, cadence, alarm, check_now))

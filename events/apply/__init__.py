@@ -11,7 +11,7 @@ from events.model import subjects
 from events.model import types as e
 from events.model.errors import Fault
 from events.model.finding import total
-from events.model.state import Delivery, Health, State, Tally
+from events.model.state import Delivery, Health, State, Tally, Turn
 from events.model.subjects import Subject
 
 _appliers: dict[type[e.Event], Callable[[State, Any], None]] = {}
@@ -40,6 +40,9 @@ def _clock_went_back(state: State, now: float) -> None:
             watch.notified_at = now
         if watch.tried_at and watch.tried_at > now:
             watch.tried_at = now
+        # Within a day, no time comes twice. Further back, it must not fall silent for that long.
+        if watch.due_after and watch.due_after > now + 86400:
+            watch.due_after = now
     for health in state.health.values():
         health.tried_at = min(health.tried_at, now)
     if state.digest_at > now + 86400:
@@ -103,6 +106,9 @@ def _settings_changed(state: State, event: e.SettingsChanged) -> None:
         for watch in state.tasks.values():
             if watch.connection in moved:
                 watch.widened = True  # it may be another system now
+    for name in list(state.maintained):
+        if state.policy.maintenance[name] != event.policy.maintenance.get(name):
+            del state.maintained[name]
     policy_before, state.policy = state.policy, event.policy
     owed.channels_changed(state, policy_before)
 
@@ -164,6 +170,15 @@ def _recalled(state: State, event: e.Recalled) -> None:
 @_applies
 def _check_assigned(state: State, event: e.CheckAssigned) -> None:
     tasks.assigned(state, event)
+
+
+@_applies
+def _fell_due(state: State, event: e.FellDue) -> None:
+    watch = state.tasks[event.task]
+    watch.due_after = event.due
+    watch.turns += 1
+    if watch.task and not watch.task.is_reminder:
+        watch.turn = Turn(event.late_since)
 
 
 @_applies
@@ -337,12 +352,16 @@ def _recovered(state: State, event: e.Recovered) -> None:
 @_applies
 def _paused(state: State, event: e.Paused) -> None:
     state.paused = event.origin
+    state.paused_until = event.until
+    state.paused_for = event.reason
 
 
 @_applies
 def _resumed(state: State, event: e.Resumed) -> None:
     if event.subject is None:
         state.paused = None
+        state.paused_until = None
+        state.paused_for = ""
     elif event.subject in state.health:
         health = state.health[event.subject]
         health.errors = 0
@@ -352,7 +371,10 @@ def _resumed(state: State, event: e.Resumed) -> None:
 
 @_applies
 def _silenced(state: State, event: e.Silenced) -> None:
-    state.silences[event.silence.id] = event.silence
+    silence = state.silences[event.silence.id] = event.silence
+    if silence.window:
+        begun = dict.fromkeys(silence.connections, silence.since)
+        state.maintained.setdefault(silence.window, {}).update(begun)
 
 
 @_applies

@@ -2,7 +2,7 @@
 
 from events.model.errors import Fault
 from events.model.finding import Finding, packed, unpacked
-from events.model.state import Span, Watch
+from events.model.state import Span, Turn, Watch
 from events.model.task import Document, Task
 from events.model.types import (
     AlertRaised,
@@ -94,6 +94,8 @@ def succeeded(watch: Watch, at: float, read_at: float, look_back: float) -> None
     count_from = read_at - look_back
     if watch.read_until is not None and watch.read_until < count_from and not watch.capped:
         count_from = watch.read_until
+    if watch.task and watch.task.threshold_window:
+        count_from = min(watch.read_until or read_at, read_at) - watch.task.threshold_window
     watch.count_from = count_from
     watch.read_until = read_at
     watch.tried_at = at
@@ -102,6 +104,8 @@ def succeeded(watch: Watch, at: float, read_at: float, look_back: float) -> None
     watch.fault = None
     watch.churn = 0
     watch.check_count += 1
+    if watch.turn:
+        watch.turn = None if watch.turn.is_done else Turn(watch.turn.late_since, is_done=True)
     if watch.waiting:
         _drop_aged(watch)
     if watch.dismissed:

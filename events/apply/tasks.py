@@ -34,6 +34,7 @@ def edited(state: State, event: e.TaskEdited) -> None:
 def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) -> Watch:
     if watch.document and watch.document.get("connectionId") != event.document.get("connectionId"):
         watch = _without_memory(watch)
+    _begin_its_times(watch, event)
     reads_other = memory.redefine(watch, event.document, event.understood or None)
     if reads_other:
         watch.revision = state.position
@@ -47,6 +48,19 @@ def _redefined(state: State, watch: Watch, event: e.TaskAdded | e.TaskEdited) ->
     return watch
 
 
+def _begin_its_times(watch: Watch, event: e.TaskAdded | e.TaskEdited) -> None:
+    """No time was missed before it had them, or while it was away."""
+    task, before = event.understood, watch.task
+    if not task:
+        return
+    is_as_it_was = before and (before.schedule, before.every) == (task.schedule, task.every)
+    if is_as_it_was and not event.begins:
+        return
+    watch.turn = None
+    if task.schedule or watch.due_after is not None:
+        watch.due_after = max(watch.due_after or 0, event.at)
+
+
 def _without_memory(watch: Watch) -> Watch:
     return Watch(
         id=watch.id,
@@ -55,6 +69,7 @@ def _without_memory(watch: Watch) -> Watch:
         added=watch.added,
         endings=watch.endings,
         applied=watch.applied,
+        turns=watch.turns,
     )
 
 

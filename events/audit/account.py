@@ -7,7 +7,9 @@ from events.model.finding import total
 from events.model.policy import CONSOLE
 from events.model.state import State
 from events.model.text import counted
-from events.model.times import show_duration
+from events.model.times import show_duration, show_time
+from events.rules.recurrence import LATE
+from events.rules.zones import display_zone
 
 
 def about(state: State, event: e.Event) -> tuple[str | None, str | None]:
@@ -87,22 +89,37 @@ def _of_an_order(state: State, event: e.Event) -> str:
             watch = state.tasks.get(event.task)
             return words.change(event, watch.document if watch else None)
         case e.Paused():
-            return f"all checks were paused {words.who(event.origin)}"
+            length = f" for {show_duration(event.until - event.at)}" if event.until else ""
+            reason = f': "{event.reason}"' if event.reason else ""
+            return f"all checks were paused{length} {words.who(event.origin)}{reason}"
         case e.Resumed():
             what = subjects.in_words(event.subject) if event.subject else "all checks"
             return f"{what} resumed {words.who(event.origin)}"
         case e.Silenced(silence=silence):
-            what = silence.task or ", ".join(silence.connections).upper()
-            length = show_duration(silence.until - event.at)
-            return f'{what} silenced for {length} {words.who(event.origin)}: "{silence.reason}"'
+            return _of_a_silence(state, silence, event)
         case e.SilenceEnded():
             reason = state.silences[event.silence].reason
             return f'the silence "{reason}" was ended {words.who(event.origin)}'
     return ""
 
 
+def _of_a_silence(state: State, silence: e.Silence, event: e.Silenced) -> str:
+    what = silence.task or ", ".join(silence.connections).upper()
+    length = show_duration(silence.until - max(event.at, silence.since))
+    when = ""
+    if silence.since > event.at:
+        when = f" from {show_time(silence.since, display_zone(state))}"
+    elif silence.since and event.at - silence.since > LATE:
+        when = f", {show_duration(event.at - silence.since)} late,"
+    return f'{what} silenced for {length}{when} {words.who_silenced(event)}: "{silence.reason}"'
+
+
 def _of_a_check(state: State, event: e.Event) -> str:
     match event:
+        case e.FellDue(late_since=float(since)):
+            return f"it fell due, late by {show_duration(event.at - since)}"
+        case e.FellDue():
+            return "it fell due"
         case e.CheckAssigned(assignment=got):
             return f"invalid: {got.problem}" if got.problem else f"its check is: {got.label}"
         case e.Beat(fault=fault) | e.CheckFailed(fault=fault) if fault:

@@ -6,11 +6,14 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from events.audit.history import SLACK, History, Period, was_down
-from events.audit.words import who
+from events.audit.words import sentence, who
 from events.model import subjects
 from events.model import types as e
-from events.model.state import State
+from events.model.hours import ALWAYS, ActiveHours
+from events.model.state import State, Watch
+from events.model.task import Task
 from events.rules import blocks
+from events.rules.active_hours import active_window, own_hours
 
 Kind = Literal["checked", "partly", "blind", "down", "silenced", "paused", "resting"]
 
@@ -24,15 +27,18 @@ MEANINGS: dict[Kind, str] = {
     "resting": "not due",
 }
 _OVERDUE = "No check finished."
+_NONE_DUE = "None of its tasks was due."
 _NOT_ENABLED = "enabled was false in the settings."
-_REDEFINING = (e.TaskChange, e.CheckAssigned, e.SettingsChanged)
+_REDEFINING = (e.TaskChange, e.CheckAssigned, e.SettingsChanged, e.FellDue)
 
 
 class _Pace(NamedTuple):
     """What the tasks of a system ask of it."""
 
     interval: float = inf  # the shortest of those that have started
-    until: float = inf  # when another starts
+    until: float = inf  # when another starts, or one rests
+    own_hours: bool = False  # one of them is due whatever the hours of the settings
+    rests: bool = False  # one of them waits for its own times
 
 
 @dataclass
@@ -117,10 +123,14 @@ class Coverage:
             else:
                 strip.checks += counts * len(event.tasks)
                 strip.succeeded_at = event.at
+            if self._paces and self._paces.get(event.connection, _Pace()).own_hours:
+                self._paces = None  # a scheduled check may have had its turn
         elif isinstance(event, e.Checked | e.CheckFailed):
             if system := state.tasks[event.task].connection:
                 self._strip(system).checks += counts and isinstance(event, e.Checked)
                 self._strip(system).failures += counts and isinstance(event, e.CheckFailed)
+            if state.tasks[event.task].turn:
+                self._paces = None
         elif isinstance(event, _REDEFINING):
             self._paces = None
             for id in event.policy.connections if isinstance(event, e.SettingsChanged) else ():
@@ -142,16 +152,26 @@ class Coverage:
         state, at = self._state, strip.cursor
         if id not in state.policy.connections:
             return "resting", "It was not in the settings.", inf
+        kind, cause, until = self._as_things_stand(id, strip, down)
+        planned = (each.since for each in state.silences.values() if each.since > at)
+        return kind, cause, min([until, *planned])
+
+    def _as_things_stand(self, id: str, strip: Strip, down: bool) -> tuple[Kind, str, float]:
+        state, at = self._state, strip.cursor
         pace = self._pace(id, at)
         if pace == _Pace():
             return "resting", "It had no task to check.", inf
         if pace.interval == inf:
-            return "resting", "None of its tasks had started.", pace.until
+            return (
+                "resting",
+                _NONE_DUE if pace.rests else "None of its tasks had started.",
+                pace.until,
+            )
         covered = strip.succeeded_at + pace.interval
         if at < covered and subjects.connection(id) not in state.health:
             kind, cause, until = _while_covered(state, id, at)
             return kind, cause, min(until, covered, pace.until)
-        kind, cause, until = _while_due(state, id, at, down)
+        kind, cause, until = _while_due(state, id, at, down, ALWAYS if pace.own_hours else None)
         if state.policy.active_hours and kind not in ("paused", "resting"):
             until = min(until, at // 60 * 60 + 60)  # they begin and end on the minute
         return kind, cause, min(until, pace.until)
@@ -169,14 +189,27 @@ def _paces(state: State, at: float) -> dict[str | None, _Pace]:
         task = watch.task
         if task is None or task.is_reminder or not watch.enabled:
             continue
-        interval, until = paces.get(watch.connection, _Pace())
+        pace = paces.get(watch.connection, _Pace())
         waiting = blocks.find(blocks.of_definition(state, watch, at), "not-started")
+        opens, closes = _own_window(state, watch, task, at)
         if waiting:
-            until = min(until, waiting.until)
+            pace = pace._replace(until=min(pace.until, waiting.until))
+        elif at < opens:
+            pace = pace._replace(until=min(pace.until, opens), rests=True)
         else:
-            interval = min(interval, blocks.every(state, task))
-        paces[watch.connection] = _Pace(interval, until)
+            interval = min(pace.interval, blocks.every(state, task))
+            has_own = pace.own_hours or own_hours(task) is not None
+            pace = _Pace(interval, min(pace.until, closes), has_own, pace.rests)
+        paces[watch.connection] = pace
     return paces
+
+
+def _own_window(state: State, watch: Watch, task: Task, at: float) -> tuple[float, float]:
+    for not_due in blocks.of_schedule(state, watch, task, at):
+        return not_due.until, inf
+    if task.active_hours is None or task.schedule:
+        return -inf, inf
+    return active_window(state, watch.connection, at, task.active_hours)
 
 
 def _while_covered(state: State, id: str, at: float) -> tuple[Kind, str, float]:
@@ -187,10 +220,16 @@ def _while_covered(state: State, id: str, at: float) -> tuple[Kind, str, float]:
     return "partly" if trouble else "checked", trouble, inf
 
 
-def _while_due(state: State, id: str, at: float, down: bool) -> tuple[Kind, str, float]:
-    found = blocks.of_system(state, id, at)
-    if blocks.find(found, "paused", "not-enabled"):
-        return "paused", f"Paused {who(state.paused)}." if state.paused else _NOT_ENABLED, inf
+def _while_due(
+    state: State, id: str, at: float, down: bool, hours: ActiveHours | None
+) -> tuple[Kind, str, float]:
+    found = blocks.of_system(state, id, at, hours=hours)
+    paused = blocks.find(found, "paused")
+    if paused and state.paused:
+        reason = f": {state.paused_for}" if state.paused_for else ""
+        return "paused", sentence(f"Paused {who(state.paused)}{reason}"), paused.until
+    if blocks.find(found, "not-enabled"):
+        return "paused", _NOT_ENABLED, inf
     closed = blocks.find(found, "outside-active-hours")
     if closed:
         return "resting", "It was outside active hours.", closed.until

@@ -4,12 +4,13 @@ First comes `no-such-task`; then the outcome of the last check, if there was one
 then why none ran.
 """
 
+from math import inf
 from typing import NamedTuple
 
 from events.audit.alerts import DeliveryRecord, Story
 from events.audit.case import Case
 from events.audit.history import SLACK
-from events.audit.words import ENDINGS, WAITS, sentence, who
+from events.audit.words import ENDINGS, WAITS, sentence, who, who_silenced
 from events.model import subjects
 from events.model import types as e
 from events.model.errors import suggest
@@ -18,6 +19,7 @@ from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
 from events.model.times import show_duration
+from events.projections.status import pause_terms
 from events.rules import blocks, findings, routing
 
 RULES = {
@@ -33,6 +35,7 @@ RULES = {
     "paused": "Checks rest in a pause. The first one after it reads on from the last success.",
     "outside-active-hours": "What happens outside active hours is found when they begin.",
     "not-started": "Nothing happens before a task's startAt, or before its first check.",
+    "not-due": "A task with a schedule runs at those times, and reads on from its last success.",
     "disabled": "A disabled task is not checked. Enabled again, it looks back 24 hours at most.",
     "no-such-task": "Only what is on the watchlist is checked.",
     "service-down": "While the service is down, only `heartbeat trigger` checks. The first check"
@@ -62,6 +65,9 @@ def reasons(case: Case) -> list[Reason]:
     if (watch := case.state.tasks.get(case.id)) is None:
         return [_no_such_task(case)]
     idle, task = _idle(case, watch), watch.task
+    story = case.last_alert
+    if task and task.is_reminder and story and [reason.name for reason in idle] == ["not-due"]:
+        return [delivered(story, case.state, case.at, case.time(story.alert.at)), *idle]
     if not task or watch.tried_at is None:
         return idle or [Reason("not-started", "It was due, and its first turn had not finished.")]
     # A check takes a while, so with nothing in its way the next may be a little late.
@@ -152,7 +158,7 @@ def _held(case: Case, watch: Watch, task: Task) -> Reason:
         return Reason(
             "silenced",
             f'{held} by the silence "{silence.reason}", until {case.time(silence.until)}.'
-            f" It was set at {case.time(made.at)} {who(made.origin)}.",
+            f" It was set at {case.time(made.at)} {who_silenced(made)}.",
         )
     if holding := findings.hold(state, watch, task, case.at):
         return Reason(
@@ -227,6 +233,9 @@ def _blocked(case: Case, watch: Watch, block: blocks.Block) -> Reason:
             return Reason("disabled", "The task was disabled.")
         case "not-started":
             return Reason("not-started", f"The task was not due until {case.time(block.until)}.")
+        case "not-due":
+            until = f"until {case.time(block.until)}" if block.until < inf else "before its end"
+            return Reason("not-due", f"By its schedule, the task was not due again {until}.")
         case "invalid" | "needs-zone":
             text = f"The task was invalid, so it was not checked. {watch.assignment.problem}"
             return Reason("check-failed", text)
@@ -237,14 +246,16 @@ def _blocked(case: Case, watch: Watch, block: blocks.Block) -> Reason:
                 f" no other was tried until someone ran `heartbeat resume {watch.connection}`.",
             )
         case "outside-active-hours":
+            hours = (watch.task and watch.task.active_hours) or case.state.policy.active_hours
             return Reason(
                 "outside-active-hours",
-                f"It was outside the active hours, {case.state.policy.active_hours}."
+                f"It was outside the active hours, {hours}."
                 f" They next began at {case.time(block.until)}.",
             )
         case "paused" if case.paused:
             at, by = case.time(case.paused.at), who(case.paused.origin)
-            return Reason("paused", f"All checks had been paused at {at} {by}.")
+            terms = pause_terms(case.state, case.zone)
+            return Reason("paused", sentence(f"All checks had been paused at {at} {by}{terms}"))
     return Reason("paused", "All checks were held, as enabled was false in the settings.")
 
 

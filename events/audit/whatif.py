@@ -26,7 +26,10 @@ _SHARED = (
     *(e.LogCreated, e.ServiceStarted, e.ServiceStopped, e.TermsChanged),
     *(e.SettingsChanged, e.ZoneLearnt, e.SystemLearnt, e.Silenced, e.SilenceEnded),
 )
-_OWN = (e.TaskEdited, e.TaskRemoved, e.TaskEnded, e.CheckAssigned, e.Planned, e.Judged, e.Gathered)
+_OWN = (
+    *(e.TaskEdited, e.TaskRemoved, e.TaskEnded, e.CheckAssigned, e.FellDue),
+    *(e.Planned, e.Judged, e.Gathered),
+)
 _WAKING = (e.Beat, e.Checked, e.Judged)  # in these a Watcher ran, even with no service
 _NO_VERDICT = "No verdict on this is recorded."
 

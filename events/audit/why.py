@@ -35,6 +35,7 @@ _KINDS = {
     "recovery": "The first success after a problem raises one recovery.",
     "digest": "The digest goes out once a day, even when all is well.",
 }
+_REPEATING = "It reminds once at each of its times. Those that were missed make one, marked late."
 
 
 def why_task(log: History, id: str, at: float, since: float) -> Answer:
@@ -72,6 +73,8 @@ def why_alert(log: History, story: Story, at: float) -> Answer:
     state = log.latest if at >= log.latest.at else log.reader.state(log.position_at(at))[0]
     reason = delivered(story, state, at, case.time(alert.at))
     rule = _KINDS.get(alert.kind) if reason.name == "alerted" else None
+    if alert.kind == "reminder" and case.watch and case.watch.turns and reason.name == "alerted":
+        rule = _REPEATING
     rule = rule or rule_for(reason.name, case.state)
     steps = _steps(case, story)
     sections = [

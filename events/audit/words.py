@@ -56,6 +56,11 @@ def who(origin: e.Origin) -> str:
     return f"by {origin.by}, {_INTERFACES[origin.via]}"
 
 
+def who_silenced(event: e.Silenced) -> str:
+    window = event.silence.window
+    return f"by the planned maintenance {window}" if window else who(event.origin)
+
+
 def sentence(text: str) -> str:
     text = one_line(text)
     return text if text.endswith((".", "?", "!", "…")) else f"{text}."
@@ -82,6 +87,10 @@ def settings_json(policy: Policy) -> Document:
     window = [str(hours), hours.timezone] if hours else []
     if hours and len(hours.days) < len(days):
         window.append(",".join(days[day] for day in hours.days))
+    windows = {
+        name: f"{each.schedule}, for {show_duration(each.length)}, on {' '.join(each.connections)}"
+        for name, each in policy.maintenance.items()
+    }
     return {
         "enabled": policy.enabled,
         "every": show_duration(policy.every),
@@ -93,6 +102,7 @@ def settings_json(policy: Policy) -> Document:
         "digest": None if digest is None else f"{digest // 60:02}:{digest % 60:02}",
         "connections": {id: _unusual(system) for id, system in policy.connections.items()},
         "channels": msgspec.json.decode(msgspec.json.encode(policy.channels)),
+        **({"maintenance": windows} if windows else {}),
     }
 
 

@@ -1,6 +1,6 @@
 """Fields that a task may hold and that do nothing. A command refuses them, and a file warns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from events.model.errors import suggest
@@ -34,12 +34,30 @@ def _without_effect(document: Document) -> Iterator[tuple[str, str]]:
             yield key, f'The field "{key[:100]}" has no effect.{_hint(key[:100])}'
         elif is_not_a_number(key, value):
             yield key, f'The field "{key}" has no effect: NaN is no value.'
+    if document.get("schedule"):
+        yield from _in_vain(document, ("every", "activeHours"), 'beside "schedule"')
     if is_reminder(document):
-        for key, field in FIELDS.items():
-            if document.get(key) and not field.for_reminders:
-                yield key, f'The field "{key}" has no effect on a reminder, which fires once.'
-    elif isinstance(document.get("check"), dict):
+        yield from _on_a_reminder(document)
+        return
+    if not document.get("alertThreshold"):
+        yield from _in_vain(document, ("thresholdWindow",), 'without "alertThreshold"')
+    if isinstance(document.get("check"), dict):
         yield from _beside_a_check(document, document["check"])
+
+
+def _in_vain(document: Document, keys: Iterable[str], where: str) -> Iterator[tuple[str, str]]:
+    for key in keys:
+        if document.get(key):
+            yield key, f'The field "{key}" has no effect {where}.'
+
+
+def _on_a_reminder(document: Document) -> Iterator[tuple[str, str]]:
+    for_checks = (key for key, field in FIELDS.items() if not field.for_reminders)
+    yield from _in_vain(document, for_checks, "on a reminder")
+    if document.get("schedule") or document.get("every"):
+        yield from _in_vain(document, ("removeWhenDone",), "on a reminder that repeats")
+    else:
+        yield from _in_vain(document, ("expiresAt",), "on a reminder that fires once")
 
 
 def _beside_a_check(document: Document, check: Document) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import Any, Literal
 
 from events.model.errors import BadInput, Question
+from events.model.hours import as_hours
+from events.model.schedule_words import as_schedule
 from events.model.times import MINUTE, duration, interval, iso
 from events.model.values import (
     as_amount,
@@ -22,7 +24,18 @@ from events.model.values import (
 )
 
 Form = Literal[
-    "text", "texts", "flag", "number", "minutes", "count", "time", "interval", "check", "labels"
+    "text",
+    "texts",
+    "flag",
+    "number",
+    "minutes",
+    "count",
+    "time",
+    "interval",
+    "schedule",
+    "hours",
+    "check",
+    "labels",
 ]
 
 
@@ -56,8 +69,8 @@ class Field:
 
     def meaning(self, spelt: Any) -> Any:
         """The value as the rules take it."""
-        if self.form == "interval":
-            return interval(spelt)
+        if self.form in _READERS:
+            return _READERS[self.form](spelt)
         if self.form != "time":
             return spelt
         if not spelt.endswith("Z"):
@@ -74,9 +87,12 @@ def _time(value: Any) -> str:
     raise BadInput(f"{quoted(value)} is not a time. Write it like 2027-03-26T10:00:00Z.")
 
 
-def _interval(value: Any) -> Any:
-    interval(value)
-    return value
+def _as_typed(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def spelling(value: Any) -> Any:
+        read(value)
+        return value
+
+    return spelling
 
 
 def _minutes(value: Any) -> float:
@@ -103,6 +119,11 @@ _JSON_TYPES: dict[Form, Any] = {
     "check": dict[str, Any],
     "labels": str,
 }
+_READERS: dict[Form, Callable[[Any], Any]] = {
+    "interval": interval,
+    "schedule": as_schedule,
+    "hours": as_hours,
+}
 _SPELLINGS: dict[Form, Callable[[Any], Any]] = {
     "text": as_text,
     "texts": as_texts,
@@ -111,7 +132,7 @@ _SPELLINGS: dict[Form, Callable[[Any], Any]] = {
     "minutes": _minutes,
     "count": as_count,
     "time": _time,
-    "interval": _interval,
+    **{form: _as_typed(read) for form, read in _READERS.items()},
     "check": _check,
     "labels": as_labels,
 }

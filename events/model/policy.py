@@ -3,13 +3,13 @@
 Fields at their default are stored too, so that a default can change.
 """
 
-from datetime import date, datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
 
+from events.model.hours import ActiveHours
 from events.model.incident import Labels
-from events.model.times import local, zone_of
+from events.model.schedule import Schedule
 
 CONSOLE = "stdout"  # the channel that is always there
 DESKTOP = "desktop"  # the channel that is there when no other is configured
@@ -25,32 +25,13 @@ OVER_ADT: tuple[Capability, ...] = ("sql", "full-sql", "dumps")
 OVER_RFC: tuple[Capability, ...] = ("sql", "dumps", "functions")
 
 
-class ActiveHours(Struct, frozen=True):
-    """A daily window, in minutes after midnight. An end at or before the start is the next day."""
+class Maintenance(Struct, frozen=True, omit_defaults=True):
+    """A silence that comes round."""
 
-    start: int
-    end: int
-    timezone: str | None = None
-    days: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)  # on which a window opens; Monday is 0
-
-    def next_open(self, now: float, zone: str) -> float:
-        """`now` inside a window, else the start of the next one."""
-        zone = self.timezone or zone
-        today = local(now, zone).date()
-        for day in (today + timedelta(days=n) for n in range(-1, 9)):
-            if day.weekday() in self.days:
-                end = self.end if self.end > self.start else self.end + 24 * 60
-                if now < _moment(day, end, zone):
-                    return max(now, _moment(day, self.start, zone))
-        return now
-
-    def __str__(self) -> str:
-        return "-".join(f"{m // 60:02}:{m % 60:02}" for m in (self.start, self.end))
-
-
-def _moment(day: date, minutes: int, zone: str) -> float:
-    midnight = datetime(day.year, day.month, day.day, tzinfo=zone_of(zone))
-    return (midnight + timedelta(minutes=minutes)).timestamp()
+    schedule: Schedule
+    length: float
+    connections: tuple[str, ...]  # patterns
+    reason: str = ""
 
 
 class Route(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -90,6 +71,7 @@ class Policy(Struct, frozen=True, rename="camel"):
     digest: int | None = None  # minutes after midnight
     connections: dict[str, ConnectionPolicy] = {}  # by lower-case id
     channels: dict[str, Route] = {}
+    maintenance: dict[str, Maintenance] = {}
 
     def route(self, channel: str) -> Route:
         """The two built-in channels have one too."""

@@ -27,6 +27,13 @@ class Span(Struct, omit_defaults=True):
     became: str = ""
 
 
+class Turn(Struct, frozen=True, omit_defaults=True):
+    """The last time that a scheduled check fell due."""
+
+    late_since: float | None = None
+    is_done: bool = False
+
+
 class Watch(Struct, omit_defaults=True, kw_only=True):
     """A task, and all that is remembered for it."""
 
@@ -44,6 +51,9 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     endings: int = 0  # how often it has
     applied: bool = False  # `heartbeat apply` added it
     shelved: int = 0  # the position of the event that holds what it has seen; 0 if that is here
+    due_after: float | None = None  # its own times up to here are dealt with
+    turns: int = 0  # how many have come
+    turn: Turn | None = None
 
     # What SAP showed. This depends on the readings alone, never on thresholds or cooldowns.
     watched_from: float | None = None  # when it was added or enabled; format 1 does not say
@@ -176,6 +186,8 @@ class State(Struct, omit_defaults=True, kw_only=True):
     at: float = 0
     running: bool = False
     paused: Origin | None = None
+    paused_until: float | None = None
+    paused_for: str = ""  # the reason
     terms: Terms = Terms(**format1.TERMS)
     policy: Policy = Policy()
     zones: dict[str, str] = {}
@@ -196,6 +208,7 @@ class State(Struct, omit_defaults=True, kw_only=True):
 
     health: dict[Subject, Health] = {}
     silences: dict[str, Silence] = {}
+    maintained: dict[str, dict[str, float]] = {}  # by window and system: the start of the last
     pending: dict[str, dict[str, Delivery]] = {}  # by channel, then alert; oldest first
     # Alerts that have reached nobody: those that a channel is or was owed, and the others.
     unheard: dict[str, Delivery] = {}
@@ -215,9 +228,12 @@ class State(Struct, omit_defaults=True, kw_only=True):
         """Of the silences that cover this system or task, the one that ends last."""
         if not self.silences:
             return None
-        running = (silence for silence in self.silences.values() if now < silence.until)
+        running = (each for each in self.silences.values() if each.since <= now < each.until)
         covering = (silence for silence in running if silence.covers(connection, task))
         return max(covering, key=lambda silence: silence.until, default=None)
+
+    def is_paused(self, now: float) -> bool:
+        return self.paused is not None and (self.paused_until is None or now < self.paused_until)
 
     def watch(self, task: str | None) -> Watch | None:
         """A task that is on the watchlist, or was."""

@@ -11,7 +11,9 @@ from msgspec import Struct
 
 from events.model.errors import BadInput
 from events.model.fields import Field
+from events.model.hours import ActiveHours
 from events.model.incident import Labels, Priority
+from events.model.schedule import Schedule
 from events.model.values import as_text, quoted, refuse_doubles, respell
 
 Document = dict[str, Any]
@@ -29,7 +31,7 @@ BOOKKEEPING = (
 # Added by `list` and `show`, whose output is also a valid task.
 COMPUTED = (
     *("checkType", "checkLabel", "state", "problem", "warnings", "held", "private"),
-    *("plan", "findings"),
+    *("nextAt", "repeats", "deadlines", "plan", "findings"),
 )
 NOT_A_NUMBER = "NaN"  # as scripts write an empty cell. It counts as unset, with a warning
 NOT_A_TASK = "notATask"  # holds a stray entry of the file, so that it is reported and kept
@@ -152,14 +154,15 @@ class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
         ),
     ] = None
     expires_at: Annotated[
-        float | None, Field("time", "When the task ends.", flags="--until --expires")
+        float | None,
+        Field("time", "When the task ends.", flags="--until --expires", for_reminders=True),
     ] = None
     reminder_only: Annotated[
         bool,
         Field(
             "flag",
-            "Notify once at startAt, and check nothing.",
-            flags=None,
+            "Check nothing, and notify: once at startAt, or by schedule or every.",
+            flags="--reminder",
             spoken=False,
             for_reminders=True,
             selects=True,
@@ -180,10 +183,29 @@ class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     alert_threshold: Annotated[
         float, Field("number", "Alert only when the count exceeds this.", flags="--threshold")
     ] = 0
+    threshold_window: Annotated[
+        float | None,
+        Field("interval", 'The time within which that many must occur, such as "10m". Else 24h.'),
+    ] = None
     max_checks: Annotated[int | None, Field("count", "End after this many successful checks.")] = (
         None
     )
-    every: Annotated[float | None, Field("interval", 'Its own interval, such as "5m".')] = None
+    every: Annotated[
+        float | None, Field("interval", 'Its own interval, such as "5m".', for_reminders=True)
+    ] = None
+    schedule: Annotated[
+        Schedule | None,
+        Field(
+            "schedule",
+            'When it reminds or checks, again and again: "mon 09:00", "weekdays 07:30",'
+            ' "last day of month 17:00", or cron.',
+            for_reminders=True,
+        ),
+    ] = None
+    active_hours: Annotated[
+        ActiveHours | None,
+        Field("hours", 'Its own hours, such as "08:00-18:00", "mon-fri 08:00-18:00" or "always".'),
+    ] = None
     check: Annotated[
         dict[str, Any] | None,
         Field(
@@ -198,6 +220,11 @@ class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     @property
     def is_reminder(self) -> bool:
         return self.reminder_only or self.category == "reminder"
+
+    @property
+    def repeats(self) -> bool:
+        """It has times of its own, each of which is logged."""
+        return self.schedule is not None or (self.every is not None and self.is_reminder)
 
     @property
     def instructions(self) -> tuple[str, ...]:

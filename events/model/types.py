@@ -11,6 +11,7 @@ from events.model.errors import Fault
 from events.model.finding import Backlogs, Exchange, Finding, PlannedRead, Verdict
 from events.model.incident import Resolution
 from events.model.policy import Policy
+from events.model.schedule import Schedule
 from events.model.subjects import Subject
 from events.model.task import Document, Task
 
@@ -42,6 +43,8 @@ class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
     cross_client: bool = False  # it finds the same in every client of a system
     category: str = ""  # the check's own
     key: str = ""  # the same for checks that find the same; format 1 has only the label for that
+    zone: str = ""  # of the task's schedule
+    deadline: Schedule | None = None  # of its check
 
 
 class SystemId(Struct, frozen=True, omit_defaults=True):
@@ -61,6 +64,8 @@ class Silence(Struct, frozen=True, omit_defaults=True):
     reason: str
     task: str | None = None
     connections: tuple[str, ...] = ()  # patterns
+    since: float = 0  # if it was planned
+    window: str = ""  # the maintenance that it is one time of
 
     def covers(self, connection: str | None, task: str | None) -> bool:
         if task and self.task == task:
@@ -186,6 +191,14 @@ class Recalled(Event, frozen=True, tag="recalled"):
 class CheckAssigned(Event, frozen=True, tag="check-assigned"):
     task: str
     assignment: Assignment
+
+
+class FellDue(Event, frozen=True, tag="fell-due"):
+    """One of a task's own times has come. It stands for any that were missed before it."""
+
+    task: str
+    due: float
+    late_since: float | None = None  # the first that it stands for, if that is some time ago
 
 
 class FileSaved(Event, frozen=True, tag="file-saved"):
@@ -375,6 +388,8 @@ class Recovered(Event, frozen=True, tag="recovered"):
 
 class Paused(Event, frozen=True, tag="paused"):
     origin: Origin
+    until: float | None = None
+    reason: str = ""
 
 
 class Resumed(Event, frozen=True, tag="resumed"):
@@ -408,6 +423,7 @@ AnyEvent = (
     | Shelved
     | Recalled
     | CheckAssigned
+    | FellDue
     | FileSaved
     | Beat
     | Checked

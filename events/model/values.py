@@ -75,6 +75,11 @@ def as_texts(value: Any) -> list[str]:
     return [t for v in (value if isinstance(value, list) else [value]) if v and (t := as_text(v))]
 
 
+def as_list(value: Any) -> list[str]:
+    """Commas separate too."""
+    return [word.strip() for text in as_texts(value) for word in text.split(",") if word.strip()]
+
+
 def as_flag(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "1", "false", "no", "0"):

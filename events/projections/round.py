@@ -65,11 +65,13 @@ def _doubt(state: State, watch: Watch, now: float) -> str:
     word = task_state(state, watch, now)
     if watch.fault:
         return "failing"
-    if word not in _RUNNING or watch.task is None:
+    awaits_its_time = word == "scheduled" and watch.turns > 0
+    if (word not in _RUNNING and not awaits_its_time) or watch.task is None:
         return word
     if watch.tried_at is None:
         return "not checked"
-    if now - watch.tried_at > STALE_AFTER * blocks.every(state, watch.task) + MINUTE:
+    is_stale = now - watch.tried_at > STALE_AFTER * blocks.every(state, watch.task) + MINUTE
+    if is_stale and not awaits_its_time:
         return "stale"
     if watch.cut:
         return "cut"

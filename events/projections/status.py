@@ -1,6 +1,7 @@
 """How the service is doing, as `status`, `replay` and the metrics tell it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
 from events.model import subjects
@@ -11,7 +12,8 @@ from events.model.state import State
 from events.model.subjects import Subject
 from events.model.times import iso, show_duration, show_time
 from events.model.types import Silence
-from events.rules import blocks, handover, pacing
+from events.rules import blocks, handover, maintenance, pacing
+from events.rules.active_hours import own_hours
 from events.rules.zones import display_zone, system_zone
 
 # The first that applies is the system's state.
@@ -51,9 +53,18 @@ class ModelStatus(TypedDict):
 
 class SilenceJson(TypedDict):
     id: Open[str]
+    startAt: NotRequired[Open[str]]  # if it was planned
     until: Open[str]
     reason: Open[str]
     taskId: Open[str | None]
+    connections: Open[list[str]]
+
+
+class WindowJson(TypedDict):
+    name: Open[str]
+    words: Open[str]
+    next: Open[list[str]]  # empty while the zone is not known
+    length: Open[str]
     connections: Open[list[str]]
 
 
@@ -79,6 +90,8 @@ class Status(TypedDict):
     logPosition: Open[int]
     openIncidents: NotRequired[Open[int]]  # absent only in a replay of format 1
     alertsWithNoChannel: NotRequired[Open[int]]
+    maintenance: NotRequired[Open[list[WindowJson]]]
+    pausedUntil: NotRequired[Open[str]]
 
 
 def status(state: State, now: float, *, running: bool, beating: bool = False) -> Status:
@@ -111,7 +124,32 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
     unheard = handover.waiting_for_a_channel(state, now)
     if unheard:
         result["alertsWithNoChannel"] = unheard
+    if policy.maintenance:
+        result["maintenance"] = list(_windows(state, now))
+    if state.paused_until and state.is_paused(now):
+        result["pausedUntil"] = iso(state.paused_until)
     return result
+
+
+def _windows(state: State, now: float) -> Iterator[WindowJson]:
+    """One for each zone that its systems are in."""
+    for name, window in state.policy.maintenance.items():
+        zones = maintenance.by_zone(state, window)
+        length = show_duration(window.length)
+        for zone, systems in zones.items():
+            echo = window.schedule.echo(zone, now)
+            yield {"name": name, **echo, "length": length, "connections": systems}
+        placed = {id for systems in zones.values() for id in systems}
+        others = [id for id in maintenance.systems_of(state, window) if id not in placed]
+        if others:
+            words = f"{window.schedule}, once the system has told its time zone"
+            yield {
+                "name": name,
+                "words": words,
+                "next": [],
+                "length": length,
+                "connections": others,
+            }
 
 
 def _service_state(running: bool, beating: bool, *, paused: bool) -> str:
@@ -168,17 +206,33 @@ def _connection(state: State, id: str, tasks: int, now: float) -> ConnectionStat
 
 def _why_paused(state: State, connections: list[ConnectionStatus], now: float) -> str | None:
     """The reason, if no system that has tasks is being checked."""
-    if blocks.find(blocks.of_service(state), "not-enabled"):
+    if blocks.find(blocks.of_service(state, now), "not-enabled"):
         return "enabled is false in the settings"
-    if state.paused:
-        return f"paused by {state.paused.by}"
+    if state.paused and state.is_paused(now):
+        return f"paused by {state.paused.by}{pause_terms(state, display_zone(state))}"
     watched = {system["id"]: system["state"] for system in connections if system["tasks"]}
     if not watched or any(word not in _RESTING for word in watched.values()):
+        return None
+    if _keeps_own_hours(state, watched):
         return None
     if set(watched.values()) == {"outside-active-hours"}:
         opens = min(block.until for id in watched for block in blocks.of_system(state, id, now))
         return f"outside active hours until {show_time(opens, display_zone(state))}"
     return ", ".join(f"{id.upper()} {word.replace('-', ' ')}" for id, word in watched.items())
+
+
+def _keeps_own_hours(state: State, systems: dict[str, str]) -> bool:
+    """Whether some task is still checked outside the hours of the settings."""
+    return any(
+        watch.task and own_hours(watch.task)
+        for watch in filter(blocks.is_checked, state.tasks.values())
+        if systems.get(watch.connection or "") == "outside-active-hours"
+    )
+
+
+def pause_terms(state: State, zone: str) -> str:
+    until = f" until {show_time(state.paused_until, zone)}" if state.paused_until else ""
+    return f"{until}: {state.paused_for}" if state.paused_for else until
 
 
 def _channel(state: State, name: str, now: float) -> ChannelStatus:
@@ -222,10 +276,13 @@ def _problems(state: State) -> list[Problem]:
 
 
 def silence_json(silence: Silence) -> SilenceJson:
-    return {
+    result: SilenceJson = {
         "id": silence.id,
         "until": iso(silence.until),
         "reason": silence.reason,
         "taskId": silence.task,
         "connections": list(silence.connections),
     }
+    if silence.since:
+        result["startAt"] = iso(silence.since)
+    return result

@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict, cast
 
+from msgspec.structs import replace
+
 from events.model.alert import FINDINGS_SHOWN, FindingJson
 from events.model.effect import without_effect
 from events.model.exposure import Notice, Open
 from events.model.finding import total
+from events.model.schedule import Echo
 from events.model.state import State, Watch
-from events.model.task import Document
+from events.model.task import Document, Task
 from events.model.text import counted
 from events.model.times import iso
-from events.rules import blocks, findings
+from events.model.types import Assignment
+from events.rules import blocks, findings, recurrence
 from events.rules.merge import declined_lately
 from events.rules.wording import CHURN, KEYS_HINT
+from events.rules.zones import display_zone, schedule_zone
 
 # The first that applies is the task's state.
 _STATES: dict[blocks.Cause, str] = {
@@ -26,10 +31,18 @@ _STATES: dict[blocks.Cause, str] = {
     "logon-refused": "paused",
     "not-enabled": "paused",
     "paused": "paused",
+    "not-due": "scheduled",
 }
 
 
-class ListedTask(TypedDict):
+class Calendar(TypedDict):
+    """A task's schedules in words, with their next times."""
+
+    repeats: NotRequired[Open[Echo]]
+    deadlines: NotRequired[Open[Echo]]
+
+
+class ListedTask(Calendar):
     """It has the fields of its document too."""
 
     id: Open[str]
@@ -41,6 +54,7 @@ class ListedTask(TypedDict):
     checkType: Open[str | None]
     checkLabel: Open[str | None]
     state: Open[str]
+    nextAt: NotRequired[Open[str]]
     problem: NotRequired[Open[str]]
     warnings: NotRequired[Open[list[str]]]
     held: NotRequired[Notice[int]]
@@ -124,7 +138,12 @@ def listed_task(state: State, watch: Watch, now: float) -> ListedTask:
     task["state"] = task_state(state, watch, now)
     if assignment.category:
         task.setdefault("category", assignment.category)
+    next_at = blocks.next_at(state, watch, now) if state.terms.incidents else None
     optional: dict[str, Any] = {
+        "nextAt": next_at and iso(next_at),
+        "repeats": None,
+        "deadlines": None,
+        **_calendar(state, watch, now),
         "problem": assignment.problem,
         "warnings": _warnings(state, watch, now),
         "held": total(watch.held.values()),
@@ -135,6 +154,30 @@ def listed_task(state: State, watch: Watch, now: float) -> ListedTask:
         if value:
             task[key] = value
     return cast(ListedTask, task)
+
+
+def _calendar(state: State, watch: Watch, now: float) -> Calendar:
+    task, deadline = watch.task, watch.assignment.deadline
+    echoes: Calendar = {}
+    if task and task.repeats and not watch.assignment.problem and state.terms.incidents:
+        echoes["repeats"] = recurrence.echo_of(watch, task, now)
+    if deadline:
+        echoes["deadlines"] = deadline.echo(display_zone(state, watch.connection), now)
+    return echoes
+
+
+def calendar_of_new(state: State, task: Task, assignment: Assignment, now: float) -> Calendar:
+    """As it would be, were the task added now."""
+    watch = Watch(
+        id=task.id,
+        number=0,
+        document={"connectionId": task.connection_id},
+        task=task,
+        assignment=replace(assignment, zone=schedule_zone(state, task)),
+        watched_from=now,
+        due_after=now if task.schedule else None,
+    )
+    return _calendar(state, watch, now)
 
 
 def _warnings(state: State, watch: Watch, now: float) -> list[str]:

@@ -12,7 +12,7 @@ from events.model.policy import Policy
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.types import Assignment, CheckAssigned, Event, Planned
-from events.rules import documents
+from events.rules import documents, zones
 
 
 class Check(Protocol):
@@ -53,12 +53,15 @@ def review(state: State, watch: Watch, assign: Assign[C], now: float) -> Review[
     """Which check the task gets now, and the events that record a change in that."""
     try:
         task = documents.validate(state, watch.document, watch.task)
+        zone = zones.schedule_zone(state, task, watch.assignment.zone)
         found = _with_plan(state, watch, assign, task, now)
     except BadInput as error:
         found = Review(None, [])
         assignment = Assignment(problem=str(error), private=watch.assignment.private)
     if found.check:
         assignment = found.check.assignment
+        if zone:
+            assignment = replace(assignment, zone=zone)
         # What it remembers of a private query stays private after an edit to a harmless one.
         if watch.assignment.private and _remembers(watch):
             assignment = replace(assignment, private=True)

@@ -7,10 +7,13 @@ from typing import Literal, NamedTuple
 from events.model import subjects
 from events.model.errors import Question
 from events.model.fields import ZoneNeeded
+from events.model.hours import ActiveHours
 from events.model.state import Health, State, Watch
 from events.model.task import TIME_FIELDS, Task, wall_clock
 from events.model.times import MINUTE
-from events.rules.zones import display_zone, system_zone, zone_for
+from events.rules import recurrence
+from events.rules.active_hours import active_window, own_hours
+from events.rules.zones import zone_for
 
 SLOWEST_PROBE = 15 * MINUTE
 
@@ -26,6 +29,7 @@ Cause = Literal[
     "outside-active-hours",
     "system-auto-paused",
     "task-auto-paused",
+    "not-due",  # by its schedule
 ]
 
 
@@ -39,11 +43,22 @@ def blocks(state: State, watch: Watch, now: float) -> list[Block]:
     """All that holds for the task. A reminder fires whatever holds for its system."""
     found = of_definition(state, watch, now)
     task = watch.task
-    if task and task.is_reminder:
-        return found
-    interval = every(state, task) if task else state.policy.every
-    found += of_system(state, watch.connection, now, interval)
-    return found + of_own_failures(state, watch)
+    if task is None:
+        return found + of_system(state, watch.connection, now)
+    if not task.is_reminder:
+        interval = recurrence.beat_interval(state, task)
+        found += of_system(state, watch.connection, now, interval, own_hours(task))
+        found += of_own_failures(state, watch)
+    return found + of_schedule(state, watch, task, now)
+
+
+def of_schedule(state: State, watch: Watch, task: Task, now: float) -> list[Block]:
+    if not task.repeats or watch.assignment.problem:
+        return []
+    if not task.is_reminder and recurrence.is_due(state, watch, task, now):
+        return []
+    until = recurrence.next_time(watch, task) or inf
+    return [Block("not-due", until)] if now < until else []
 
 
 def of_definition(state: State, watch: Watch, now: float) -> list[Block]:
@@ -59,14 +74,18 @@ def of_definition(state: State, watch: Watch, now: float) -> list[Block]:
 
 
 def of_system(
-    state: State, connection: str | None, now: float, interval: float | None = None
+    state: State,
+    connection: str | None,
+    now: float,
+    interval: float | None = None,
+    hours: ActiveHours | None = None,
 ) -> list[Block]:
-    """What holds for all tasks of a system. `interval` is theirs, which sets the pace of probes."""
-    found = of_service(state)
+    """What holds for all tasks of a system with this interval, which sets the pace of probes."""
+    found = of_service(state, now)
     health = state.health.get(subjects.connection(connection or ""))
     if health and health.blocked:
         found.append(Block("logon-refused", health=health))
-    opens = _next_open(state, connection, now)
+    opens, _ = active_window(state, connection, now, hours)
     if opens > now:
         found.append(Block("outside-active-hours", opens))
     if health and health.paused:
@@ -75,12 +94,12 @@ def of_system(
     return found
 
 
-def of_service(state: State) -> list[Block]:
+def of_service(state: State, now: float) -> list[Block]:
     found = []
     if not state.policy.enabled:
         found.append(Block("not-enabled"))
-    if state.paused:
-        found.append(Block("paused"))
+    if state.is_paused(now):
+        found.append(Block("paused", state.paused_until or inf))
     return found
 
 
@@ -90,7 +109,8 @@ def of_own_failures(state: State, watch: Watch) -> list[Block]:
     health = state.health.get(subjects.task(watch.id))
     if not (health and health.paused):
         return []
-    return [Block("task-auto-paused", next_probe(health, every(state, watch.task)), health)]
+    probe = next_probe(health, recurrence.beat_interval(state, watch.task))
+    return [Block("task-auto-paused", probe, health)]
 
 
 def stopping(found: list[Block], now: float) -> Block | None:
@@ -128,7 +148,11 @@ def is_checked(watch: Watch) -> bool:
 
 
 def has_wall_clock_time(watch: Watch) -> bool:
-    return watch.task is None and any(wall_clock(watch.document, key) for key in TIME_FIELDS)
+    """One that is still to be given its zone."""
+    if watch.task:
+        schedule = watch.task.schedule
+        return schedule is not None and not (schedule.zone or watch.assignment.zone)
+    return any(wall_clock(watch.document, key) for key in TIME_FIELDS)
 
 
 def awaits_zone(state: State, watch: Watch) -> bool:
@@ -142,14 +166,25 @@ def awaits_zone(state: State, watch: Watch) -> bool:
     return False
 
 
-def _next_open(state: State, connection: str | None, now: float) -> float:
-    """`now` inside active hours, else when they next begin."""
-    hours = state.policy.active_hours
-    if hours is None:
-        return now
-    zone = hours.timezone or state.policy.timezone
-    if not zone and connection in state.policy.connections:
-        zone = system_zone(state, connection)
-        if not zone:
-            return now  # rather check at night than sit silent by day
-    return hours.next_open(now, zone or display_zone(state))
+def is_in_beats(state: State, watch: Watch, now: float) -> bool:
+    """Whether it takes part in the next beat of its system, if nothing blocks that."""
+    task = watch.task
+    if task is None or not is_checked(watch):
+        return False
+    return not recurrence.has_own_times(state, task) or recurrence.is_due(state, watch, task, now)
+
+
+def next_at(state: State, watch: Watch, now: float) -> float | None:
+    """When it will next remind or be checked. None where somebody must act first."""
+    task = watch.task
+    found = blocks(state, watch, now)
+    if task is None or any(block.until == inf for block in found):
+        return None
+    at = max([now, *(block.until for block in found)])
+    if task.is_reminder or watch.tried_at is None or find(found, "not-due"):
+        return at
+    if not is_in_beats(state, watch, now):
+        at = max(at, recurrence.next_in_phase(state, watch, task))
+    elif watch.fault or not recurrence.has_own_times(state, task):
+        at = max(at, watch.tried_at + recurrence.beat_interval(state, task))
+    return max(at, active_window(state, watch.connection, at, own_hours(task))[0])

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from events.model import subjects
 from events.model.finding import total
+from events.model.hours import ActiveHours
 from events.model.incident import Incident
-from events.model.policy import ActiveHours
 from events.model.state import State, Tally
 from events.model.text import counted, one_line, with_system
 from events.model.times import say_time, show_duration
 from events.model.types import Event
-from events.rules import incidents
+from events.rules import incidents, recurrence
 from events.rules.alerts import make_alert, raised
 from events.rules.zones import display_zone
 
@@ -22,6 +22,7 @@ OPEN_SHOWN = 15
 @dataclass
 class _System:
     tasks: int = 0
+    has_beats: bool = False  # else it may rightly have had no check
     held: int = 0
     unchecked: list[str] = field(default_factory=list)  # why
 
@@ -53,7 +54,7 @@ def digest(state: State, head: str, now: float) -> list[Event]:
         tally = state.tallies.get(id, Tally())
         lines.append(_summary(id, systems[id], tally, open_by_system[id]))
         lines += _unchecked_lines(systems[id])
-        if not _was_all_checked(systems[id], tally):
+        if not _was_all_checked(state, systems[id], tally):
             all_checked = False
     lines += _unchecked_lines(systems[None])
     lines.append(f"Log head: {head}")
@@ -96,6 +97,7 @@ def _by_system(state: State) -> dict[str | None, _System]:
             continue
         system = systems[watch.connection if watch.connection in state.policy.connections else None]
         system.tasks += 1
+        system.has_beats |= not (watch.task and recurrence.has_own_times(state, watch.task))
         system.held += total(watch.held.values())
         if watch.assignment.problem:
             system.unchecked.append(one_line(f"{watch.id}: {watch.assignment.problem}", 200))
@@ -118,10 +120,10 @@ def _summary(id: str, system: _System, tally: Tally, still_open: int) -> str:
     )
 
 
-def _was_all_checked(system: _System, tally: Tally) -> bool:
+def _was_all_checked(state: State, system: _System, tally: Tally) -> bool:
     if tally.failed or system.unchecked:
         return False
-    return tally.checked > 0 or system.tasks == 0
+    return tally.checked > 0 or not system.tasks or not (system.has_beats or state.paused)
 
 
 def _unchecked_lines(system: _System) -> list[str]:

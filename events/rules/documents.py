@@ -52,7 +52,7 @@ def validate(state: State, document: Document, task: Task | None = None) -> Task
         task = read_task(document)
     if not task.is_reminder:
         _require_system(state, task)
-    elif task.start_at is None:
+    elif task.start_at is None and not task.repeats:
         for key in document.keys() - KNOWN:  # probably its time, so to fire now would lose it
             raise BadInput(f'This reminder has no startAt, and "{key}" is no field.')
     return task

@@ -1,5 +1,6 @@
 """Rules 3 and 4: from unreported findings to at most one alert."""
 
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,11 +9,12 @@ from events.model.finding import Finding, total
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.text import counted
-from events.model.times import MINUTE, show_duration
+from events.model.times import MINUTE, say_time, show_duration
 from events.model.types import AlertRaised, Ending, Event, FindingsHeld, HoldReason, TaskEnded
 from events.rules import episodes, incidents
 from events.rules.alerts import make_alert, raised
 from events.rules.wording import findings_body, findings_title, standing
+from events.rules.zones import display_zone
 
 
 class Hold(NamedTuple):
@@ -25,13 +27,35 @@ def count(watch: Watch) -> int:
     """The number that is compared with `alertThreshold`."""
     if watch.value is not None:
         return watch.value
-    ids = {*watch.conditions, *watch.waiting}
-    for id, finding in watch.occurrences.items():
-        if (finding.occurred or 0) >= watch.count_from:
-            ids.add(id)
+    if watch.task and watch.task.threshold_window:
+        ids = {*watch.conditions, *_densest(watch, watch.task.threshold_window)}
+    else:
+        ids = {*watch.conditions, *watch.waiting}
+        for id, finding in watch.occurrences.items():
+            if (finding.occurred or 0) >= watch.count_from:
+                ids.add(id)
     ids -= watch.dismissed.keys()
     further_rows = sum(watch.conditions[id].count - 1 for id in watch.backlogs if id in ids)
     return len(ids) + further_rows
+
+
+def _densest(watch: Watch, window: float) -> list[str]:
+    """The occurrences of the last window, or of a fuller one that has something unreported.
+
+    A burst need not end at a check, and may have come while nothing was checked.
+    """
+    counting = (f for f in watch.occurrences.values() if f.id not in watch.dismissed)
+    in_order = sorted(counting, key=lambda finding: finding.occurred or 0)
+    times = [finding.occurred or 0 for finding in in_order]
+    best = range(bisect_right(times, (watch.read_until or 0) - window), len(times))
+    unreported = -1  # the place of the latest so far
+    for last, finding in enumerate(in_order):
+        if finding.id in watch.waiting:
+            unreported = last
+        first = bisect_left(times, times[last] - window)
+        if unreported >= first and last + 1 - first > len(best):
+            best = range(first, last + 1)
+    return [in_order[place].id for place in best]
 
 
 def is_too_few(watch: Watch, task: Task) -> bool:
@@ -109,6 +133,9 @@ def _is_done(watch: Watch, task: Task, findings: tuple[Finding, ...]) -> bool:
         return False
     if watch.assignment.judged:
         return watch.met
+    if watch.assignment.type == "job-finished":  # yesterday's run is not the one that is awaited
+        began = (watch.watched_from or 0) - MINUTE
+        return any((finding.occurred or 0) >= began for finding in findings)
     return not any(finding.id in watch.unapplied for finding in findings)
 
 
@@ -118,6 +145,9 @@ def _alert(
     if watch.held:
         by = " and ".join(watch.held_by) or "a cooldown or silence"
         notes = [f"Held by {by}: {counted(total(watch.held.values()), 'finding(s)')}.", *notes]
+    if watch.turn and watch.turn.is_done and watch.turn.late_since:
+        due = say_time(watch.turn.late_since, display_zone(state, watch.connection))
+        notes = [f"This check ran late: it was due at {due}.", *notes]
     title = findings_title(watch, findings)
     body = findings_body(state, watch, findings, notes)
     occasion = None

@@ -8,6 +8,7 @@
 """
 
 from hashlib import sha256
+from math import inf
 
 from msgspec import Struct, json
 
@@ -22,7 +23,7 @@ from events.rules.documents import complete
 _COSMETIC = ("priority", *(name for name, field in FIELDS.items() if field.cosmetic))
 _PURPOSE = (
     *("connectionId", "sampleQuery", "check", "checkInstructions", "condition"),
-    *("startAt", "expiresAt", "maxChecks", "removeWhenDone"),
+    *("startAt", "expiresAt", "maxChecks", "removeWhenDone", "schedule"),
 )
 
 
@@ -132,6 +133,8 @@ def is_a_new_errand(state: State, ended: Watch, theirs: Document) -> bool:
     """Whether a task with the id of one that ended by itself asks for something else."""
     if ended.task and ended.task.is_reminder:
         wanted = narrowing.task_of(state, theirs)
+        if wanted and wanted.is_reminder and wanted.repeats:
+            return (wanted.expires_at or inf) > ended.changed_at
         if wanted and wanted.is_reminder:
             later = (wanted.start_at or 0) > ended.changed_at
             return later and wanted.start_at != ended.task.start_at
@@ -160,7 +163,7 @@ def _edited_after_its_end(
         return _Taken(theirs if typed_again or is_a_new_errand(state, gone, theirs) else None)
     edits = differing(state, complete(state, before), theirs)
     if gone.task and gone.task.is_reminder:
-        in_substance = "startAt" in edits
+        in_substance = not {"startAt", "schedule", "every", "expiresAt"}.isdisjoint(edits)
     else:
         in_substance = any(key not in _COSMETIC for key in edits)
     if in_substance:

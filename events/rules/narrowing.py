@@ -11,7 +11,7 @@ from events.rules.documents import complete
 
 _SELECTING = [name for name, field in FIELDS.items() if field.selects]
 # Without one of these a check has a default, which may be narrower.
-_LIMITS = ("type", "olderThan", "percent", "within", "sql", "keys", "transport")
+_LIMITS = ("type", "olderThan", "percent", "within", "by", "sql", "keys", "transport")
 
 
 def task_of(state: State, written: Document) -> Task | None:
@@ -44,7 +44,7 @@ def _narrower(state: State, ours: Task, new: Task) -> dict[str, bool]:
         "removeWhenDone": new.remove_when_done,
         "cooldownMinutes": new.cooldown_minutes > ours.cooldown_minutes,
         "alertThreshold": new.alert_threshold > ours.alert_threshold,
-        "every": every(state, new) > every(state, ours),
+        "every": ours.is_reminder or every(state, new) > every(state, ours),
     }
 
 

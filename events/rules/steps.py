@@ -15,13 +15,16 @@ from events.rules import (
     findings,
     health,
     inheritance,
+    recurrence,
     resolutions,
     verdicts,
 )
 
 
 class Step(NamedTuple):
-    kind: Literal["remind", "judge", "ask-model", "inherit", "report", "resolve", "gather", "end"]
+    kind: Literal[
+        "remind", "judge", "ask-model", "inherit", "report", "resolve", "gather", "end", "fall-due"
+    ]
     events: list[Event]
 
 
@@ -48,7 +51,12 @@ def next_step(state: State, watch: Watch, now: float, *, busy: bool) -> Step | N
     gathered = backlogs.gather(state, watch, now)
     if gathered:
         return Step("gather", gathered)
-    return _if_any(Step("end", endings.end(state, watch, task, now)))
+    ended = endings.end(state, watch, task, now)
+    if ended:
+        return Step("end", ended)
+    has_times = task.repeats and not watch.assignment.problem
+    fell_due = recurrence.fall_due(watch, task, now) if has_times else None
+    return Step("fall-due", [fell_due]) if fell_due else None
 
 
 def _if_any(step: Step) -> Step | None:
@@ -66,9 +74,11 @@ def _judging(state: State, watch: Watch, task: Task, now: float) -> Step:
 
 
 def may_have_a_step(state: State, watch: Watch, task: Task) -> bool:
-    """Whether even a quiet check can lead to an alert or an end."""
+    """Whether even a quiet check can lead to an alert, an end, or a rest until its next time."""
     is_unreported = watch.waiting or watch.held or watch.unjudged or watch.has_orphans
     if is_unreported or task.max_checks or task.expires_at:
+        return True
+    if recurrence.has_own_times(state, task):
         return True
     return resolutions.may_follow_a_quiet_check(state, watch, task)
 
@@ -79,6 +89,10 @@ def next_alarm(state: State, watch: Watch, now: float) -> float | None:
     if task is None or not task.enabled:
         return None
     moments = [task.start_at, task.expires_at]
+    if task.repeats:
+        moments.append(recurrence.next_time(watch, task))
+    elif not task.is_reminder and recurrence.has_own_times(state, task):
+        moments.append(recurrence.next_in_phase(state, watch, task))
     if watch.held:
         holding = findings.hold(state, watch, task, now)
         if holding:

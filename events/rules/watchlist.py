@@ -19,7 +19,7 @@ from events.model.types import (
     TaskEdited,
     TaskRemoved,
 )
-from events.rules import documents, handover, health, incidents, systems
+from events.rules import documents, handover, health, incidents, maintenance, systems
 from events.rules.assignment import Assign, Check, bearing, review
 
 SHELVE_OVER = 50  # findings that a task which has left may keep in memory
@@ -92,8 +92,10 @@ def change_policy(
         if failing and not failing.blocked:  # only `resume` lifts rule 7, and no removal does
             yield from health.forget(state, subject, now)
     yield from systems.leave(state, policy, now)
+    yield from maintenance.withdraw(state, policy, origin, now)
     before = state.policy
     yield SettingsChanged(now, policy, origin)
+    yield from maintenance.begin(state, now)
     if bearing(policy) == bearing(before):
         return
     for id in list(state.tasks):

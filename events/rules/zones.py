@@ -3,6 +3,7 @@
 from events.model.errors import Question
 from events.model.fields import ZoneNeeded
 from events.model.state import State
+from events.model.task import Task
 from events.model.times import DAY, local
 
 _ASK = "Name the zone with the time, or set timezone in heartbeat.toml."
@@ -53,3 +54,15 @@ def display_zone(state: State, connection: str | None = None) -> str:
         return zone_for(state, connection)
     except Question:
         return state.policy.host_zone
+
+
+def schedule_zone(state: State, task: Task, known: str = "") -> str:
+    """Raises `Question`. The `known` one stays while rule 12 gives none, as after a new system."""
+    if task.schedule is None or task.schedule.zone:
+        return ""
+    try:
+        return zone_for(state, task.connection_id)
+    except Question as question:
+        if known:
+            return known
+        raise type(question)(f"schedule: {question}") from None

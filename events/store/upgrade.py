@@ -70,7 +70,7 @@ def _finding(finding: Finding) -> Finding:
 
 
 def _policy(stored: Json) -> Json:
-    policy = format1.POLICY | stored
+    policy: Json = format1.POLICY | {"maintenance": {}} | stored
     if policy["activeHours"]:
         policy["activeHours"] = format1.ACTIVE_HOURS | policy["activeHours"]
     connections = policy["connections"].items()

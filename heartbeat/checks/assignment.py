@@ -16,7 +16,7 @@ from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.filters import NO_FILTERS, Filters, filters_of, read_fields
 from heartbeat.checks.query import Query
 from heartbeat.checks.rows import digest
-from heartbeat.checks.scan import Scan
+from heartbeat.checks.scan import Scan, named
 from heartbeat.sap import sql
 from heartbeat.sap.port import Select
 from heartbeat.sap.requests import REQUEST
@@ -47,11 +47,12 @@ def assign(task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Ch
     except BadInput as error:
         if task.check is None and not task.sample_query:
             raise
-        raise BadInput(f"{field}: {error}") from None
+        raise type(error)(f"{field}: {error}") from None
     if not policy.model:
         raise BadInput(
             "No built-in check fits this task, and no model is configured to work it out. Give it"
             ' a "check" (see: heartbeat checks) or a "sampleQuery", or set "model".'
+            " For a reminder, set reminderOnly (--reminder)."
         )
     return _served(Check(_FREE_FORM, tuple(_planned(read, system) for read in plan)), system)
 
@@ -111,11 +112,11 @@ def watched_requests(task: Task) -> list[str]:
 
 def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> Check:
     fields = dict(written)
-    named = one_line(str(fields.pop("type", "")), 40)
-    builtin = CATALOG.get(named.lower().replace("_", "-").replace(" ", "-"))
+    typed = one_line(str(fields.pop("type", "")), 40)
+    builtin = CATALOG.get(typed.lower().replace("_", "-").replace(" ", "-"))
     if builtin is None:
-        problem = f'"{named}" is not a type of check' if named else 'it needs a "type"'
-        raise BadInput(f"{problem}.{suggest(named, CATALOG)} To list them: heartbeat checks")
+        problem = f'"{typed}" is not a type of check' if typed else 'it needs a "type"'
+        raise BadInput(f"{problem}.{suggest(typed, CATALOG)} To list them: heartbeat checks")
     values = read_fields(fields, builtin.fields)
     filters = filters_of(values)
     if builtin.type == "query":
@@ -135,9 +136,16 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
         cross_client=builtin.cross_client,
         category=builtin.category,
         key=_key(builtin.type, in_words),
+        deadline=filters.by,
     )
-    parts = tuple((source, filters) for source in builtin.sources if _applies(source, filters))
-    return Check(assignment, parts)
+    sources = (source for source in builtin.sources if _applies(source, filters))
+    return Check(assignment, tuple((_narrowed(source, filters), filters) for source in sources))
+
+
+def _narrowed(source: Source, filters: Filters) -> Source:
+    if isinstance(source, Scan) and source.by_name:
+        return named(source, filters.get("name"))
+    return source
 
 
 def _label(builtin: Builtin, filters: Filters, in_words: str) -> str:

@@ -7,10 +7,12 @@ from msgspec import Struct
 from events.model.task import Document
 from heartbeat.checks import scans
 from heartbeat.checks.check import Source
+from heartbeat.checks.deadlines import DEADLINES
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.filters import FilterField
 from heartbeat.checks.missing_jobs import MISSING_JOBS
 from heartbeat.checks.transports import IMPORTS, RELEASES
+from heartbeat.checks.unusual_jobs import UNUSUAL_JOBS
 
 __all__ = ["CATALOG", "MORNING", "Builtin", "FilterField"]
 
@@ -122,6 +124,14 @@ _BUILTINS = (
         _LONG_JOBS,
     ),
     Builtin(
+        "jobs-unusual",
+        "Background jobs that run far longer than they usually do (SM37)",
+        "unusually long jobs",
+        "job",
+        (UNUSUAL_JOBS,),
+        (*_JOBS, FilterField("olderThan", "A job with too little history counts after this long")),
+    ),
+    Builtin(
         "jobs-delayed",
         "Released jobs that are past their planned start (SM37)",
         "delayed jobs",
@@ -141,6 +151,25 @@ _BUILTINS = (
             ),
             FilterField("within", "The period in which each must have finished", "26h"),
         ),
+    ),
+    Builtin(
+        "job-deadline",
+        "A job has not finished by its deadline, or no longer can (SM37)",
+        "job deadline",
+        "job",
+        (DEADLINES,),
+        (
+            FilterField("name", "The job names, each of which must finish in time", required=True),
+            FilterField("by", "A time of day or a schedule, such as 06:00", required=True),
+        ),
+    ),
+    Builtin(
+        "job-finished",
+        "A run of a job ends, with its result and duration (SM37)",
+        "ended runs",
+        "job",
+        (scans.FINISHED_RUNS, scans.ABORTED_RUNS),
+        (FilterField("name", "The job names", required=True),),
     ),
     Builtin(
         "idocs-error",
@@ -253,15 +282,16 @@ CATALOG = {builtin.type: builtin for builtin in _BUILTINS}
 # Locked users are left out: the right to read USR02 also exposes its password hashes.
 _MORNING = {
     "high": "dumps jobs-failed updates-failed client-open",
-    "medium": "jobs-long-running jobs-delayed idocs-error idocs-stuck trfc-errors queues-blocked",
+    "medium": "jobs-unusual jobs-delayed idocs-error idocs-stuck trfc-errors queues-blocked",
     "low": "application-log number-ranges",
 }
+_MORNING_FILTERS = {"jobs-unusual": {"olderThan": "2h"}}
 MORNING: tuple[Document, ...] = tuple(
     {
         "description": CATALOG[type].description,
         "category": CATALOG[type].category,
         "priority": priority,
-        "check": {"type": type},
+        "check": {"type": type} | _MORNING_FILTERS.get(type, {}),
     }
     for priority, types in _MORNING.items()
     for type in types.split()

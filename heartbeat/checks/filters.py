@@ -10,6 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from events.model.errors import BadInput, suggest
+from events.model.schedule import Schedule
+from events.model.schedule_words import as_schedule
 from events.model.text import one_line
 from events.model.times import duration, show_duration
 from events.model.values import quoted, refuse_doubles, respell
@@ -40,6 +42,7 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
     older_than: float | None = None
     within: float | None = None
     percent: float = 0
+    by: Schedule | None = None
     planned: bool = False  # one read of a free-form task's plan
 
     def get(self, field: str) -> tuple[str, ...]:
@@ -56,6 +59,8 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
             words.append(f"within {show_duration(self.within)}")
         if self.percent:
             words.append(f"from {self.percent:g}%")
+        if self.by:
+            words.append(f"due {self.by}")
         return ", ".join(words)
 
 
@@ -77,7 +82,7 @@ def read_fields(written: dict[str, Any], fields: Sequence[FilterField]) -> dict[
             if value is not None:
                 values[field.name] = _READERS[field.kind](value)
         except BadInput as error:
-            raise BadInput(f"{field.name}: {error}") from None
+            raise type(error)(f"{field.name}: {error}") from None
         if field.required and not values.get(field.name):
             raise BadInput(f'"{field.name}" is needed. {field.help}.')
     return values
@@ -85,7 +90,8 @@ def read_fields(written: dict[str, Any], fields: Sequence[FilterField]) -> dict[
 
 def filters_of(values: dict[str, Any]) -> Filters:
     lists = tuple((name, v) for name, v in values.items() if isinstance(v, tuple) and v)
-    return Filters(lists, values.get("olderThan"), values.get("within"), values.get("percent", 0))
+    ages = values.get("olderThan"), values.get("within")
+    return Filters(lists, *ages, values.get("percent", 0), values.get("by"))
 
 
 def _text(value: Any) -> str:
@@ -125,6 +131,7 @@ _READERS: dict[Kind, Callable[[Any], Any]] = {
     "names": _names,
     "duration": duration,
     "percent": _percent,
+    "schedule": as_schedule,
     "text": _text,
 }
 

@@ -12,18 +12,17 @@ from msgspec.structs import replace
 from actors.ports import Read
 from events.model.errors import Fault
 from events.model.finding import NO_LONGER_WATCHED, Finding, Reading, Run
-from events.model.times import moments
 from heartbeat.checks import lookups, scans
 from heartbeat.checks.beat import BeatReader, attempt, batches, together
 from heartbeat.checks.check import Check, Outcome
-from heartbeat.checks.rows import rows_of, since, wall_clock
+from heartbeat.checks.job_history import ENDED, STARTED, run_of
+from heartbeat.checks.rows import rows_of, since
 from heartbeat.sap.sql import literal
 
 UNKNOWN = "out of view"
 MOST_OF_A_BACKLOG = 1000  # rows that are followed up in one beat
 _JOB = re.compile(r"job-(?:running|delayed):(.+)\|(\w+)(?:/\d+)?")
 _IDOC = re.compile(r"idoc:(\d+)\|(\w+)")
-_STARTED, _ENDED = ("STRTDATE", "STRTTIME"), ("ENDDATE", "ENDTIME")
 
 
 async def follow_up(
@@ -141,15 +140,10 @@ async def _finished_runs(
 
 async def _read_runs(beat: BeatReader, jobs: Sequence[str], start: float) -> list[tuple[str, Run]]:
     zone = beat.need_zone()
-    columns = ("JOBNAME", *_STARTED, *_ENDED)
+    columns = ("JOBNAME", *STARTED, *ENDED)
     table = await beat.select(
         f"SELECT {', '.join(columns)} FROM TBTCO WHERE STATUS = 'F'"
-        f" AND {since(_ENDED, start, zone)} AND JOBNAME IN ( {', '.join(map(literal, jobs))} )"
+        f" AND {since(ENDED, start, zone)} AND JOBNAME IN ( {', '.join(map(literal, jobs))} )"
     )
-    runs = []
-    for row in rows_of(table, columns):
-        started, ended = wall_clock(row, _STARTED), wall_clock(row, _ENDED)
-        if ended:
-            run = Run(moments(ended, zone)[0], moments(started or ended, zone)[0])
-            runs.append((row["JOBNAME"], run))
-    return runs
+    rows = rows_of(table, columns)
+    return [(row["JOBNAME"], run) for row in rows if (run := run_of(row, zone))]

@@ -4,10 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from events.model.finding import Run
 from heartbeat.checks.check import Source
 from heartbeat.checks.trail import Trail
 
 if TYPE_CHECKING:
+    from heartbeat.checks.job_history import Usual
     from heartbeat.checks.stock import Stock
 
 
@@ -19,6 +21,8 @@ class Memory:
     crowded: set[Source] = field(default_factory=set)  # worth putting filters into the SQL
     # By table and hour: the parked queues that are left out in SQL, where it has no subqueries.
     parked: dict[tuple[str, float], set[tuple[str, ...]]] = field(default_factory=dict)
+    job_runs: dict[str, tuple[float, list[Run]]] = field(default_factory=dict)  # and when read
+    usuals: dict[str, "Usual | None"] = field(default_factory=dict)  # of the jobs that run now
     # What the release cannot do.
     lacks_substring: bool = False  # it came with 7.50
     refuses_subquery: set[Source] = field(default_factory=set)

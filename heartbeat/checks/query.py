@@ -34,7 +34,7 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         tested = [token for token in read.where if token[0].isalpha() and token != "NOT"]
         return {read.table: read.fields or tuple(tested[:1])}
 
-    def query_for_the_gate(self, beat: BeatReader) -> Select | None:
+    def query_for_the_gate(self, beat: BeatReader, asks: Sequence[Ask]) -> Select | None:
         """A count has a row whatever it finds, and not every clause may stand in a subquery."""
         is_plain = isinstance(self.select.over_rfc, TableRead) and not self.select.lone_count
         return self._filled(beat) if is_plain else None

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from events.model.errors import Trouble
 from events.model.policy import Capability
@@ -33,6 +34,7 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     reuses_keys: bool = False  # so an id also holds `time`
     match: dict[str, str] = {}  # for each pattern field its columns; `exclude` takes the first's
     mixed_case: str = ""  # of those columns, the ones that may hold small letters
+    by_name: bool = False  # the table is full of such rows, so each task's names go into the SQL
     is_slow: bool = False  # it changes slowly, so many rows are read only once an hour
     derive: Callable[[Row], Row] | None = None  # further cells for the wording
     keep: Callable[[Row, Filters], bool] | None = None  # a test that SQL cannot make
@@ -43,10 +45,11 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     sift: Callable[[BeatReader, Table], Table] | None = None  # leaves out rows by what it has seen
     also_reads: dict[str, tuple[str, ...]] = {}  # the other tables of `subquery`
     noun: str
-    summary: str  # formats over the cells, {when} and {limit}; a clause in [ ] goes if it is blank
+    summary: str  # formats over the cells, {when}, {limit} and {took}; a blank clause in [ ] goes
     group: str = ""
     title: str = ""  # where a finding is a thing with a name
     cause: str = ""  # what an incident is of, if not the group
+    welcome: bool = False  # it opens no incident
     job: str = ""  # for failed runs: the column with the job's name
     started: str = ""  # and those with the run's start
 
@@ -121,3 +124,8 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         if table.rows:
             beat.gate.note(self, is_empty=False)
         return self.sift(beat, table)
+
+
+@lru_cache(maxsize=4096)  # tasks with the same names must get the very same scan
+def named(scan: Scan, names: tuple[str, ...]) -> Scan:
+    return replace(scan, where=f"{scan.where} AND {like(scan.matched_by('name'), names)}")

@@ -104,16 +104,20 @@ class ScanRows:
             kin, naming = id, "dated"
             id += "/" + "".join([row[column] for column in scan.stamp])
         at = dated.earliest if dated.wall and self._zone else None
+        started = self._started(row) if scan.occurs else None
+        if at and started:
+            words["took"] = show_duration((at if at >= started else dated.latest) - started)
         return Finding(
             id,
             _filled(scan.summary, words),
             scan.noun,
             occurred=at if scan.occurs else None,
-            since=self._started(row) if scan.occurs else at,
+            since=started if scan.occurs else at,
             group=_filled(scan.group, words),
             title=_filled(scan.title, words),
             cause=_filled(scan.cause, words),
             job=row[scan.job] if scan.job else "",
+            welcome=scan.welcome,
             kin=kin,
             naming=naming,
         )

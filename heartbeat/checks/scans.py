@@ -31,6 +31,22 @@ FAILED_JOBS = Scan(
     job="JOBNAME",
     started="STRTDATE STRTTIME",
 )
+ABORTED_RUNS = replace(
+    FAILED_JOBS,
+    by_name=True,
+    summary="Job {JOBNAME} ({JOBCOUNT}) aborted at {when}[, after {took}]",
+)
+FINISHED_RUNS = replace(
+    ABORTED_RUNS,
+    id="job-finished",
+    where="STATUS = 'F'",
+    noun="finished run(s)",
+    summary="Job {JOBNAME} ({JOBCOUNT}) finished at {when}[, after {took}]",
+    group="{JOBNAME} finished",
+    title="Job {JOBNAME} finished",
+    welcome=True,
+    job="",
+)
 RUNNING_JOBS = replace(
     FAILED_JOBS,
     id="job-running",

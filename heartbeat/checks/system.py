@@ -20,6 +20,7 @@ from heartbeat.checks.query import Query
 from heartbeat.checks.scan import Scan
 from heartbeat.checks.scan_run import Run, run_of
 from heartbeat.checks.trail import reads_on
+from heartbeat.checks.unusual_jobs import UnusualJobs
 from heartbeat.sap.guard import SQL
 from heartbeat.sap.port import Sap, Select
 
@@ -75,8 +76,8 @@ def _likely_empty(
             query = None
             if isinstance(source, Scan):
                 query = runs[source].query_for_the_gate()
-            elif isinstance(source, Query):
-                query = source.query_for_the_gate(beat)
+            elif isinstance(source, Query | UnusualJobs):
+                query = source.query_for_the_gate(beat, asked)
             if query:
                 queries[source] = query
     return queries
@@ -160,6 +161,8 @@ class SapSystem:
         for scan, stock in list(stocks.items()):
             if is_another or (stock.shelves and now - stock.read_at > STOCK_KEPT):
                 del stocks[scan]
+        if is_another:
+            self._memory.job_runs.clear()
         if system.sid:
             self._system = system
 

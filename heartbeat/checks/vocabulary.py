@@ -5,7 +5,7 @@ They stand apart from the catalog, which a command need not load.
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["patterns", "names", "duration", "percent", "text"]
+Kind = Literal["patterns", "names", "duration", "percent", "schedule", "text"]
 
 
 class Filter(NamedTuple):
@@ -29,6 +29,7 @@ FILTERS = {
     "exclude": Filter("what to leave out"),
     "olderThan": Filter("the least age, such as 2h", "duration"),
     "within": Filter("the period, such as 24h", "duration"),
+    "by": Filter("a job's deadline, such as 06:00 or 'mon 06:00'", "schedule"),
     "percent": Filter("how full a number range may be", "percent"),
     "keys": Filter("the columns that identify a query's row", "names", "--key"),
     "sql": Filter("a query's SELECT", "text", None),

@@ -24,8 +24,9 @@ from events.model.finding import total
 from events.model.incident import Priority
 from events.model.policy import CONSOLE, DESKTOP, Policy
 from events.model.state import State
-from events.model.task import CATEGORIES
+from events.model.task import CATEGORIES, Task
 from events.rules import blocks, findings, incidents, pacing
+from events.rules.active_hours import active_window, own_hours
 from heartbeat.service.host import Service
 
 ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal", "Supervisor")
@@ -105,13 +106,30 @@ class Metrics(Collector):
             yield from histogram.collect()
 
 
-def _shortest_intervals(state: State, now: float) -> dict[str | None, float]:
+def _due(state: State, now: float) -> Iterator[tuple[str | None, Task]]:
+    """The tasks that beats are expected for, but for the hours of the settings."""
+    for watch in state.tasks.values():
+        task = watch.task
+        if not (task and blocks.is_checked(watch)) or blocks.of_schedule(state, watch, task, now):
+            continue
+        own = own_hours(task)
+        is_open = not own or active_window(state, watch.connection, now, own)[0] <= now
+        if is_open and not blocks.of_definition(state, watch, now):
+            yield watch.connection, task
+
+
+def _paces(state: State, now: float) -> tuple[dict[str | None, float], set[str | None]]:
+    """Each system's shortest interval, and those on which a task is due by its own hours."""
     intervals: dict[str | None, float] = {}
-    for watch in filter(blocks.is_checked, state.tasks.values()):
-        if watch.task and not blocks.of_definition(state, watch, now):
-            every = blocks.every(state, watch.task)
-            intervals[watch.connection] = min(every, intervals.get(watch.connection, every))
-    return intervals
+    by_own_hours: dict[str | None, float] = {}
+    for id, task in _due(state, now):
+        every = blocks.every(state, task)
+        for table in (intervals, by_own_hours) if own_hours(task) else (intervals,):
+            table[id] = min(every, table.get(id, every))
+    for id, every in by_own_hours.items():
+        if active_window(state, id, now)[0] > now:
+            intervals[id] = every
+    return intervals, set(by_own_hours)
 
 
 def _unchecked(state: State, now: float) -> Counter[str | None]:
@@ -125,7 +143,8 @@ def _unchecked(state: State, now: float) -> Counter[str | None]:
 
 
 def _connections(state: State, last_beat: Mapping[str, float], now: float) -> Iterator[Metric]:
-    intervals, unchecked = _shortest_intervals(state, now), _unchecked(state, now)
+    intervals, by_own_hours = _paces(state, now)
+    unchecked = _unchecked(state, now)
     systems = state.policy.connections
     blocked = {id: blocks.of_system(state, id, now) for id in systems}
 
@@ -137,8 +156,8 @@ def _connections(state: State, last_beat: Mapping[str, float], now: float) -> It
         return health.errors if health else 0
 
     def active(id: str) -> bool:
-        resting = has(id, "paused", "not-enabled", "outside-active-hours")
-        return not (resting or state.silence(id, None, now))
+        is_closed = has(id, "outside-active-hours") and id not in by_own_hours
+        return not (is_closed or has(id, "paused", "not-enabled") or state.silence(id, None, now))
 
     def gauge(name: str, help: str, of: Callable[[str], float]) -> Metric:
         return _gauges(name, help, "connection", systems, of)
@@ -156,8 +175,8 @@ def _connections(state: State, last_beat: Mapping[str, float], now: float) -> It
     )
     yield gauge(
         "last_beat_timestamp_seconds",
-        "When a beat last ended, well or not; 0 if none has since the start.",
-        lambda id: last_beat.get(id, 0),
+        "When a beat last ended, well or not; 0 if none is known.",
+        lambda id: last_beat.get(id) or state.last_success.get(id, 0),
     )
     yield gauge(
         "last_success_timestamp_seconds",
@@ -167,7 +186,7 @@ def _connections(state: State, last_beat: Mapping[str, float], now: float) -> It
     yield gauge("active", "1 inside active hours, unless silenced or paused by hand.", active)
     yield gauge(
         "interval_seconds",
-        "The shortest interval of its tasks; 0 if it has none to check.",
+        "The shortest interval of the tasks that are due; 0 if none is.",
         lambda id: intervals.get(id, 0),
     )
     yield gauge("silenced", "1 during a silence.", lambda id: bool(state.silence(id, None, now)))
@@ -196,7 +215,9 @@ def _work(state: State, now: float) -> Iterator[Metric]:
     yield _gauges("findings_held", "Findings not yet sent.", "reason", reasons, held.__getitem__)
     yield from _deliveries(state, now)
     yield _open_incidents(state)
-    yield _gauge("held", "1 while paused by hand or by `enabled`.", bool(blocks.of_service(state)))
+    yield _gauge(
+        "held", "1 while paused by hand or by `enabled`.", bool(blocks.of_service(state, now))
+    )
     yield _gauge("max_consecutive_errors", "Auto-pause is here.", policy.max_consecutive_errors)
     yield _gauge("model_paused", "1 while the model is auto-paused.", bool(model and model.paused))
     yield _gauge("model_tokens_today", "Tokens used in this UTC day.", state.tokens_spent(now))

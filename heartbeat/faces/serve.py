@@ -132,7 +132,7 @@ async def _run(workspace: Workspace) -> None:
             counted(len(state.policy.connections), "connection(s)"),
             workspace.address.read_text(),
         )
-        if blocks.of_service(state):
+        if blocks.of_service(state, state.at):
             why = "it is paused" if state.policy.enabled else "enabled is false in the settings"
             logger.warning("Nothing is checked, as %s.", why)
         for warning in standing_warnings(service, state, state.at):

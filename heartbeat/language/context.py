@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from events.model.errors import BadInput, Question
 from events.model.times import DAY, LONGEST, show_duration
 from heartbeat.language.amounts import length
-from heartbeat.language.when import future_time, past_time
+from heartbeat.language.when import end_time, future_time, past_time
 
 
 class NotUnderstood(Exception):
@@ -21,6 +21,9 @@ class Context:
 
     def ahead(self, text: str, system: str | None) -> float:
         return _asking(lambda: future_time(text, self.now, lambda: self.zone(system)))
+
+    def end(self, text: str, start: float, system: str | None) -> float:
+        return _asking(lambda: end_time(text, start, self.now, lambda: self.zone(system)))
 
     def back(self, text: str, system: str | None, *, end: bool = False) -> float:
         return _asking(lambda: past_time(text, self.now, lambda: self.zone(system), end=end))

@@ -2,11 +2,12 @@
 
 import re
 
-from events.model.errors import Question
+from events.model.errors import BadInput, Question
+from events.model.schedule_words import as_schedule
 from events.model.task import Document
 from events.model.times import iso
-from heartbeat.language.amounts import NUMBER, UNIT
-from heartbeat.language.context import Context, NotUnderstood
+from heartbeat.language.amounts import LENGTH, NUMBER, UNIT
+from heartbeat.language.context import Context, NotUnderstood, duration_text
 from heartbeat.language.systems import matching
 from heartbeat.language.timewords import CLOCK_ONLY, TIME, WEEKDAY, read_time
 from heartbeat.sap.requests import REQUEST
@@ -51,16 +52,26 @@ _CLAUSE = re.compile(
     re.I,
 )
 _MAYBE = {"month", "part", "now"}  # alone, these are seldom times: "call May", "the morning checks"
-_ONLY_ONCE = "A reminder fires once. At which one time do you want it?"
+_HOW_OFTEN = 'How often? Put that first, as in "Remind me every Monday at 9am to …".'
+_RECURS = (
+    r"(?:every|each|hourly|daily|nightly|weekly|monthly"
+    rf"|(?:on )?(?:{WEEKDAY}s|weekdays|weekends)|on the \w+(?: \w+)?(?: day)? of (?:every|each))\b"
+)
+_REPEATING = (
+    re.compile(rf"{_ASK},? (?P<when>{_RECURS}.*?),? (?:to|about|that) (?P<text>.+)", re.I),
+    re.compile(rf"(?P<when>{_RECURS}.*?),? {_ASK} (?:to|about|that) (?P<text>.+)", re.I),
+    re.compile(rf"{_ASK} to (?P<text>.+?),? (?P<when>{_RECURS}.*)", re.I),
+)
 _CLOCK = {"hour", "named", "ahead", "now"}
 
 
 def new_reminder(sentence: str, context: Context) -> Document | None:
     """None if the sentence is not framed as a reminder."""
-    if not (frame := _FRAME.fullmatch(sentence)):
-        if re.match("remind (?:me|us) (?:every|each|daily|hourly|weekly) ", sentence, re.I):
-            raise Question(_ONLY_ONCE)
-        return None
+    frame = _FRAME.fullmatch(sentence)
+    if not (frame and (frame["before"] or frame["after"])):
+        repeating = _repeating(sentence, context)
+        if repeating or not frame:
+            return repeating
     text, link = frame["text"], (frame["link"] or "").lower()
     said = " ".join(filter(None, (frame["before"], frame["after"])))
     if frame["alert"] and not (said and link == "to"):  # "alert me about dumps" is a watch
@@ -68,19 +79,54 @@ def new_reminder(sentence: str, context: Context) -> Document | None:
     if _MORE.search(text):
         raise NotUnderstood
     if _REPEATS.search(text):
-        raise Question(_ONLY_ONCE)
+        raise Question(_HOW_OFTEN)
     if re.fullmatch(_VAGUE, said, re.I):
         said = ""
     said, text = _split(said, text, link)
     system = _system(text, context)
+    return _reminder(text, system) | {"startAt": iso(context.ahead(said, system))}
+
+
+def _reminder(text: str, system: str | None) -> Document:
     text = text.strip('" ')
     return {
         "description": text[:1].upper() + text[1:],
         "category": "reminder",
         **({"connectionId": system} if system else {}),
-        "startAt": iso(context.ahead(said, system)),
         "reminderOnly": True,
     }
+
+
+def _repeating(sentence: str, context: Context) -> Document | None:
+    found = next(filter(None, (frame.fullmatch(sentence) for frame in _REPEATING)), None)
+    if not found or found["alert"]:  # "alert me every hour about dumps" is a watch
+        return None
+    text, when = found["text"], found["when"]
+    timing = _timing(when)
+    if timing is None:
+        return None
+    if _MORE.search(text):
+        raise NotUnderstood
+    is_last = found.start("when") > found.start("text")
+    if _REPEATS.search(text) or (is_last and (_CLAUSE.search(text) or _names_a_time(text))):
+        raise Question(_HOW_OFTEN)
+    system = _system(text, context)
+    if "schedule" in timing and not as_schedule(when).zone:
+        context.zone(system)  # which asks SAP, or the user
+    return _reminder(text, system) | timing
+
+
+def _timing(when: str) -> Document | None:
+    interval = re.fullmatch(rf"(?:every|each) ({LENGTH}|hour|minute)|(hourly)", when, re.I)
+    if interval:
+        return {"every": duration_text(interval[1] or interval[2])}
+    try:
+        as_schedule(when)
+    except Question:
+        raise
+    except BadInput:
+        return None
+    return {"schedule": when}
 
 
 def _split(said: str, text: str, link: str) -> tuple[str, str]:

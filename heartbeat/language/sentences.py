@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from events.model.errors import Question
 from events.model.task import Document
 from events.model.text import plain
+from events.model.times import iso
 from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.context import Context, NotUnderstood
 from heartbeat.language.grammar import Slots, parse
@@ -103,11 +104,26 @@ def _request(
         )
     systems = () if select else named
     if action == "silence":
-        if not (until := ending(slots, system, context.now, context)):
-            raise Question('For how long? Add an end, like "for 2 hours" or "until 18:00".')
-        return Request(action=action, select=select, systems=systems, until=until, reason=reason)
+        start, end = _planned(slots, system, context)
+        params = {"startAt": iso(start)} if start else None
+        return Request(
+            action=action, select=select, systems=systems, until=end, reason=reason, params=params
+        )
+    if action == "pause":
+        return Request(action=action, until=ending(slots, None, context.now, context))
     since, until = _period(slots, system, context)
     return Request(action=action, select=select, systems=systems, since=since, until=until)
+
+
+def _planned(slots: Slots, system: str | None, context: Context) -> tuple[float | None, float]:
+    starts, until = one(slots, "starts"), one(slots, "until")
+    start = context.ahead(starts, system) if starts else None
+    if start and until:
+        return start, context.end(until, start, system)
+    end = ending(slots, system, start or context.now, context)
+    if not end:
+        raise Question('For how long? Add an end, like "for 2 hours" or "until 18:00".')
+    return start, end
 
 
 def _about_incidents(slots: Slots) -> Document | None:

@@ -11,7 +11,7 @@ from events.model.times import DAY, HOUR, from_wall_clock, local, show_time, zon
 from heartbeat.language.amounts import LENGTH, Length
 from heartbeat.language.clocks import clocks_of
 from heartbeat.language.days import AHEAD, BACK, DATE, ONE_DAY, days_of, show_day, step_of
-from heartbeat.language.timewords import Said, read_time
+from heartbeat.language.timewords import CLOCK_ONLY, Said, read_time
 from heartbeat.language.zones import check_season, named_zone, offset_zone
 
 Zone = Callable[[], str]
@@ -33,6 +33,21 @@ def future_time(text: str, now: float, zone: Zone) -> float:
     if at < now:
         raise Question(f'"{one_line(text)}" is in the past ({show_time(at, "UTC")}). When instead?')
     return at
+
+
+def end_time(text: str, start: float, now: float, zone: Zone) -> float:
+    """Of what begins at `start`. A length or a time of day counts from there, a day from now."""
+    words = " ".join(text.lower().split()).removeprefix("until ")
+    said = read_time(words)
+    if re.fullmatch(LENGTH, words):
+        end = future_time(words, start, zone)
+    elif said and said.keys() <= CLOCK_ONLY:
+        end = future_time(f"until {words}", start, zone)
+    else:
+        end = future_time(text, now, zone)
+    if end <= start:
+        raise Question("It would end before it starts. When should it end?")
+    return end
 
 
 def past_time(text: str, now: float, zone: Zone, *, end: bool = False) -> float:

@@ -148,3 +148,12 @@ class Call:
 
         now = self.now
         return await self.with_zone(lambda zone: future_time(words, now, lambda: zone(connection)))
+
+    async def end_time(self, words: str, start: float | None, connection: str | None) -> float:
+        from heartbeat.language.when import end_time
+
+        now = self.now
+        begins = start or now
+        return await self.with_zone(
+            lambda zone: end_time(words, begins, now, lambda: zone(connection))
+        )

@@ -15,7 +15,7 @@ from events.model.text import one_line
 from events.model.times import iso, zone_name
 from events.projections import status as projection
 from events.projections.status import SilenceJson
-from events.rules import blocks, caution, health, pacing, watchlist
+from events.rules import blocks, caution, health, maintenance, pacing, watchlist
 from heartbeat.operations.declaration import About, operation
 from heartbeat.operations.warnings import standing_warnings
 
@@ -83,10 +83,19 @@ def stop(service: "Service") -> Stopped:
 
 
 @operation("changes")
-async def pause(call: "Call") -> Status:
-    """Hold all checks until `resume`. Reminders still fire."""
-    if not call.state.paused:
-        call.record([e.Paused(call.now, call.origin)])
+async def pause(
+    call: "Call",
+    *,
+    until: Annotated[
+        str | None, About("Its end: 2h, 'tomorrow 6am' or an ISO time.", "--until --for", "WHEN")
+    ] = None,
+    reason: Annotated[str | None, About("Why, for the audit.")] = None,
+) -> Status:
+    """Hold all checks, for a time or until `resume`. Reminders still fire."""
+    end = None if until is None else await call.end_time(until, None, None)
+    state = call.state
+    if not state.paused or reason or end != state.paused_until:
+        call.record([e.Paused(call.now, call.origin, end, one_line(reason or ""))])
     return await status(call)
 
 
@@ -179,6 +188,9 @@ async def silence(
         str, About("Its end: 2h, 'tomorrow 6am' or an ISO time.", "--until --for", "WHEN")
     ],
     reason: Annotated[str, About("Why, for the audit.")],
+    start_at: Annotated[
+        str | None, About("Its start, such as 'Saturday 22:00'. Else now.", "--from", "WHEN")
+    ] = None,
     task_id: Annotated[str | None, About("Or name systems.", flags=None, metavar="TASK")] = None,
     connections: Annotated[
         tuple[str, ...] | str,
@@ -201,8 +213,10 @@ async def silence(
     zone_of = systems[0] if len(systems) == 1 else None
     if task_id is not None:
         zone_of = watchlist.find(call.state, task_id).connection
-    end = await call.future_time(until, zone_of)
-    made = e.Silence(f"s{call.state.position + 1}", end, one_line(reason), task_id, tuple(systems))
+    start = None if start_at is None else await call.future_time(start_at, zone_of)
+    end = await call.end_time(until, start, zone_of)
+    id = maintenance.silence_id(call.state)
+    made = e.Silence(id, end, one_line(reason), task_id, tuple(systems), since=start or 0)
     call.record([e.Silenced(call.now, made, call.origin)])
     return projection.silence_json(made)
 
@@ -213,7 +227,7 @@ async def end_silence(
     *,
     id: Annotated[str, About("As status lists it.", arguments=("silenceId",), said=None)],
 ) -> SilenceJson:
-    """End a silence early."""
+    """End a silence early, or call off one that is planned."""
     ended = call.state.silences.get(id)
     if ended is None:
         raise BadInput(f'There is no silence "{id}". `heartbeat status` lists them.')

@@ -1,15 +1,18 @@
 """`apply`: making the watchlist match a file that is kept elsewhere, such as in git."""
 
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 from events.model.effect import extras_without_effect, without_effect
-from events.model.errors import BadInput
+from events.model.errors import BadInput, Question
 from events.model.fields import ZoneNeeded
 from events.model.state import State
 from events.model.task import MAX_TASKS, TIME_FIELDS, Document, wall_clock
 from events.model.types import Origin
+from events.projections.tasks import Calendar, calendar_of_new
 from events.projections.watchlist import read_copy
-from events.rules import declared, documents
+from events.rules import declared, documents, zones
 from events.rules.assignment import Assign, Check, check_for
 from events.rules.merge import differing
 from events.rules.watchlist import remove, save
@@ -37,6 +40,7 @@ class Applied(TypedDict):
     ended: list[str]
     unchanged: int
     warnings: list[str]
+    calendar: NotRequired[dict[str, Calendar]]  # of those that are added or changed
 
 
 @operation("changes", actions=())
@@ -50,6 +54,9 @@ async def apply(
     """Make the watchlist match a file: all of it or nothing."""
     state = call.state
     found, result = compare(state, call.assign, watchlist, prune)
+    calendar = dict(_calendar(call, [*found.add, *found.change]))
+    if calendar:
+        result["calendar"] = calendar
     if check:
         return result
     origin = Origin(call.origin.by, "apply")
@@ -58,6 +65,18 @@ async def apply(
     for document in (*found.change, *found.add):
         call.record(save(state, document, origin, call.assign, call.now))
     return result
+
+
+def _calendar(call: "Call", tasks: list[Document]) -> Iterator[tuple[str, Calendar]]:
+    for document in tasks:
+        if not (document.keys() & {"schedule", "every"} or "by" in document.get("check", ())):
+            continue
+        with suppress(Question):  # SAP has yet to tell the zone
+            task = documents.validate(call.state, documents.complete(call.state, document))
+            assignment = check_for(call.state, call.assign, task).assignment
+            echoes = calendar_of_new(call.state, task, assignment, call.now)
+            if echoes:
+                yield task.id, echoes
 
 
 def compare(
@@ -116,4 +135,6 @@ def _validate(state: State, assign: Assign[Check], document: Document) -> None:
     except ZoneNeeded:  # SAP will tell the zone later; all else can be tested without it
         in_utc = {key: f"{document[key]}Z" for key in TIME_FIELDS if wall_clock(document, key)}
         task = documents.validate(state, document | in_utc)
+    with suppress(ZoneNeeded):
+        zones.schedule_zone(state, task)
     check_for(state, assign, task)

@@ -1,9 +1,11 @@
 """From the fields that a command gives to a task's document. One that could not run is refused."""
 
+from contextlib import suppress
+from math import inf
 from typing import TYPE_CHECKING
 
 from events.model.effect import is_blank, without_effect
-from events.model.errors import BadInput
+from events.model.errors import BadInput, Question
 from events.model.state import State, Watch
 from events.model.task import (
     BOOKKEEPING,
@@ -17,7 +19,7 @@ from events.model.task import (
 )
 from events.model.times import iso
 from events.model.values import meant, refuse_doubles, respell
-from events.rules import documents, watchlist
+from events.rules import documents, watchlist, zones
 from events.rules.assignment import check_for
 
 if TYPE_CHECKING:
@@ -70,11 +72,22 @@ async def edited(call: "Call", id: str, changes: Document) -> Document:
 
 def runnable(call: "Call", document: Document) -> tuple[Task, "Check"]:
     task = documents.validate(call.state, document)
-    if task.is_reminder and task.start_at is None:
-        raise BadInput("A reminder needs a time (startAt, or --at).")
+    if task.is_reminder and task.start_at is None and not task.repeats:
+        raise BadInput("A reminder needs a time (startAt, or --at), or a schedule.")
     if task.start_at and task.expires_at and task.expires_at <= task.start_at:
         raise BadInput("expiresAt must be after startAt.")
+    _require_a_time(call, task)
     return task, check_for(call.state, call.assign, task)
+
+
+def _require_a_time(call: "Call", task: Task) -> None:
+    if task.schedule is None:
+        return
+    watch = call.state.tasks.get(task.id)
+    zone = zones.schedule_zone(call.state, task, watch.assignment.zone if watch else "")
+    start = max(call.now, (task.start_at or 0) - 1)
+    if next(task.schedule.after(start, zone), inf) > (task.expires_at or inf):
+        raise Question("None of its times comes before expiresAt. When should it end?")
 
 
 def _awaited_release(fields: Document) -> str | None:
@@ -103,7 +116,8 @@ def _description(label: str) -> str:
 
 def _editable(state: State, id: str, changes: Document) -> Watch:
     gone = state.gone.get(id)
-    if gone and gone.ended and gone.task and gone.task.is_reminder and changes.get("startAt"):
+    has_a_new_time = changes.get("startAt") or changes.get("schedule")
+    if gone and gone.ended and gone.task and gone.task.is_reminder and has_a_new_time:
         return gone
     return watchlist.find(state, id)
 
@@ -148,4 +162,9 @@ async def _understood(call: "Call", fields: Document, connection: object) -> Doc
     for key in TIME_FIELDS:
         if isinstance(fields.get(key), str) and fields[key].strip():
             fields[key] = iso(await call.future_time(fields[key], system))
+    if fields.get("schedule") or (
+        isinstance(fields.get("check"), dict) and "by" in fields["check"]
+    ):
+        with suppress(Question):  # the schedule may name its own, or else its review asks
+            await call.with_zone(lambda zone: zone(system))
     return fields

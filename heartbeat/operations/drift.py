@@ -40,7 +40,7 @@ def _edits(workspace: Workspace, state: State, now: float) -> Iterable[Event]:
     then = state
     if copy.shows and copy.shows != state.watchlist_position:
         then = _state_at(workspace, copy.shows)
-    is_new = watchlist_file.is_new(workspace, saved)
+    is_new = watchlist_file.is_new(workspace, state, saved)
     merged = merge(state, copy, then, now, is_new=is_new)
     if merged is None:
         return ()

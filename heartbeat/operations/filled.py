@@ -3,6 +3,7 @@
 import re
 
 from events.model.errors import Question, Trouble
+from events.model.schedule_words import as_schedule
 from events.model.task import FIELDS, Document
 from events.model.text import one_line
 from events.model.times import iso
@@ -38,15 +39,19 @@ def to_request(answer: Answer, text: str, context: Context) -> Request:
     if action == "update_task":
         return Request(action=action, select=select, task=_fields(answer, system, context))
     past = {key: context.back(answer[key], system) for key in ("since", "at") if key in answer}
+    params = _other_parameters(answer)
+    start = context.ahead(answer["startAt"], system) if "startAt" in answer else None
+    if start:
+        params["startAt"] = iso(start)
     return Request(
         action=action,
         select=select,
         systems=() if select else systems,
         since=past.get("since"),
-        until=_until(answer, system, context),
+        until=_until(answer, start, system, context),
         at=past.get("at"),
         reason=answer.get("reason"),
-        params=_other_parameters(answer) or None,
+        params=params or None,
     )
 
 
@@ -90,13 +95,17 @@ def _other_parameters(answer: Answer) -> Document:
     return {key: answer[key] for key in takes if key in answer and key not in _IN_A_REQUEST}
 
 
-def _until(answer: Answer, system: str | None, context: Context) -> float | None:
+def _until(
+    answer: Answer, start: float | None, system: str | None, context: Context
+) -> float | None:
     words = answer.get("until")
+    if answer["action"] == "pause":
+        return _end(words, system, context) if words else None
     if answer["action"] != "silence":
         return context.back(words, system, end=True) if words else None
     if not words:
         raise Question('For how long? Add an end, like "for 2 hours" or "until 18:00".')
-    return _end(words, system, context)
+    return context.end(words.removeprefix("for "), start or context.now, system)
 
 
 def _end(words: str, system: str | None, context: Context) -> float:
@@ -105,6 +114,8 @@ def _end(words: str, system: str | None, context: Context) -> float:
 
 def _fields(answer: Answer, system: str | None, context: Context) -> Document:
     fields = {}
+    if "schedule" in answer and not as_schedule(answer["schedule"]).zone:
+        context.zone(system)  # which asks SAP, or the user
     for said, name in spoken_fields().items():
         if said not in answer:
             continue
@@ -137,10 +148,10 @@ def _new_task(answer: Answer, text: str, system: str | None, context: Context) -
 
 
 def _reminder(answer: Answer, text: str, system: str | None, context: Context) -> Document:
-    if "startAt" not in answer:
+    if not answer.keys() & {"startAt", "schedule", "every"}:
         raise Question('When should I remind you? Say, for example, "in 2 hours".')
-    if "every" in answer or "condition" in answer:
-        raise Question("A reminder fires once, whatever happens. At which time do you want it?")
+    if "condition" in answer:
+        raise Question("A reminder fires whatever happens. At which time do you want it?")
     task: Document = {"description": text, "category": "reminder", "reminderOnly": True}
     if system:
         task["connectionId"] = system
@@ -155,7 +166,7 @@ def _check(answer: Answer, text: str) -> Document:
     kinds = {field.name: field.kind for field in builtin.fields}
     for given in answer.get("filters", ()):
         name, value = given["name"], given["value"]
-        if kinds.get(name) not in ("duration", "percent"):
+        if kinds.get(name) not in ("duration", "percent", "schedule"):
             _require_said(text, *value.split(","))
         check[name] = f"{check[name]},{value}" if check.get(name) else value
     return check

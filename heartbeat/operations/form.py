@@ -32,6 +32,7 @@ Actions, with their fields:
 systems: ids from the list. taskId: an id from the list.
 startAt, until, since, at: the user's time in English words, such as "tomorrow at 8:00", "in 15 \
 minutes" or "yesterday 14:00". Never work out a date.
+schedule: for what comes round, in English words like "mon 09:00" or "weekdays 07:30".
 every: like 5m. activeHours: like 08:00-18:00. start: true to start the service as well.
 add_task needs a description, in the user's language. For a reminder, check is "reminder" and \
 description is what to be reminded of. Else check is the type that fits, or null if none does. \

@@ -10,7 +10,7 @@ from events.model.task import Document, tidy
 from events.model.text import one_line
 from events.model.times import iso, show_time
 from events.model.values import as_json
-from events.projections.tasks import listed_task
+from events.projections.tasks import Calendar, calendar_of_new, listed_task
 from events.rules import blocks, documents
 from events.rules.assignment import check_for
 from events.rules.zones import display_zone
@@ -50,6 +50,7 @@ class _Draft:
     given: Json  # the parameters that every step has
     steps: list[Json] = field(default_factory=lambda: [{}])
     changes: Document = field(default_factory=dict)
+    calendar: Calendar | None = None
 
 
 def plan(call: Call, request: Request, text: str) -> Understood:
@@ -70,7 +71,12 @@ def plan(call: Call, request: Request, text: str) -> Understood:
         draft.steps = _for_systems(call, request)
     if action == "silence":
         draft.steps[0]["reason"] = request.reason or text
-    details = _details(draft.given | draft.changes, display_zone(call.state, str(draft.system)))
+    elif action == "pause" and request.reason:
+        draft.steps[0]["reason"] = request.reason
+    zone = display_zone(call.state, str(draft.system))
+    details = _details(draft.given | draft.changes, zone)
+    if draft.calendar:
+        details += _next_times(draft.calendar, zone)
     return {
         **draft.result,
         "steps": [draft.given | step for step in draft.steps],
@@ -92,7 +98,9 @@ def _add(call: Call, request: Request, draft: _Draft) -> None:
     state = call.state
     draft.changes = request.task or {}
     task = documents.complete(state, tidy(draft.changes))
-    check = check_for(state, call.assign, documents.validate(state, {"id": "new"} | task))
+    understood = documents.validate(state, {"id": "new"} | task)
+    check = check_for(state, call.assign, understood)
+    draft.calendar = calendar_of_new(state, understood, check.assignment, call.now)
     draft.result["task"] = task
     draft.steps = [{"task": task}]
     draft.system = task.get("connectionId")
@@ -214,6 +222,15 @@ def _details(fields: Json, zone: str) -> list[str]:
     lines.sort()
     if rest:
         lines.append(one_line(", ".join(rest)))
+    return lines
+
+
+def _next_times(calendar: Calendar, zone: str) -> list[str]:
+    lines = []
+    for verb, echo in (("Repeats", calendar.get("repeats")), ("Due", calendar.get("deadlines"))):
+        if echo:
+            times = (show_time(datetime.fromisoformat(at).timestamp(), zone) for at in echo["next"])
+            lines.append(f"{verb} {echo['words']}. Next: {', '.join(times)}")
     return lines
 
 

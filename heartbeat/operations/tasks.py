@@ -7,7 +7,14 @@ from events.model.errors import BadInput, Failure, Fault
 from events.model.finding import total
 from events.model.task import Document, Task
 from events.model.types import Assignment
-from events.projections.tasks import ListedTask, ShownTask, listed_task, shown_task
+from events.projections.tasks import (
+    Calendar,
+    ListedTask,
+    ShownTask,
+    calendar_of_new,
+    listed_task,
+    shown_task,
+)
 from events.rules import blocks, watchlist
 from events.rules.assignment import review
 from heartbeat.operations import drafts
@@ -19,7 +26,7 @@ if TYPE_CHECKING:
 Fields = Annotated[Document, About("The task's fields.", holds_fields=True)]
 
 
-class Preview(TypedDict):
+class Preview(Calendar):
     task: Document
     checkType: str
     checkLabel: str
@@ -111,6 +118,10 @@ def _lacking(call: "Call", routine: list[Document]) -> tuple[list[Document], dic
     for document in routine:
         if document["id"] in call.state.tasks:
             continue
+        fixed = document["id"].replace("jobs-unusual", "jobs-long-running")
+        if fixed in call.state.tasks:  # both would tell of one job
+            refused[document["id"]] = f"{fixed} watches that with a fixed limit. Remove it first."
+            continue
         try:
             task, check = drafts.runnable(call, document)
         except BadInput as error:  # such as a table outside this connection's allowTables
@@ -181,6 +192,7 @@ def _save(call: "Call", document: Document) -> ListedTask:
 async def _try(call: "Call", document: Document) -> Preview:
     task, check = drafts.runnable(call, document)
     result = Preview(
+        **calendar_of_new(call.state, task, check.assignment, call.now),
         task=document,
         checkType=check.assignment.type,
         checkLabel=check.assignment.label,

@@ -17,7 +17,7 @@ from events.model import subjects
 from events.model import types as e
 from events.model.errors import BadInput, Failure, Fault
 from events.model.state import State
-from events.rules import health, inheritance, terms, watchlist
+from events.rules import health, inheritance, maintenance, terms, watchlist
 from events.rules.zones import display_zone
 from events.store.log import Log
 from heartbeat import VERSION
@@ -143,6 +143,8 @@ class Service:
         async with self._files:
             self._file = WatchlistFile(self.workspace)
             self._record_settings(context, EDITOR)
+            record(maintenance.end(state, self.clock.now()))
+            record(maintenance.begin(state, self.clock.now()))
             await self._sync(context)
 
     def committed(self, events: Sequence[e.Event], state: State) -> None:

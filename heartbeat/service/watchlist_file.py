@@ -45,10 +45,12 @@ def _root(parsed: Any) -> tuple[str, ...]:
     return () if has_tasks else ("tasks",)
 
 
-def is_new(workspace: Workspace, content: bytes) -> bool:
+def is_new(workspace: Workspace, state: State, content: bytes) -> bool:
     """Whether someone has put this there since the file was last read or written."""
     with suppress(OSError):
-        return workspace.last_seen.read_bytes() != _digest(content)
+        digest, _, merged_at = workspace.last_seen.read_bytes().partition(b" ")
+        is_in_the_log = not merged_at or merged_at in (b"%d" % n for n in state.merged_at.values())
+        return digest != _digest(content) or not is_in_the_log
     return True
 
 
@@ -108,7 +110,7 @@ class WatchlistFile:
 
     async def _take(self, context: Context, content: bytes) -> None:
         state = context.ledger.state
-        new = is_new(self._workspace, content)
+        new = is_new(self._workspace, state, content)
         if projection.is_unedited(state, content):  # as after every clean stop; it is cheap
             self._shows = state.watchlist_position
             self._comments = Comments()
@@ -117,13 +119,13 @@ class WatchlistFile:
             if content.strip():  # a file that was deleted comes back with its comments
                 self._comments = comments
             if copy:
-                await self._merge(context, copy, new)
+                await self._merge(context, copy, content, new)
                 self._shows = copy.shows
         if new and content:
             await context.ledger.synced()
             self._note_seen(content)
 
-    async def _merge(self, context: Context, copy: Copy, new: bool) -> None:
+    async def _merge(self, context: Context, copy: Copy, content: bytes, new: bool) -> None:
         ledger, state = context.ledger, context.ledger.state
         then = state
         if copy.shows and copy.shows != state.watchlist_position:
@@ -134,11 +136,14 @@ class WatchlistFile:
         if merged is None:
             return
         ledger.record(events_of(state, copy, merged, context.outside.assign, now))
+        # Before the commit, so that a crash on either side of it leaves the truth.
+        if new:
+            self._note_seen(content, b" %d" % state.merged_at[copy.shows])
         self.declined = list(merged.saved.declined.values())
 
-    def _note_seen(self, content: bytes) -> None:
+    def _note_seen(self, content: bytes, if_merged_at: bytes = b"") -> None:
         with suppress(OSError):  # then the file counts as put back, which only watches more
-            self._workspace.last_seen.write_bytes(_digest(content))
+            self._workspace.last_seen.write_bytes(_digest(content) + if_merged_at)
 
     async def write(self, context: Context, *, bookkeeping: bool = False) -> None:
         """Take in any edit. Then write if the tasks are out of date, or for `bookkeeping`."""

@@ -3,11 +3,12 @@
 import itertools
 import random
 
-from events.model.times import DAY, HOUR
+from events.model.times import DAY, HOUR, MINUTE
 from heartbeat.simulator.system import System
 
 IDOCS, CALLS, LOGS, RANGES = 40_000, 10_000, 4000, 4000
 YEARS = 10
+JOB_EVERY, JOB_TAKES, JOB_DAYS = 30 * MINUTE, 40 * MINUTE, 40
 
 # Message type, direction, partner and status. The first of each list are the most frequent.
 _IDOC_CAUSES = [
@@ -54,6 +55,9 @@ class OldSystem:
             self.write_log(now - age)
         for number in range(round(RANGES * times)):
             self._number_range(number)
+        self._next_job = (now - JOB_DAYS * DAY) // JOB_EVERY * JOB_EVERY
+        self._running: list[float] = []
+        self._run_daily_jobs()
         # As in SAP's own schema, so that a benchmark does not wait for the simulator.
         system.execute("CREATE INDEX IF NOT EXISTS _BY_STATUS ON EDIDC (STATUS)")
 
@@ -117,6 +121,22 @@ class OldSystem:
             NRLEVEL=1_000_000_000 + self._dice.randrange(500_000_000),
         )
 
+    def _run_daily_jobs(self) -> None:
+        system, now = self._system, self._system.now()
+        system.execute("DELETE FROM TBTCO WHERE STATUS = 'R' AND JOBNAME LIKE 'ZDAILY%'")
+        while self._next_job <= now:
+            self._running.append(self._next_job)
+            self._next_job += JOB_EVERY
+        for start in self._running:
+            date, time = system.date_time(start)
+            job = {"JOBNAME": f"ZDAILY{start % DAY // JOB_EVERY:02.0f}", "JOBCOUNT": f"{time}00"}
+            job |= {"STATUS": "R", "STRTDATE": date, "STRTTIME": time}
+            if start + JOB_TAKES <= now:
+                date, time = system.date_time(start + JOB_TAKES)
+                job |= {"STATUS": "F", "ENDDATE": date, "ENDTIME": time}
+            system.insert("TBTCO", **job)
+        self._running = [start for start in self._running if start + JOB_TAKES > now]
+
     def swap(self, count: int) -> None:
         """So many IDocs and calls of any age are mended, and as many fail."""
         for table, failed in (("EDIDC", "STATUS = '51'"), ("ARFCSSTATE", "ARFCSTATE = 'SYSFAIL'")):
@@ -137,6 +157,7 @@ class OldSystem:
         finished = "UPDATE TBTCO SET STATUS = 'F', ENDDATE = ?, ENDTIME = ? WHERE STATUS = 'R'"
         system.execute(f"{finished} AND JOBNAME = 'ZROUTINE'", (date, time))
         system.execute("UPDATE NRIV SET NRLEVEL = printf('%020d', NRLEVEL + 1) WHERE rowid % 9 = 0")
+        self._run_daily_jobs()
         for _ in range(max(round(seconds / 15), 1)):
             self._idoc(now, "ORDCHG", "2", "WEBSHOP", "64")
             self._call(now, "PORTAL", "Z_NOTIFY", "RECORDED", "")

@@ -93,6 +93,21 @@ MUTANTS = {
         "if key in on_its_way:",
         "if True:",
     ),
+    "15, a time comes once": (
+        "events/apply/__init__.py",
+        "watch.due_after > now + 86400",
+        "watch.due_after > now",
+    ),
+    "15, missed times make one": (
+        "events/rules/recurrence.py",
+        "task.schedule.latest(until, _zone(watch)) or first",
+        "first",
+    ),
+    "15, a check is owed until it succeeds": (
+        "events/rules/recurrence.py",
+        "watch.turn is not None and not watch.turn.is_done",
+        "watch.turn is not None and not (watch.turn.is_done or watch.turn.late_since)",
+    ),
     "11, the model loses nothing": (
         "events/apply/memory.py",
         "watch.unapplied[id] = event.why_not",

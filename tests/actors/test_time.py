@@ -96,8 +96,7 @@ def test_a_window_belongs_to_the_day_on_which_it_opens():
 async def test_a_task_has_its_own_interval_and_waits_for_its_start(rig):
     await rig.start(DUMPS | {"every": "20m", "startAt": "2027-03-26T14:30:00Z"})
     await rig.wait(HOUR)
-    assert beats(rig)[0] == "2027-03-26T14:30:00Z"
-    assert (await rig.call("show", taskId="dumps"))["checkCount"] == 3
+    assert beats(rig) == ["2027-03-26T14:30:00Z", "2027-03-26T14:50:00Z"]
 
 
 async def test_a_time_with_no_zone_takes_the_zone_of_its_system(rig):

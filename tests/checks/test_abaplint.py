@@ -39,6 +39,7 @@ VALUES = {
     "names": ["DEVK900001", "DEVK900002", "K900003"],
     "duration": "1h",
     "percent": 50,
+    "schedule": "06:00",
 }
 
 

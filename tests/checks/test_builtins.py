@@ -97,6 +97,7 @@ def add(dev, case, **changes):
 
 def test_every_type_is_covered_in_this_file():
     own = {"dumps", "transport-released", "transport-imported", "jobs-not-run", "query"}
+    own |= {"jobs-unusual", "job-deadline", "job-finished"}  # in tests/calendar
     assert {case.type for case in CASES} | own == set(CATALOG)
 
 
@@ -147,7 +148,8 @@ async def test_filters_find_the_same_in_sql_and_among_many_rows(transport, case)
 
 @pytest.mark.parametrize("type", [type for type in CATALOG if type != "query"])
 async def test_a_probe_shows_whether_each_table_can_be_read(dev, type):
-    required = {field.name: "DEVK900001" for field in CATALOG[type].fields if field.required}
+    needed = (field.name for field in CATALOG[type].fields if field.required)
+    required = {name: "06:00" if name == "by" else "DEVK900001" for name in needed}
     found = probes(builtin(type, **required))
     assert tuple(found) == CATALOG[type].tables
     for select in found.values():

@@ -39,12 +39,14 @@ def gist(text):
         read_task({"id": "valid", **task})
         description, system = task.pop("description"), task.pop("connectionId", None)
         if task.pop("category") == "reminder" and task.pop("reminderOnly"):
-            head = ["remind", task.pop("startAt"), description, system]
+            (timing,) = task.keys() & {"startAt", "schedule", "every"}
+            head = ["remind", task.pop(timing), description, system]
         else:
             task = task.pop("check") | task
             head = ["watch", system, task.pop("type")]
     fields = {**msgspec.to_builtins(request.select or {}), **task, **(request.settings or {})}
     fields |= {key: iso(at) for key in ("since", "until", "at") if (at := getattr(request, key))}
+    fields |= {key: at for key, at in (request.params or {}).items() if key == "startAt"}
     fields |= {"reason": request.reason} if request.reason else {}
     pairs = [f"{k}={','.join(v) if isinstance(v, list | tuple) else v}" for k, v in fields.items()]
     return re.sub(r"2027-(\S+):00Z", r"\1", " ".join([*filter(None, head), *pairs]))

@@ -66,7 +66,7 @@ class Incidents:
             case e.CheckFailed():
                 self.failing.add(event.task)
             case e.Beat(fault=fault) if fault:
-                self.failing.update(self.reference.numbers[number] for number in event.tasks)
+                self.failing.update(map(self.reference.numbers.get, event.tasks))
 
     def checked(self, task):
         self.failing.discard(task.id)

@@ -26,6 +26,7 @@ from events.store.chain import GENESIS, verified
 from events.store.reader import Reader
 from heartbeat.operations.audit import what_if, why
 from heartbeat.operations.dispatch import perform
+from tests.simulation.recurring import RECURRING
 from tests.simulation.reference import DAY, Reference
 from tests.simulation.world import ALL, CHANNELS, HIGH, IGNORE_NOISE, World
 
@@ -170,8 +171,9 @@ class Machine(RuleBasedStateMachine):
         threshold=one_of([0, 2]),
         paced=st.booleans(),
         on_call=st.booleans(),
+        recurring=st.booleans(),
     )
-    def start(self, kills, cooldown, threshold, paced, on_call):
+    def start(self, kills, cooldown, threshold, paced, on_call, recurring):
         self.world.paced, self.world.on_call = paced, on_call
         self.kills = kills  # else a failed commit is a disk fault, which the process survives
         self.world.configure()
@@ -180,6 +182,9 @@ class Machine(RuleBasedStateMachine):
             for id in MONITORS
         }
         tasks = [{"id": id} | fields | self.watchlist[id] for id, fields in MONITORS.items()]
+        if recurring:
+            self.watchlist |= {id: {} for id in RECURRING}
+            tasks += [{"id": id} | fields for id, fields in RECURRING.items()]
         self.world.workspace.watchlist.write_text(json.dumps(tasks))
         self.run(self.world.start())
 
@@ -276,6 +281,8 @@ class Machine(RuleBasedStateMachine):
         elif calm and seconds >= 900 and not self._is_blocked():
             for task in self.reference.tasks.values():
                 assert not task.live or task.read_at == world.sap_now, f"{task.id} was not checked"
+        if calm and seconds >= 900 and not (self.paused or self._is_blocked()):
+            assert not self.reference.recurring.owes_a_check, "a scheduled check did not run"
 
     def _in_hours(self):
         hour = datetime.fromtimestamp(self.world.clock.now(), ZoneInfo("Europe/Berlin")).hour
@@ -399,7 +406,9 @@ class Machine(RuleBasedStateMachine):
         elif command == "silence":
             self.run(self.call("silence", connections="dev", until="20m", reason="Work"))
         else:
+            self.reference.recurring.is_triggered = command == "trigger"
             self.run(self.call(command))
+            self.reference.recurring.is_triggered = False
         self.paused = bool(self.replayed.paused)
 
     @rule(command=one_of(["ack", "ack", "close"]), place=st.integers(0, 5))
@@ -493,6 +502,7 @@ class Machine(RuleBasedStateMachine):
                 cooldown = task.fields.get("cooldownMinutes", 0) * 60
                 assert reference.forward < since + cooldown, f"{task.id} sits on {task.owed}"
         assert not reference.trouble.due, f"never raised: {reference.trouble.due}"
+        reference.recurring.assert_nothing_is_overdue(now)
         assert not world.sent_unrecorded, "sent before it was in the log"
         raised = {alert.id for alert in reference.alerts}
         assert len(raised) == len(reference.alerts)

@@ -9,6 +9,7 @@ from collections import Counter
 
 from events.model import types as e
 from tests.simulation.incidents import Incidents
+from tests.simulation.recurring import Recurring
 
 HOUR, DAY = 3600, 86400
 
@@ -193,11 +194,13 @@ class Reference:
         self.forward = 0  # time passed, and jumps ahead; never jumps back
         self.silent_until = 0
         self.notices = []
+        self.recurring = Recurring()
         self.trouble, self.post, self.incidents = Trouble(), Post(), Incidents(self)
 
     def hear(self, event):
         self._hear(event)
         self.incidents.hear(event)
+        self.recurring.hear(event)
 
     def _check(self, task, at, appeared=()):
         task.check(self.world, at, appeared)
@@ -212,9 +215,9 @@ class Reference:
             case e.TaskRemoved() if event.task in self.tasks:
                 self.tasks[event.task].fields = None
             case e.Beat():
-                self.beats += 1
+                self.beats += event.tasks != (self.recurring.number,)  # which minds no hours
                 self.trouble.beat(event, silenced=event.at < self.silent_until)
-                for number in () if event.fault else event.tasks:
+                for number in () if event.fault else filter(self.numbers.get, event.tasks):
                     self._check(self.tasks[self.numbers[number]], event.at)
             case e.Checked():
                 self._check(self.tasks[event.task], event.at, event.appeared)
@@ -246,5 +249,5 @@ class Reference:
                 if alert.kind == "finding":
                     assert alert.at >= self.silent_until, "an alert broke a silence"
                     self.tasks[alert.task].alert(alert, self.forward)
-                elif alert.kind == "reminder":
+                elif alert.kind == "reminder" and alert.task != "rota":
                     self.reminded[alert.task] += 1

@@ -9,6 +9,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from events.model import types as e
+from events.model.errors import Failure
+from events.store.chain import LogError
 from heartbeat.workspace import files
 from heartbeat.workspace.comments import find_comments, with_comments
 from tests.rig import DUMPS, check, query, reminder
@@ -277,3 +279,24 @@ async def test_an_applied_task_that_came_back_with_the_file_is_still_pruned(rig)
     await rig.call("remove", taskId="dumps")
     rig.write(copy)
     assert (await rig.call("apply", watchlist=[], prune=True))["removed"] == ["dumps"]
+
+
+async def test_a_save_is_not_taken_for_one_put_back_after_a_crash_just_past_its_commit(rig):
+    await rig.start(DUMPS, OTHER)
+    stale = rig.file()
+    await rig.call("edit", taskId="dumps", changes={"cooldownMinutes": 45})
+    rig.write(stale | {"tasks": stale["tasks"][:1]})
+    log = rig.service.context.log
+    append = log.append
+
+    async def then_crash(events, snapshot=None):
+        await append(events, snapshot)
+        raise LogError("a planted crash")
+
+    log.append = then_crash
+    with pytest.raises(Failure):
+        await rig.service.refresh()
+    await rig.stop()
+    await rig.start()
+    (task,) = await rig.call("list")
+    assert task["cooldownMinutes"] == 45

@@ -94,13 +94,15 @@ def trigger(as_json: AsJson = False, **params: Any) -> None:
 
 @command(options_of("silence"))
 def silence(
-    end: Annotated[str | None, typer.Option(metavar="ID", help="End a silence early.")] = None,
+    end: Annotated[str | None, typer.Option(metavar="ID", help="End or call off one.")] = None,
     as_json: AsJson = False,
     **params: Any,
 ) -> None:
     """Hold findings during maintenance. They go out when it ends.
 
-    Example: heartbeat silence --on 'prd*' --for 2h --reason "kernel patch"
+    \b
+    heartbeat silence --on 'prd*' --for 2h --reason "kernel patch"
+    heartbeat silence --on prd100 --from "saturday 22:00" --until 06:00 --reason upgrade
     """
     if end and params:
         raise BadInput("--end takes only the id of the silence.")

@@ -12,6 +12,7 @@ from events.model.text import one_line
 from events.model.values import as_json as shown
 from heartbeat.faces.cli.app import AsJson, client, print_json, say, warn, workspace
 from heartbeat.faces.cli.commands import command, options_of
+from heartbeat.faces.cli.views import calendar_lines
 
 WARNINGS_SHOWN = 20
 
@@ -77,6 +78,8 @@ def _show(result: dict[str, Any], check: bool) -> None:
     lines += [f"- {id}" for id in result["removed"]]
     lines += [f"  {id} is no longer in the file. --prune removes it." for id in result["kept"]]
     lines += [f"  {id} has ended, and is not added again." for id in result["ended"]]
+    for id, echoes in result.get("calendar", {}).items():
+        lines += [f"  {id}: {line}" for line in calendar_lines(echoes)]
     added, changed, removed = (len(result[key]) for key in ("added", "changed", "removed"))
     if not result["drift"]:
         lines.append("No changes: the watchlist matches the file.")

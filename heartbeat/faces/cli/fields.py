@@ -18,6 +18,8 @@ _METAVARS = {
     "flag": "",
     "time": "WHEN",
     "interval": "TIME",
+    "schedule": "SCHEDULE",
+    "hours": "HOURS",
     "minutes": "MINUTES",
     "patterns": "PATTERN...",
     "names": "NAME...",

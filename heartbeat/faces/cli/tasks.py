@@ -36,6 +36,8 @@ def add(
     heartbeat add --check dumps --on prd100 --cooldown 30
     heartbeat add --transport DEVK900001
     heartbeat add "Review the batch job" --at "tomorrow 10am"
+    heartbeat add "Check the backups" --schedule "mon 09:00"
+    heartbeat add --check job-deadline --name ZBACKUP --by 06:00
     heartbeat add "Open orders" --query "SELECT COUNT(*) FROM zorders" --threshold 100
     heartbeat add --preset morning --on 'prd*'
     """
@@ -82,7 +84,7 @@ def _implied(task: dict[str, Any]) -> dict[str, Any]:
         else:
             raise BadInput("A filter needs --check TYPE. See: heartbeat checks")
     watches = {"check", "sampleQuery", "category", "checkInstructions", "condition", "every"}
-    if "startAt" in task and not watches & task.keys():
+    if task.keys() & {"startAt", "schedule"} and not watches & task.keys():
         return task | {"category": "reminder", "reminderOnly": True}
     return task
 

@@ -52,6 +52,10 @@ def show_status(status: Json) -> None:
             ),
         )
     lines = [f"Silence {describe_silence(silence)}" for silence in status["silences"]]
+    for window in status.get("maintenance", ()):
+        systems = ", ".join(window["connections"]).upper()
+        lines.append(f"Maintenance {window['name']} on {systems}, for {window['length']},")
+        lines[-1] += f" {_in_words(window)}"
     lines += [
         f"Channel {channel['name']} is owed {counted(channel['pending'], 'alert(s)')}"
         for channel in status["channels"]
@@ -99,7 +103,18 @@ def _named(subject: subjects.Subject) -> str:
 
 def describe_silence(silence: Json) -> str:
     what = silence["taskId"] or ", ".join(silence["connections"]).upper()
-    return f"{silence['id']} on {what} until {when(silence['until'])}: {silence['reason']}"
+    start = f" from {when(silence['startAt'])}" if "startAt" in silence else ""
+    return f"{silence['id']} on {what}{start} until {when(silence['until'])}: {silence['reason']}"
+
+
+def _in_words(echo: Json) -> str:
+    times = ", ".join(map(when, echo["next"]))
+    return f"{echo['words']}. Next: {times}" if times else echo["words"]
+
+
+def calendar_lines(task: Json) -> list[str]:
+    verbs = {"repeats": "Repeats", "deadlines": "Due"}
+    return [f"{verb} {_in_words(task[key])}" for key, verb in verbs.items() if key in task]
 
 
 def show_tasks(tasks: list[Json]) -> None:
@@ -124,9 +139,8 @@ def show_tasks(tasks: list[Json]) -> None:
 
 
 def _about(task: Json) -> str:
-    due = (
-        f" ({when(task['startAt'])})" if task["state"] == "scheduled" and "startAt" in task else ""
-    )
+    is_ahead = task["state"] == "scheduled" and "nextAt" in task
+    due = f" ({when(task['nextAt'])})" if is_ahead else ""
     return f"{task.get('description', '')}{due}"
 
 
@@ -141,8 +155,11 @@ def show_change(verb: str, task: Json) -> None:
     say(one_line(f"{verb} {task['id']}: {task.get('description', '')} [{check}{system}]"))
     for key, word in (("startAt", "From"), ("expiresAt", "Until")):
         if key in task and not task.get("problem") and task["state"] != "removed":
-            word = "At" if task["checkType"] == "reminder" and key == "startAt" else word
+            is_once = task["checkType"] == "reminder" and "repeats" not in task
+            word = "At" if is_once and key == "startAt" else word
             say(f"{word} {when(task[key])} ({task[key]})")
+    for line in calendar_lines(task) if task["state"] not in ("removed", "disabled") else ():
+        say(line)
     if task.get("held") and task["state"] in ("removed", "disabled"):
         warn(f"{counted(task['held'], 'held finding(s)')} will go out only if the task returns.")
     warn_about(task)
@@ -152,7 +169,9 @@ def show_task(task: Json) -> None:
     findings, plan = task.pop("findings"), task.pop("plan")
     width = max(map(len, task)) + 2
     for key, value in task.items():
-        if isinstance(value, dict):
+        if key in ("repeats", "deadlines"):
+            value = _in_words(value)
+        elif isinstance(value, dict):
             value = ", ".join(f"{name}={item}" for name, item in value.items())
         for place, item in enumerate(value if isinstance(value, list) else [value]):
             shown = str(item).lower() if isinstance(item, bool) else one_line(str(item), 20_000)
@@ -177,6 +196,8 @@ def show_preview(preview: Json) -> None:
     found = f"{'at least ' if preview['cut'] else ''}{preview['count']} found"
     result = preview["error"] or preview["note"] or found
     say(one_line(f"{f'{system}, ' if system else ''}{preview['checkLabel']}: {result}"))
+    for line in calendar_lines(preview):
+        say(line)
     for finding in preview["findings"][:20]:
         say(f"- {one_line(finding['summary'])}")
     if len(preview["findings"]) > 20:
@@ -200,6 +221,11 @@ def show_trigger(result: Json, *, with_alerts: bool) -> None:
         warn(f"Not yet delivered: {counted(result['undelivered'], 'alert(s)')}.")
 
 
+def show_pause(status: Json) -> None:
+    until = f" until {when(status['pausedUntil'])}" if "pausedUntil" in status else ""
+    say(f"Paused{until}. Lift it with: heartbeat resume")
+
+
 # For the operations that are commands as they stand. One that is not here prints its JSON.
 OF_OPERATION: dict[str, Callable[[Any], None]] = {
     "list": show_tasks,
@@ -207,5 +233,5 @@ OF_OPERATION: dict[str, Callable[[Any], None]] = {
     "remove": partial(show_change, "Removed"),
     "enable": partial(show_change, "Enabled"),
     "disable": partial(show_change, "Disabled"),
-    "pause": lambda status: say("Paused. Lift it with: heartbeat resume"),
+    "pause": show_pause,
 }

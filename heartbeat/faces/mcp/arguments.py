@@ -84,7 +84,7 @@ def _converted(name: str, value: Any, argument: Argument) -> Any:
         value = _as_list(name, value)
     elif argument.type == dict[str, Any]:
         value = _as_object(name, value)
-    elif name == "labels" and not isinstance(value, str):
+    elif name in ("labels", "activeHours") and not isinstance(value, str):
         return value  # an object, which the task reads too
     elif argument.type is str and type(value) in (int, float):
         value = str(value)

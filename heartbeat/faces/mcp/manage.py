@@ -16,6 +16,7 @@ from heartbeat.operations.declaration import Operation
 FINDINGS_SHOWN = 10
 _IN_BRIEF = (
     *("id", "description", "connectionId", "category", "priority", "startAt", "enabled"),
+    *("schedule", "nextAt"),
     *("state", "checkType", "checkLabel", "lastResult", "problem", "private"),
 )
 
@@ -109,7 +110,7 @@ def _new_task(given: Json) -> Document:
     if id := _one(given, "id", "taskId"):
         given["id"] = id
     if not given:
-        raise BadInput("add_task needs a description, and a check, a sampleQuery or a startAt.")
+        raise BadInput("add_task needs a description, and a check, a sampleQuery or a time.")
     refuse_private_queries(given)
     return given
 

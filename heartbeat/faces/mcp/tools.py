@@ -141,7 +141,8 @@ TOOLS = {
         "Manages Heartbeat, a background service that watches SAP systems (dumps, jobs, transports,"
         " IDocs, any query) and sends reminders. It alerts only on what is new. Pass times in the"
         ' user\'s own English words, such as "tomorrow at 10am" or "in 2 hours": it knows the time'
-        " zones. A reminder is add_task with description, startAt and reminderOnly. trigger checks"
+        " zones. A reminder is add_task with description, reminderOnly, and startAt or, if"
+        " it repeats, schedule. Tell the user the next times that come back. trigger checks"
         " now, history lists alerts, newest first, get_watchlist gives tasks in full, silence holds"
         " the findings of a task or of systems during maintenance, and why tells why a task did or"
         " did not alert, or who was told of an incident, a system or a text. open lists what is"

@@ -115,7 +115,7 @@ def _tasks(state: State) -> list[Result]:
 
 
 def _service(call: Call) -> list[Result]:
-    reasons = [_HELD[block.cause] for block in blocks.of_service(call.state)]
+    reasons = [_HELD[block.cause] for block in blocks.of_service(call.state, call.now)]
     if call.service.duty != "service":
         reasons.insert(0, ("It is not running.", "Run: heartbeat start"))
     if not reasons:

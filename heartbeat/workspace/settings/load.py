@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Container
 from fnmatch import fnmatchcase
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -15,9 +16,11 @@ from events.model.policy import (
     OVER_ADT,
     OVER_RFC,
     ConnectionPolicy,
+    Maintenance,
     Policy,
     Route,
 )
+from events.model.text import one_line
 from heartbeat.workspace.folder import Workspace
 from heartbeat.workspace.settings.effect import MIRRORS, without_effect
 from heartbeat.workspace.settings.schema import (
@@ -60,7 +63,8 @@ def load_settings(
     }
 
     model, notes = _model_in_use(root, top, toml)
-    notes += _routes_to_nowhere(toml.channels, ids)
+    notes += _for_no_system("Channel", toml.channels, ids)
+    notes += _for_no_system("Maintenance", toml.maintenance, ids)
     notes += without_effect(top, systems, toml.channels)
 
     policy = Policy(
@@ -68,6 +72,7 @@ def load_settings(
         model=model.name if model else None,
         connections={id: _connection_policy(values) for id, values in systems.items()},
         channels={name: _route(values) for name, values in toml.channels.items()},
+        maintenance={name: _maintenance(toml, name) for name in toml.maintenance},
         **_take(top, "enabled", "every", "activeHours", "timezone", "maxConsecutiveErrors"),
         **_take(top, "digest"),
         **_take(top, "tokensPerDay", prefix="model"),
@@ -101,6 +106,19 @@ def _route(values: Values) -> Route:
     return Route(**filters, **_take(values, "after", "repeatEvery"))
 
 
+def _maintenance(source: Source, name: str) -> Maintenance:
+    values, place = source.maintenance[name], ("maintenance", name)
+    examples = {"schedule": '"sat 22:00"', "for": '"4h"', "connections": '["prd*"]'}
+    for key, example in examples.items():
+        if not values.get(key):
+            raise source.error(place, f"it needs {key}, as in {key} = {example}.")
+    starts = islice(values["schedule"].after(0, "UTC"), 100)
+    if all(later - start <= values["for"] for start, later in pairwise(starts)):
+        raise source.error((*place, "for"), "each window would reach the next, and so never end.")
+    reason = one_line(values.get("reason", ""))
+    return Maintenance(values["schedule"], values["for"], values["connections"], reason)
+
+
 def _model_in_use(root: Path, top: Values, toml: Source) -> tuple[ModelSettings | None, list[str]]:
     """The model, and a note if it cannot be reached."""
     model = _model(root, top)
@@ -111,13 +129,13 @@ def _model_in_use(root: Path, top: Values, toml: Source) -> tuple[ModelSettings 
     return model if "model" in toml.top else None, [note]
 
 
-def _routes_to_nowhere(channels: dict[str, Values], ids: Collection[str]) -> list[str]:
+def _for_no_system(what: str, tables: dict[str, Values], ids: Collection[str]) -> list[str]:
     notes = []
-    for name, values in channels.items():
+    for name, values in tables.items():
         for pattern in values.get("connections", ()):
             if not any(fnmatchcase(id, pattern) for id in ids):
                 hint = suggest(pattern, ids)
-                notes.append(f'Channel {name} is for "{pattern}", which is no connection.{hint}')
+                notes.append(f'{what} {name} is for "{pattern}", which is no connection.{hint}')
     return notes
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from events.model.errors import BadInput, suggest
 from events.model.values import meant, respell
 from heartbeat.workspace.files import MAX_DEPTH, decode, parse_json, read_bytes
-from heartbeat.workspace.settings.values import CHANNEL, CONNECTION, TOP, Reader
+from heartbeat.workspace.settings.values import CHANNEL, CONNECTION, MAINTENANCE, TOP, Reader
 
 Values = dict[str, Any]
 
@@ -18,7 +18,7 @@ MAX_BYTES = 4 * 2**20
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_DEPTH}}}")
 _PREFIX = "abapfs.heartbeat."
-_TABLES = ("connections", "channels")
+_TABLES = ("connections", "channels", "maintenance")
 _FROM_VSCODE = ("enabled", "every", "activeHours", "maxConsecutiveErrors", "model")
 
 
@@ -29,6 +29,7 @@ class Source:
     top: Values = field(default_factory=dict)
     connections: dict[str, Values] = field(default_factory=dict)
     channels: dict[str, Values] = field(default_factory=dict)
+    maintenance: dict[str, Values] = field(default_factory=dict)
 
     def error(self, path: tuple[str, ...], cause: object) -> BadInput:
         """Parsers keep no positions, so the line is found by following the keys in the text."""
@@ -102,6 +103,8 @@ def from_toml(text: str) -> Source:
         "connections", content.pop("connections", {}), CONNECTION
     )
     source.channels = source.read_named("channels", content.pop("channels", {}), CHANNEL)
+    windows = content.pop("maintenance", {})
+    source.maintenance = source.read_named("maintenance", windows, MAINTENANCE)
     source.top = source.read((), content, TOP)
     return source
 

@@ -5,35 +5,30 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, get_args
 from urllib.parse import urlsplit
-from zoneinfo import available_timezones
 
 import tzlocal
+from msgspec.structs import replace
 
 from events.model.alert import AlertKind
-from events.model.errors import BadInput, suggest
+from events.model.errors import BadInput
+from events.model.hours import ALWAYS, HOST, ActiveHours, as_hours, as_time_of_day, as_zone
 from events.model.incident import Priority
-from events.model.policy import ActiveHours
+from events.model.schedule_words import as_schedule
 from events.model.task import CATEGORIES
 from events.model.times import duration, interval, zone_of
 from events.model.values import (
     as_count,
     as_flag,
     as_labels,
+    as_list,
     as_name,
     as_text,
-    as_texts,
     one_of,
     quoted,
     respell,
 )
 
 Reader = Callable[[Any], Any]
-
-DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-
-
-def _ends(span: str) -> list[str]:
-    return [end.strip() for end in re.split(r"-|\u2013|\u2014|\bto\b", span)]
 
 
 def host_zone() -> str:
@@ -44,66 +39,21 @@ def host_zone() -> str:
 
 
 def _zone(value: Any) -> str:
-    name = as_text(value)
-    if name.lower() == "local":
-        return host_zone()
-    try:
-        zone_of(name)
-    except BadInput:
-        name = {known.lower(): known for known in available_timezones()}.get(name.lower(), name)
-    zone_of(name)
-    return name
-
-
-def _time_of_day(value: Any) -> int:
-    found = re.fullmatch(r"(\d\d?)(?::([0-5]\d)(?::00)?)?\s*([ap]m)?", str(value).strip().lower())
-    if found and (not found[3] or 1 <= int(found[1]) <= 12):
-        hour = int(found[1]) % 12 + 12 * (found[3] == "pm") if found[3] else int(found[1])
-        if (minutes := hour * 60 + int(found[2] or 0)) <= 24 * 60:
-            return minutes
-    raise BadInput(f"{quoted(value)} is not a time of day. Write it like 08:00.")
-
-
-def _day(word: str) -> int:
-    days = [n for n, name in enumerate(DAYS) if len(word) >= 2 and name.startswith(word.lower())]
-    if not days:
-        raise BadInput(f'"{word}" is not a day. Write days like ["mon", "tue"] or "mon-fri".')
-    return days[0]
-
-
-def _days(value: Any) -> tuple[int, ...]:
-    days: set[int] = set()
-    for span in _list(value):
-        if len(ends := _ends(span)) > 2:
-            raise BadInput(f'{quoted(span)} is no range. List days with commas: "mon, wed, fri".')
-        first, last = _day(ends[0]), _day(ends[-1])
-        days.update((first + n) % 7 for n in range((last - first) % 7 + 1))
-    if not days:
-        raise BadInput("days is empty, so nothing would ever be checked.")
-    return tuple(sorted(days))
+    name = as_zone(value)
+    return host_zone() if name == HOST else name
 
 
 def _active_hours(value: Any) -> ActiveHours | None:
-    if isinstance(value, str):
-        if value.strip().lower() == "always":
-            return None
-        if len(ends := _ends(value)) != 2:
-            raise BadInput(f"{quoted(value)} is not a window. Write it like 08:00-18:00.")
-        value = dict(zip(("start", "end"), ends, strict=True))
-    if not isinstance(value, dict):
-        raise BadInput('expected "08:00-18:00", or a table with start and end.')
-    known = ("start", "end", "timezone", "days")
-    parts = {key: item for key, item in respell(value, known).items() if item not in (None, "")}
-    for key in parts.keys() - known:
-        raise BadInput(f'"{key}" is none of {", ".join(known)}.{suggest(key, known)}')
-    if ("start" in parts) != ("end" in parts):
-        raise BadInput("it needs both start and end.")
-    return ActiveHours(
-        _time_of_day(parts.get("start", 0)) % (24 * 60),
-        _time_of_day(parts.get("end", 24)),
-        _zone(parts["timezone"]) if "timezone" in parts else None,
-        _days(parts.get("days", "mon-sun")),
-    )
+    hours = as_hours(value)
+    if hours is ALWAYS:
+        return None
+    return replace(hours, timezone=host_zone()) if hours.timezone == HOST else hours
+
+
+def _length(value: Any) -> float:
+    if not isinstance(value, str) or value.strip().isdigit():
+        raise BadInput(f'give a unit, like "{value}h".')
+    return interval(value)
 
 
 def _listen(value: Any) -> tuple[str, int]:
@@ -193,12 +143,8 @@ def _timeout(value: Any) -> float:
     return seconds
 
 
-def _list(value: Any) -> list[str]:
-    return [word.strip() for text in as_texts(value) for word in text.split(",") if word.strip()]
-
-
 def _each(read: Reader) -> Reader:
-    return lambda value: tuple(map(read, _list(value)))
+    return lambda value: tuple(map(read, as_list(value)))
 
 
 def _secrets(name: str) -> dict[str, Reader]:
@@ -213,7 +159,7 @@ TOP: dict[str, Reader] = {
     "maxConsecutiveErrors": as_count,
     "listen": _listen,
     "logFormat": one_of(("text", "json")),
-    "digest": lambda value: None if value is False else _time_of_day(value) % (24 * 60),
+    "digest": lambda value: None if value is False else as_time_of_day(value) % (24 * 60),
     "model": as_text,
     "modelUrl": _url,
     "modelApiVersion": lambda value: as_text(str(value)),
@@ -259,4 +205,11 @@ CHANNEL: dict[str, Reader] = {
     "pace": as_flag,
     "after": duration,
     "repeatEvery": interval,
+}
+
+MAINTENANCE: dict[str, Reader] = {
+    "schedule": as_schedule,
+    "for": _length,
+    "connections": _each(str.lower),
+    "reason": as_text,
 }

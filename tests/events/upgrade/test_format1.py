@@ -56,7 +56,7 @@ def test_every_field_default_and_choice_of_format_1_is_still_read():
 
 
 def test_no_default_of_the_settings_is_left_to_todays_code():
-    assert format1.POLICY.keys() == set(Policy.__struct_encode_fields__)
+    assert format1.POLICY.keys() | {"maintenance"} == set(Policy.__struct_encode_fields__)
     assert format1.CONNECTION.keys() ^ {"rfc", "capabilities", "labels"} == set(
         ConnectionPolicy.__struct_encode_fields__
     )

@@ -1,0 +1,204 @@
+"""Jobs that must have finished by a time. A deadline is one finding, from its warning on."""
+
+from collections.abc import Sequence
+from itertools import islice, pairwise, takewhile
+from statistics import median
+from typing import NamedTuple
+
+from events.model.errors import Trouble
+from events.model.finding import Finding, Reading, Run, Window
+from events.model.policy import Capability
+from events.model.schedule import Schedule
+from events.model.text import one_line
+from events.model.times import DAY, HOUR, MINUTE, iso, local, moments, show_duration
+from heartbeat.checks import job_history
+from heartbeat.checks.beat import BeatReader, batches, together
+from heartbeat.checks.check import Ask, Outcome
+from heartbeat.checks.filters import like, matcher
+from heartbeat.checks.job_history import ENDED, STARTED
+from heartbeat.checks.rows import Row, rows_of, since, wall_clock
+
+BATCH = 50
+FEWEST_RUNS = 3  # to warn by
+ALWAYS_LATE_FOR = 6 * HOUR  # after a deadline, or a quarter of the time to the next
+CATCHES_UP_FOR = 7 * DAY  # as SAP deletes the rows of old jobs
+MOST_CAUGHT_UP = 50
+_COLUMNS = ("JOBNAME", "STATUS", *STARTED, *ENDED)
+
+
+class Duty(NamedTuple):
+    """What one task asks of one job."""
+
+    name: str  # a pattern
+    zone: str
+    times: tuple[float, ...]  # two for the periods before, those to judge, and the next
+    judged_until: float  # by an earlier check
+
+
+class Runs(NamedTuple):
+    finished: list[Run]
+    running: list[float]  # their starts
+    cut: bool
+
+
+class Deadlines:
+    @property
+    def needs(self) -> Capability:
+        return "sql"
+
+    @property
+    def tables(self) -> dict[str, tuple[str, ...]]:
+        return {"TBTCO": _COLUMNS}
+
+    async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
+        wanted = [
+            [_duty(beat, name, filters.by, window) for name in filters.get("name")]
+            for filters, window in asks
+            if filters.by
+        ]
+        # By time, so that one monthly deadline does not widen the reads for all others.
+        duties = sorted({duty for some in wanted for duty in some}, key=lambda duty: duty.times)
+        runs: dict[Duty, Runs] = {}
+        for found in await together(_runs(beat, some) for some in batches(duties, BATCH)):
+            runs |= found
+        judged = await together(_findings(beat, duty, runs[duty]) for duty in duties)
+        findings = dict(zip(duties, judged, strict=True))
+        return [
+            Reading(
+                tuple(finding for duty in some for finding in findings[duty]),
+                cut=any(runs[duty].cut for duty in some),
+            )
+            for some in wanted
+        ]
+
+
+def _duty(beat: BeatReader, name: str, by: Schedule, window: Window) -> Duty:
+    """A first check judges the latest deadline, and a later one all that have passed since."""
+    zone = by.zone or beat.shown_in or beat.system_zone or beat.need_zone()
+    judged_until = 0.0 if window.capped or window.widened else window.read_until or 0
+    start = max(judged_until, beat.now - CATCHES_UP_FOR) if judged_until else beat.now
+    passed = takewhile(lambda time: time <= beat.now, by.after(start, zone))
+    times = [*islice(passed, MOST_CAUGHT_UP)]
+    latest, following = by.latest(beat.now, zone), next(by.after(beat.now, zone), None)
+    if latest is None or following is None:
+        raise Trouble("setup", "Its deadline comes too seldom to be judged.")
+    if latest not in times:
+        times = [latest]
+    for _ in range(2):
+        times.insert(0, by.latest(times[0] - 1, zone) or 0)
+    return Duty(name, zone, (*times, following), judged_until)
+
+
+async def _runs(beat: BeatReader, duties: Sequence[Duty]) -> dict[Duty, Runs]:
+    zone = beat.need_zone()
+    start = min(duty.times[0] for duty in duties)
+    table = await beat.select(
+        f"SELECT {', '.join(_COLUMNS)} FROM TBTCO"
+        f" WHERE ( STATUS = 'R' OR ( STATUS = 'F' AND {since(ENDED, start, zone)} ) )"
+        f" AND {like(['JOBNAME'], [duty.name for duty in duties])}"
+    )
+    if table.cut and len(duties) > 1:
+        alone = await together(_runs(beat, [duty]) for duty in duties)
+        return {duty: runs for one in alone for duty, runs in one.items()}
+    rows = rows_of(table, _COLUMNS)
+    return {duty: _runs_among(rows, duty.name, zone, table.cut) for duty in duties}
+
+
+def _runs_among(rows: list[Row], name: str, zone: str, cut: bool) -> Runs:
+    runs = Runs([], [], cut)
+    fits = matcher((name,))
+    for row in (row for row in rows if fits(row["JOBNAME"])):
+        if row["STATUS"] == "F" and (run := job_history.run_of(row, zone)):
+            runs.finished.append(run)
+        elif row["STATUS"] == "R" and (started := wall_clock(row, STARTED)):
+            runs.running.append(moments(started, zone)[0])
+    runs.finished.sort()
+    return runs
+
+
+def _opens(finished: list[Run], earlier: float, last: float, deadline: float) -> float:
+    """A run that starts before this is late for the last deadline, and not early for this one."""
+    period = deadline - last
+    opens = last + min(period / 4, ALWAYS_LATE_FOR)
+    if any(earlier < run.ended <= last for run in finished):
+        return opens
+    # The last one had no run at all, so the first since then makes up for it.
+    rerun = next((run for run in finished if run.ended > last), None)
+    if rerun and rerun.started < last + period / 2:
+        return max(opens, rerun.started + 1)
+    return opens
+
+
+async def _findings(beat: BeatReader, duty: Duty, runs: Runs) -> list[Finding]:
+    if runs.cut:  # a row that is missing proves nothing then
+        return []
+    findings = []
+    for earlier, (last, deadline) in zip(duty.times, pairwise(duty.times[1:]), strict=False):
+        opens = _opens(runs.finished, earlier, last, deadline)
+        if any(run.started >= opens and run.ended <= deadline for run in runs.finished):
+            continue
+        started = min((start for start in runs.running if start >= opens), default=None)
+        late = next((run for run in runs.finished if run.ended > deadline), None)
+        if deadline > beat.now:
+            findings += await _warning(beat, duty, deadline, started)
+        elif late is None:
+            findings.append(_missed(beat, duty, deadline, started))
+        elif deadline > duty.judged_until:
+            findings.append(_was_late(beat, duty, deadline, late))
+    return findings
+
+
+async def _warning(
+    beat: BeatReader, duty: Duty, deadline: float, started: float | None
+) -> list[Finding]:
+    history = await job_history.recent_runs(beat, like(["JOBNAME"], [duty.name]))
+    if len(history) < FEWEST_RUNS:
+        return []
+    usual = median(map(job_history.length, history))
+    if (started or beat.now) + usual <= deadline:
+        return []
+    clock = _clock(deadline, duty)
+    how = f"started only at {_clock(started, duty)}" if started else "has not started"
+    title = f"{duty.name} {how}. It usually takes {_about(usual)}, so it will miss {clock}"
+    return [_finding(duty, deadline, title, f"It must have finished by {beat.say(deadline)}")]
+
+
+def _missed(beat: BeatReader, duty: Duty, deadline: float, started: float | None) -> Finding:
+    summary = f"No run of {duty.name} had finished by {beat.say(deadline)}"
+    if started:
+        summary += f". One has run since {beat.say(started)}"
+    title = f"Job {duty.name} missed its deadline of {_clock(deadline, duty)}"
+    return _finding(duty, deadline, title, summary)
+
+
+def _was_late(beat: BeatReader, duty: Duty, deadline: float, run: Run) -> Finding:
+    """It is over by now, and so opens no incident."""
+    title = f"Job {duty.name} missed its deadline of {_clock(deadline, duty)}, and has finished"
+    summary = f"It was due by {beat.say(deadline)}, and finished at {beat.say(run.ended)}"
+    return _finding(duty, deadline, title, summary, welcome=True)
+
+
+def _finding(
+    duty: Duty, deadline: float, title: str, summary: str, *, welcome: bool = False
+) -> Finding:
+    cause = f"deadline:{duty.name.upper()}"
+    return Finding(
+        f"{cause}|{iso(deadline)}",
+        one_line(summary),
+        "missed deadline(s)",
+        title=one_line(title),
+        cause=cause,
+        welcome=welcome,
+    )
+
+
+def _clock(at: float, duty: Duty) -> str:
+    return f"{local(at, duty.zone):%H:%M}"
+
+
+def _about(seconds: float) -> str:
+    minutes = round(seconds / MINUTE)
+    return f"{minutes} minutes" if 2 <= minutes < 120 else show_duration(seconds)
+
+
+DEADLINES = Deadlines()
