@@ -1,20 +1,22 @@
-"""One for each SAP system: gathers the reads that are due together into a beat, and judges it."""
+"""One for each line to a system: gathers the reads that are due into a beat, and judges it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from actors.context import Actor, Context
 from actors.messages import CheckResult, JoinBeat, Message, UseSystem
 from actors.ports import BeatResult, Read, System
 from actors.runtime import deadline, reject, resolve, tell
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.caution import Caution
 from events.model.errors import BadInput, Failure, Fault, Trouble
 from events.model.finding import Reading
 from events.model.state import Watch
 from events.model.types import Beat, Checked, ZoneLearnt
-from events.rules import caution, health, maintenance, readings, systems
+from events.rules import caution, health, maintenance, readings, systems, zones
 
 # Each request has its own timeout. This is for a beat that hangs in spite of them.
 LONGEST_BEAT = 1800.0
@@ -51,6 +53,7 @@ class Connection(Actor):
         super().__init__(context, name)
         self._gathered: list[JoinBeat] = []
         self._keeper = LogKeeper(context, name)
+        self._id, self._via = lines.system_of(name), lines.via_of(name)
 
     def on_receive(self, message: Message) -> None:
         match message:
@@ -76,9 +79,13 @@ class Connection(Actor):
                 f" heartbeat resume {self.name}"
             )
             raise Trouble("logon-refused", message)
-        system = self.context.outside.system(self.name)
+        system = self._adapter()
         system.use_keeper(self._keeper)
         return system
+
+    def _adapter(self) -> System[Any]:
+        outside = self.context.outside
+        return outside.control(self._id) if self._via else outside.system(self._id)
 
     async def _beat(self) -> BeatEnded:
         context = self.context
@@ -92,19 +99,32 @@ class Connection(Actor):
                 result = await self._read([request.read for request in requests if request.read])
             return BeatEnded(requests, result)
         except Trouble as trouble:
-            return BeatEnded(requests, trouble.fault)
+            return BeatEnded(requests, await self._explained(trouble.fault))
         except TimeoutError:
             return BeatEnded(requests, Fault("timeout", "The beat did not end within 30 minutes."))
         finally:
             context.beats -= 1
-            context.observer.beat(self.name, lag, context.clock.monotonic() - began)
+            context.observer.beat(self._id, lag, context.clock.monotonic() - began)
+
+    async def _explained(self, fault: Fault) -> Fault:
+        """With what sapcontrol knows of an outage."""
+        control = lines.line(self._id, lines.SAPCONTROL)
+        if self._via or fault.kind in ("logon-refused", "setup"):
+            return fault
+        if control not in self.context.connections:
+            return fault
+        why = await self.context.outside.control(self._id).diagnose()
+        return replace(fault, message=f"{why} {fault.message}") if why else fault
 
     async def _read(self, reads: list[Read[Any]]) -> BeatResult:
         while True:
             system = self._system()
-            result = await system.read(reads, self.state.policy.timezone)
+            zone = self.state.policy.timezone
+            if self._via:  # sapcontrol has none of its own
+                zone = zones.display_zone(self.state, self._id)
+            result = await system.read(reads, zone)
             # If the settings changed meanwhile, that may have been another system.
-            if system is self.context.outside.system(self.name):
+            if system is self._adapter():
                 return result
 
     async def _use(self, use: UseSystem) -> None:
@@ -112,19 +132,20 @@ class Connection(Actor):
             self._system()
             resolve(use.done, await use.work())
         except Trouble as trouble:
-            if trouble.fault.kind == "logon-refused":
+            if trouble.fault.kind == "logon-refused" and not trouble.fault.part:
                 self._failed((), trouble.fault)
             reject(use.done, trouble)
         except (BadInput, Failure) as error:
             reject(use.done, error)
         except TimeoutError:
-            reject(use.done, Trouble("timeout", f"{self.name.upper()} did not answer in time."))
+            reject(use.done, Trouble("timeout", f"{self._id.upper()} did not answer in time."))
 
     def _failed(self, requests: Sequence[JoinBeat], fault: Fault) -> None:
         now = self.now
         numbers = tuple(watch.number for watch in map(self._watch, requests) if watch)
         if numbers or not health.is_blocked(self.state, self.name):
-            self.record(health.fail(self.state, Beat(now, self.name, numbers, fault=fault)))
+            beat = Beat(now, self._id, numbers, fault=fault, via=self._via)
+            self.record(health.fail(self.state, beat))
         self._learn_zone(None, now)
         for request in requests:
             self._answer(CheckResult(request, beat_fault=fault))
@@ -134,10 +155,12 @@ class Connection(Actor):
         reading = [request for request in requests if request.read]
         outcomes = list(zip(reading, beat.outcomes, strict=True))
         self._learn_zone(beat.zone, now)
-        self._learn_system(beat, outcomes, now)
+        if not self._via:
+            self._learn_system(beat, outcomes, now)
         self._note_health(beat, now)
 
         quiet = []
+        observer = self.context.observer
         for request, outcome in outcomes:
             watch = self._watch(request)
             result: Checked | Fault | None = None
@@ -145,17 +168,18 @@ class Connection(Actor):
                 result = outcome
             elif watch and watch.task:
                 result = readings.observe(watch, watch.task, outcome, beat.read_at, now)
+                observer.measured(watch.id, outcome.measures)
                 if result is None:
                     quiet.append(watch.number)
             self._answer(CheckResult(request, result))
         for request in requests:
             if request.read is None:
                 self._answer(CheckResult(request))
-        self.record([Beat(now, self.name, tuple(quiet), beat.read_at)])
+        self.record([Beat(now, self._id, tuple(quiet), beat.read_at, via=self._via)])
 
     def _learn_zone(self, zone: str | None, now: float) -> None:
         known = self.state.zones.get(self.name)
-        if known is None or (zone and zone != known):
+        if not self._via and (known is None or (zone and zone != known)):
             self.record([ZoneLearnt(now, self.name, zone or "")])
             self.record(maintenance.begin(self.state, now))  # before this beat's findings go out
 

@@ -16,7 +16,7 @@ from events.model.types import Checked, Event
 class Cadence(NamedTuple):
     """Tasks that share one are checked in the same beats."""
 
-    connection: str
+    line: str
     interval: float
     hours: ActiveHours | None = None  # their own
 

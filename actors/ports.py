@@ -8,7 +8,16 @@ from msgspec import Struct
 from events.model.alert import Alert, Attempt
 from events.model.caution import Caution
 from events.model.errors import Fault
-from events.model.finding import Exchange, Finding, PlannedRead, Reading, Run, Verdict, Window
+from events.model.finding import (
+    Exchange,
+    Finding,
+    Measure,
+    PlannedRead,
+    Reading,
+    Run,
+    Verdict,
+    Window,
+)
 from events.model.task import Task
 from events.model.types import SystemId
 from events.rules.assignment import Assign, Check
@@ -37,6 +46,7 @@ class Read(Struct, Generic[C], frozen=True, gc=False):
     failed_jobs: Mapping[str, Run] | None = None
     task: str = ""
     backlogs: Mapping[str, str] | None = None  # as in `Watch`
+    occurrences: Mapping[str, Finding] | None = None  # if given, new findings get their causes
 
 
 class BeatResult(Struct, frozen=True):
@@ -81,6 +91,13 @@ class System(Protocol[C]):
     def use_keeper(self, keeper: Keeper) -> None: ...
 
     async def close(self) -> None: ...
+
+
+class ControlPort(System[C], Protocol[C]):
+    """A system's sapcontrol."""
+
+    async def diagnose(self) -> str:
+        """Why ADT or RFC may be down, as a sentence. It is empty if not known, and is soon back."""
 
 
 class Meter(Protocol):
@@ -135,6 +152,8 @@ class Outside(Protocol):
 
     def system(self, connection: str) -> System[Any]: ...
 
+    def control(self, connection: str) -> ControlPort[Any]: ...
+
     def channel(self, name: str) -> Channel: ...
 
     def model(self) -> Model: ...
@@ -147,5 +166,8 @@ class Observer(Protocol):
 
     def skipped(self, connection: str) -> None:
         """A check fell due while the one before it was still running."""
+
+    def measured(self, task: str, measures: Sequence[Measure]) -> None:
+        """These replace the task's earlier ones."""
 
     def restarted(self, actor: str) -> None: ...

@@ -12,7 +12,7 @@ from actors.notifier import Notifier
 from actors.runtime import Ref, halt, tell
 from actors.scheduler import Scheduler
 from actors.watcher import Watcher
-from events.model import subjects
+from events.model import lines, subjects
 from events.model import types as e
 from events.model.errors import Fault
 from events.rules import health, watchlist
@@ -41,12 +41,13 @@ class Roster:
     def start_missing(self) -> None:
         """Those that are asked start before those that ask."""
         context = self.context
-        for name in context.connections.keys() - self._state.policy.connections.keys():
+        wanted = lines.lines_of(self._state.policy)
+        for name in context.connections.keys() - wanted:
             self._tell_connection_lost(name)
             halt(context.connections.pop(name))
         if self._is_missing(context.agent, Role(Agent)):
             context.agent = self._supervised(Agent.launch(context))
-        for name in self._state.policy.connections:
+        for name in wanted:
             if self._is_missing(context.connections.get(name), Role(Connection, name)):
                 context.connections[name] = self._supervised(Connection.launch(context, name))
         if self.duty == "service" and self._is_missing(context.scheduler, Role(Scheduler)):
@@ -145,7 +146,7 @@ class Roster:
         else:
             self.start_missing()
 
-    def _tell_connection_lost(self, connection: str) -> None:
+    def _tell_connection_lost(self, line: str) -> None:
         for watch in self._state.tasks.values():
-            if watch.connection == connection:
+            if watch.line == line:
                 tell(self.context.watchers.get(watch.id), m.ConnectionLost())

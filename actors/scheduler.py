@@ -9,7 +9,7 @@ from actors.context import Actor, Context
 from actors.ports import Timer
 from actors.runtime import tell
 from actors.timers import Timers
-from events.model import subjects
+from events.model import lines, subjects
 from events.model import types as e
 from events.rules import blocks, digest, maintenance, terms
 
@@ -154,19 +154,16 @@ class Scheduler(Actor):
             self._tell_due(group, at)
 
     def _block(self, cadence: m.Cadence, now: float) -> blocks.Block | None:
-        found = blocks.of_system(
-            self.state, cadence.connection, now, cadence.interval, cadence.hours
-        )
+        found = blocks.of_system(self.state, cadence.line, now, cadence.interval, cadence.hours)
         return blocks.stopping(found, now)
 
     def _probe(self, connection: str) -> None:
         """Try a failing system now, if no more than an auto-pause stands in the way."""
         now = self.now
-        if subjects.connection(connection) not in self.state.health:
-            return
         for cadence, group in self._groups.items():
-            if cadence.connection == connection:
-                found = blocks.of_system(self.state, connection, now, hours=cadence.hours)
+            is_failing = subjects.connection(cadence.line) in self.state.health
+            if is_failing and lines.system_of(cadence.line) == connection:
+                found = blocks.of_system(self.state, cadence.line, now, hours=cadence.hours)
                 if all(block.cause == "system-auto-paused" for block in found):
                     self._tell_due(group, now)
 
@@ -220,8 +217,10 @@ class Scheduler(Actor):
             self._set(cadence, None)
 
     def _new_group(self, cadence: m.Cadence, now: float) -> Group:
-        waiting = {other.connection for other, group in self._groups.items() if not group.begun}
-        ahead = len(waiting - {cadence.connection})
+        waiting = {
+            lines.system_of(other.line) for other, group in self._groups.items() if not group.begun
+        }
+        ahead = len(waiting - {lines.system_of(cadence.line)})
         self._groups[cadence] = Group()
         self._set(cadence, now + ahead * STAGGER % cadence.interval)
         return self._groups[cadence]

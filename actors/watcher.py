@@ -130,9 +130,17 @@ class Watcher(Actor):
             self._phase = Phase.READING
             window = readings.window(watch, watch.task, self.now)
             failed_jobs = resolutions.failed_jobs(self.state, watch)
-            read = Read(check, window, watch.conditions, failed_jobs, watch.id, watch.backlogs)
+            read = Read(
+                check,
+                window,
+                watch.conditions,
+                failed_jobs,
+                watch.id,
+                watch.backlogs,
+                watch.occurrences,
+            )
         self._request = m.JoinBeat(due, watch.id, watch.revision, read)
-        if not tell(self.context.connections.get(watch.connection or ""), self._request):
+        if not tell(self.context.connections.get(watch.line), self._request):
             tell(self.actor_ref, m.ConnectionLost())
 
     def _current_check(self) -> assignment.Check | None:
@@ -322,7 +330,7 @@ class Watcher(Actor):
         task = watch.task
         if task and watch.connection and blocks.is_in_beats(self.state, watch, self.now):
             interval = recurrence.beat_interval(self.state, task)
-            cadence = m.Cadence(watch.connection, interval, own_hours(task))
+            cadence = m.Cadence(watch.line, interval, own_hours(task))
             if recurrence.has_own_times(self.state, task) and not watch.fault:
                 check_now = self._phase is Phase.IDLE  # its time has come
         elif self.context.scheduler and self._ask_for_zones(watch):

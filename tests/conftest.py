@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from heartbeat.sap.control import survey
 from tests.fakes.chats import HOSTS, FakeChats
 from tests.fakes.internet import Authority, FakeInternet, on_loopback_only
 from tests.rig import Rig
@@ -12,6 +13,14 @@ def no_desktop_and_no_keys(monkeypatch):
     """Tests pop nothing up, and never reach a real model."""
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def sapcontrol_is_sought_at(monkeypatch):
+    """`init` and `doctor` try no port that a test has not opened."""
+    urls = []
+    monkeypatch.setattr(survey, "candidates", lambda settings: urls)
+    return urls
 
 
 @pytest.fixture

@@ -191,7 +191,7 @@ def _beat(state: State, event: e.Beat) -> None:
     if event.fault:
         _failed_beat(state, event, event.fault)
         return
-    state.last_success[event.connection] = event.at
+    state.last_success[event.line] = event.at
     _tally(state, event.connection).checked += len(event.tasks)
     look_back = state.terms.look_back
     for number in event.tasks:
@@ -201,7 +201,7 @@ def _beat(state: State, event: e.Beat) -> None:
 def _failed_beat(state: State, event: e.Beat, fault: Fault) -> None:
     expected = state.silence(event.connection, None, event.at)
     counts = not (expected or fault.part)
-    _fail(state, subjects.connection(event.connection), fault, event.at, counts)
+    _fail(state, subjects.connection(event.line), fault, event.at, counts)
     _tally(state, event.connection).failed += len(event.tasks)
     for number in event.tasks:
         memory.failed(state.tasks[state.numbers[number]], event.at, fault)

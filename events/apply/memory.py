@@ -56,6 +56,8 @@ def start_afresh(watch: Watch, at: float) -> None:
     watch.value = None
     watch.awaited = None
     watch.note = ""
+    watch.crossed = {}
+    watch.instances = ()
     watch.widened = True
     watch.watched_from = at
     watch.shelved = 0
@@ -140,6 +142,8 @@ def checked(watch: Watch, event: Checked, terms: Terms) -> None:
     watch.note = event.note
     watch.awaited = event.awaited
     watch.churn = event.churn
+    watch.crossed = event.crossed
+    watch.instances = event.instances
     if watch.held_spans:
         _follow_spans(watch, event)
     for finding in (*event.appeared, *event.changed):

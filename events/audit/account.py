@@ -1,7 +1,7 @@
 """One event in words. `state` is always as it was before the event."""
 
 from events.audit import words
-from events.model import subjects
+from events.model import lines, subjects
 from events.model import types as e
 from events.model.finding import total
 from events.model.policy import CONSOLE
@@ -40,7 +40,7 @@ def about(state: State, event: e.Event) -> tuple[str | None, str | None]:
             subject = subjects.about(event.subject)
             task, system = subject.task, subject.connection
     watch = state.tasks.get(task or "")
-    return task, watch.connection if watch else system
+    return task, watch.connection if watch else system and lines.system_of(system)
 
 
 def _silenced(silence: e.Silence) -> tuple[str | None, str | None]:
@@ -157,6 +157,8 @@ def _results(event: e.Checked) -> list[str]:
         results.append(f"a later run has finished of {', '.join(event.mended[:10])}")
     if event.value is not None:
         results.append(f"the count is {event.value}")
+    if event.crossed:
+        results.append(f"{counted(len(event.crossed), 'limit(s)')} crossed, and not yet for long")
     if event.cut:
         results.append("the result was cut by a cap")
     if event.note:

@@ -69,7 +69,7 @@ class Case:
     def _gather(self) -> None:
         tags = ("settings-changed", "paused", "silenced", "service-stopped", "service-started")
         having = [field("task", self.id), *tagged(*tags)]
-        system = subjects.connection(str(self.watch and self.watch.connection))
+        system = subjects.connection(self.watch.line if self.watch else "")
         if (health := self.state.health.get(system)) and health.told:
             having.append(field("subject", system))
         last, next, problem = None, None, None

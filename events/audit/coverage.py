@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from events.audit.history import SLACK, History, Period, was_down
 from events.audit.words import sentence, who
-from events.model import subjects
+from events.model import lines, subjects
 from events.model import types as e
 from events.model.hours import ALWAYS, ActiveHours
 from events.model.state import State, Watch
@@ -94,7 +94,8 @@ class Coverage:
         self._state, events = log.replay(*log.span(period))
         state = self._state
         for id, at in state.last_success.items():
-            self._strip(id).succeeded_at = at
+            strip = self._strip(lines.system_of(id))
+            strip.succeeded_at = max(strip.succeeded_at, at)
         for event in events:
             self._hear(event)
         following = log.following(state.position) or e.Alive(period.until)
@@ -238,7 +239,7 @@ def _while_due(
     silence = state.silence(id, None, at)
     if silence:
         return "silenced", silence.reason, silence.until
-    health = state.health.get(subjects.connection(id))
+    health = state.health.get(subjects.connection(id)) or state.health.get(_of_sapcontrol(id))
     return "blind", health.fault.message if health else _OVERDUE, inf
 
 
@@ -248,6 +249,10 @@ def _trouble(state: State, system: str) -> str:
         watch = state.tasks.get(subjects.about(subject).task or "")
         if watch and watch.enabled and watch.connection == system:
             return f"Task {watch.id}: {health.fault.message}"
-        if subject == subjects.dumps(system):
+        if subject in (subjects.dumps(system), _of_sapcontrol(system)):
             return health.fault.message
     return ""
+
+
+def _of_sapcontrol(system: str) -> subjects.Subject:
+    return subjects.connection(lines.line(system, lines.SAPCONTROL))

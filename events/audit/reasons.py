@@ -135,6 +135,11 @@ def _outcome(case: Case, watch: Watch, task: Task) -> Reason:
     if story := case.undelivered() or _just_released(case, watch, position):
         reason = delivered(story, case.state, case.at, case.time(story.alert.at))
         return reason._replace(text=f"{reason.text} {check} found nothing more.")
+    if watch.crossed:
+        limits = counted(len(watch.crossed), "limit(s)")
+        return Reason(
+            "below-threshold", f"{check} saw {limits} crossed, and not yet for long enough."
+        )
     seen = " What it saw had been reported before." if count and watch.notified else ""
     return Reason("nothing-new", f"{check} ran, and found nothing new.{seen}")
 

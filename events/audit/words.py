@@ -113,6 +113,8 @@ def _unusual(system: ConnectionPolicy) -> Document:
         if key == "capabilities":
             if "functions" in value:
                 unusual["rfc"] = True
+            if "sapcontrol" in value:
+                unusual["sapcontrol"] = True
         elif value != usual[key]:
             unusual[key] = value
     return unusual

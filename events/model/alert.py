@@ -131,6 +131,7 @@ class Attempt(Struct, frozen=True):
 class FindingJson(TypedDict):
     id: str
     summary: str
+    why: NotRequired[str]
 
 
 class AlertJson(TypedDict):
@@ -153,8 +154,14 @@ class AlertJson(TypedDict):
 
 
 def findings_json(findings: Iterable[Finding]) -> list[FindingJson]:
-    shown = islice(findings, FINDINGS_SHOWN)
-    return [{"id": finding.id, "summary": finding.summary} for finding in shown]
+    return list(map(_finding_json, islice(findings, FINDINGS_SHOWN)))
+
+
+def _finding_json(finding: Finding) -> FindingJson:
+    shown: FindingJson = {"id": finding.id, "summary": finding.summary}
+    if finding.why:
+        shown["why"] = finding.why
+    return shown
 
 
 def _body_by_itself(alert: Alert) -> str:

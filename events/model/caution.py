@@ -23,6 +23,7 @@ class Caution(Struct, frozen=True, omit_defaults=True):
     # answered in the same way.
     answer: str = ""
     barred: dict[str, Bar] = {}  # by part
+    refused: str = ""  # how sapcontrol refused its logon, after which no password is sent
 
 
 NO_CAUTION = Caution()

@@ -41,8 +41,17 @@ def _without_effect(document: Document) -> Iterator[tuple[str, str]]:
         return
     if not document.get("alertThreshold"):
         yield from _in_vain(document, ("thresholdWindow",), 'without "alertThreshold"')
+    if not _is_a_query(document):
+        yield from _in_vain(document, ("metric",), "but on a query")
     if isinstance(document.get("check"), dict):
         yield from _beside_a_check(document, document["check"])
+
+
+def _is_a_query(document: Document) -> bool:
+    check = document.get("check")
+    if isinstance(check, dict):
+        return str(check.get("type")).lower() == "query"
+    return "sampleQuery" in document
 
 
 def _in_vain(document: Document, keys: Iterable[str], where: str) -> Iterator[tuple[str, str]]:

@@ -48,6 +48,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     kin: str = ""
     naming: str = ""
     count: int = 1  # of rows, for a backlog. Its summary starts with that
+    why: str = ""  # what SAP says of its cause, for a few that are new
 
     @property
     def time(self) -> float | None:
@@ -78,6 +79,14 @@ class Run(Struct, frozen=True, order=True, array_like=True):
         return cls(ended, failure.since or ended)
 
 
+class Measure(Struct, frozen=True, gc=False):
+    """A number beside a check's findings. It is served as a gauge, and never logged."""
+
+    name: str
+    value: float
+    labels: tuple[str, ...] = ()  # their values
+
+
 class Reading(Struct, frozen=True):
     """The result of a check that succeeded: all conditions, and the window's occurrences."""
 
@@ -91,6 +100,11 @@ class Reading(Struct, frozen=True):
     mended: tuple[str, ...] = ()  # failed jobs of which a later run has finished
     backlogs: Backlogs | None = None  # those of the findings that are new
     left: dict[str, tuple[str, ...]] | None = None  # by known backlog: its rows that have gone
+    limits: tuple[Finding, ...] = ()  # conditions that count only once they have held
+    holds_for: float | None = None  # for that long; None is two checks
+    unseen: tuple[str, ...] = ()  # conditions whose ids start so could not be read
+    instances: tuple[str, ...] = ()  # that the system lists
+    measures: tuple[Measure, ...] = ()
 
 
 class Window(Struct, frozen=True, gc=False):

@@ -1,4 +1,4 @@
-"""The settings that the rules depend on. They enter the log, so they hold no address or key.
+"""The settings that the rules depend on. They enter the log, so they hold no secret.
 
 Fields at their default are stored too, so that a default can change.
 """
@@ -20,8 +20,13 @@ Capability = Literal[
     "full-sql",  # joins, groups and subqueries too
     "dumps",
     "functions",
+    "adt",  # its other feeds
+    "https",
+    "sapcontrol",
+    "sapcontrol-logon",
+    "sapcontrol-https",
 ]
-OVER_ADT: tuple[Capability, ...] = ("sql", "full-sql", "dumps")
+OVER_ADT: tuple[Capability, ...] = ("sql", "full-sql", "dumps", "adt")
 OVER_RFC: tuple[Capability, ...] = ("sql", "dumps", "functions")
 
 
@@ -57,6 +62,12 @@ class ConnectionPolicy(Struct, frozen=True, rename="camel"):
     share_with_model: bool = True
     allow_tables: tuple[str, ...] | None = None  # upper-case patterns; None allows all
     labels: Labels = {}
+    web_gui: str = ""  # the link to SAP GUI for HTML, but for its transaction
+
+    @property
+    def has_abap(self) -> bool:
+        """Else it has sapcontrol alone."""
+        return "sql" in self.capabilities
 
 
 class Policy(Struct, frozen=True, rename="camel"):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from events.model import format1
+from events.model import format1, lines
 from events.model.alert import Alert
 from events.model.caution import NO_CAUTION, Caution
 from events.model.errors import Fault
@@ -71,7 +71,9 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     check_count: int = 0
     tried_at: float | None = None
     fault: Fault | None = None  # of the last try
-    churn: int = 0  # as in `Checked`
+    churn: int = 0  # these three as in `Checked`
+    crossed: dict[str, float] = {}
+    instances: tuple[str, ...] = ()
 
     # Unreported findings move from `unjudged` to `dismissed` or `waiting` (for the threshold),
     # then to `held` (by a cooldown or silence), then into an alert.
@@ -93,6 +95,10 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     def connection(self) -> str | None:
         connection = self.document.get("connectionId")
         return connection if isinstance(connection, str) else None
+
+    @property
+    def line(self) -> str:
+        return lines.line(self.connection or "", self.assignment.via)
 
     @property
     def enabled(self) -> bool:
@@ -192,8 +198,8 @@ class State(Struct, omit_defaults=True, kw_only=True):
     policy: Policy = Policy()
     zones: dict[str, str] = {}
     systems: dict[str, SystemId] = {}
-    cautions: dict[str, Caution] = {}
-    last_success: dict[str, float] = {}  # by connection
+    cautions: dict[str, Caution] = {}  # by line
+    last_success: dict[str, float] = {}  # by line
 
     tasks: dict[str, Watch] = {}
     gone: dict[str, Watch] = {}  # kept, so that adding one again repeats no alert

@@ -25,8 +25,8 @@ def cut(task: str) -> Subject:
     return Subject(f"cut:{task}")
 
 
-def connection(id: str) -> Subject:
-    return Subject(f"connection:{id}")
+def connection(line: str) -> Subject:
+    return Subject(f"connection:{line}")
 
 
 def dumps(connection: str) -> Subject:
@@ -67,7 +67,7 @@ class About(NamedTuple):
     task: str | None = None
     connection: str | None = None
     channel: str | None = None
-    detail: str = ""  # a part, a recipient, or a file's name
+    detail: str = ""  # a part, a line's way, a recipient, or a file's name
 
     @property
     def name(self) -> str:

@@ -44,6 +44,13 @@ def _connection_id(value: Any) -> str:
     return sys.intern(as_text(value).lower())
 
 
+def _metric(value: Any) -> str:
+    name = as_text(value)
+    if not re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII):
+        raise BadInput(f"{quoted(name)} is no name. Use up to 64 letters, digits, - and _.")
+    return name
+
+
 class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     """A field that is declared here can be set from the file and from every face."""
 
@@ -205,6 +212,16 @@ class Task(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     active_hours: Annotated[
         ActiveHours | None,
         Field("hours", 'Its own hours, such as "08:00-18:00", "mon-fri 08:00-18:00" or "always".'),
+    ] = None
+    metric: Annotated[
+        str | None,
+        Field(
+            "text",
+            "Serve a query's number to Prometheus under this name.",
+            spelling=_metric,
+            metavar="NAME",
+            spoken=False,
+        ),
     ] = None
     check: Annotated[
         dict[str, Any] | None,

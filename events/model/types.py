@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from events.model import lines
 from events.model.alert import Alert, DeliveryOutcome
 from events.model.caution import Caution
 from events.model.errors import Fault
@@ -45,6 +46,9 @@ class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
     key: str = ""  # the same for checks that find the same; format 1 has only the label for that
     zone: str = ""  # of the task's schedule
     deadline: Schedule | None = None  # of its check
+    via: str = ""  # "sapcontrol", or empty for ADT or RFC
+    slower: int = 1  # it is dear, and so by default is read at every so many beats
+    transaction: str = ""  # which shows its findings
 
 
 class SystemId(Struct, frozen=True, omit_defaults=True):
@@ -136,7 +140,7 @@ class SystemLearnt(Event, frozen=True, tag="system-learnt"):
 
 
 class CautionChanged(Event, frozen=True, tag="caution-changed"):
-    connection: str
+    connection: str  # a line
     caution: Caution
 
 
@@ -219,6 +223,11 @@ class Beat(Event, frozen=True, tag="beat"):
     tasks: tuple[int, ...] = ()
     read_at: float = 0
     fault: Fault | None = None
+    via: str = ""
+
+    @property
+    def line(self) -> str:
+        return lines.line(self.connection, self.via)
 
 
 class Checked(Event, frozen=True, tag="checked"):
@@ -238,6 +247,8 @@ class Checked(Event, frozen=True, tag="checked"):
     churn: int = 0  # checks in a row in which a query's rows were replaced by others
     backlogs: Backlogs = {}  # as in `Reading`
     left: dict[str, tuple[str, ...]] = {}
+    crossed: dict[str, float] = {}  # limits that have yet to hold for long enough, and since when
+    instances: tuple[str, ...] = ()  # all that the system has ever listed
 
 
 class Gathered(Event, frozen=True, tag="gathered"):

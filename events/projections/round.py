@@ -38,11 +38,11 @@ def systems_by_checks(state: State, now: float) -> list[SystemRow]:
     return [
         {
             "id": id,
-            "state": connection_state(state, id, now),
-            "lastSuccessAt": iso(state.last_success[id]) if id in state.last_success else None,
+            "state": connection_state(state, line, now),
+            "lastSuccessAt": iso(state.last_success[line]) if line in state.last_success else None,
             "checks": [_cell(state, check, some, now) for check, some in watches[id].items()],
         }
-        for id in state.policy.connections
+        for id, line in blocks.main_lines(state).items()
     ]
 
 

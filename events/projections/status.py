@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.exposure import Notice, Open, SubjectName, SystemName
 from events.model.finding import total
 from events.model.policy import DESKTOP
@@ -36,6 +36,7 @@ class ConnectionStatus(TypedDict):
     zone: Open[str | None]
     openIncidents: NotRequired[Open[int]]
     logonInDoubt: NotRequired[Open[bool]]
+    sapcontrol: NotRequired[Open[str]]  # its own state, where it has tasks beside the others
 
 
 class ChannelStatus(TypedDict):
@@ -98,7 +99,13 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
     watches = state.tasks.values()
     policy = state.policy
     checked = Counter(watch.connection for watch in watches if blocks.is_checked(watch))
-    connections = [_connection(state, id, checked[id], now) for id in policy.connections]
+    main = blocks.main_lines(state)
+    connections = [_connection(state, line, checked[id], now) for id, line in main.items()]
+    used = {watch.line for watch in watches if blocks.is_checked(watch)}
+    for system in connections:
+        control = lines.line(system["id"], lines.SAPCONTROL)
+        if control in used and control != main[system["id"]]:
+            system["sapcontrol"] = connection_state(state, control, now)
     reason = _why_paused(state, connections, now)
     result: Status = {
         "state": _service_state(running, beating, paused=reason is not None),
@@ -113,7 +120,7 @@ def status(state: State, now: float, *, running: bool, beating: bool = False) ->
         "channels": [_channel(state, name, now) for name in policy.channels or [DESKTOP]],
         "model": _model(state, now),
         "silences": [silence_json(s) for s in state.silences.values() if now < s.until],
-        "problems": _problems(state),
+        "problems": _problems(state, set(main.values())),
         "logPosition": state.position,
     }
     if state.terms.incidents:
@@ -160,46 +167,48 @@ def _service_state(running: bool, beating: bool, *, paused: bool) -> str:
     return "paused" if paused else "active"
 
 
-def connection_state(state: State, id: str, now: float) -> str:
-    found = blocks.of_system(state, id, now)
+def connection_state(state: State, line: str, now: float) -> str:
+    found = blocks.of_system(state, line, now)
     for cause, word in _STATES.items():
         if blocks.find(found, cause):
             return word
-    if state.silence(id, None, now):
+    if state.silence(lines.system_of(line), None, now):
         return "silenced"
     if blocks.find(found, "outside-active-hours"):
         return "outside-active-hours"
-    if _error(state, id) is not None:
+    if _error(state, line) is not None:
         return "failing"
-    return "ok" if id in state.last_success else "not-checked"
+    return "ok" if line in state.last_success else "not-checked"
 
 
-def _error(state: State, id: str) -> str | None:
+def _error(state: State, line: str) -> str | None:
     """Why the system does not answer, or why tasks cannot be checked although it does."""
-    health = state.health.get(subjects.connection(id))
+    health = state.health.get(subjects.connection(line))
     if health:
         return health.fault.message
-    if not state.caution(id).barred:
-        return None
+    caution = state.caution(line)
+    if not caution.barred:
+        return caution.refused or None
     for watch in state.tasks.values():
-        if watch.connection == id and watch.enabled and watch.fault and watch.fault.part:
+        if watch.line == line and watch.enabled and watch.fault and watch.fault.part:
             return watch.fault.message
     return None
 
 
-def _connection(state: State, id: str, tasks: int, now: float) -> ConnectionStatus:
-    health = state.health.get(subjects.connection(id))
-    succeeded_at = state.last_success.get(id)
+def _connection(state: State, line: str, tasks: int, now: float) -> ConnectionStatus:
+    id = lines.system_of(line)
+    health = state.health.get(subjects.connection(line))
+    succeeded_at = state.last_success.get(line)
     result: ConnectionStatus = {
         "id": id,
-        "state": connection_state(state, id, now),
+        "state": connection_state(state, line, now),
         "tasks": tasks,
         "consecutiveErrors": health.errors if health else 0,
-        "error": _error(state, id),
+        "error": _error(state, line),
         "lastSuccessAt": None if succeeded_at is None else iso(succeeded_at),
         "zone": system_zone(state, id) or None,
     }
-    if state.caution(id).doubtful_logons:
+    if state.caution(id).doubtful_logons or state.caution(lines.line(id, lines.SAPCONTROL)).refused:
         result["logonInDoubt"] = True
     return result
 
@@ -213,7 +222,8 @@ def _why_paused(state: State, connections: list[ConnectionStatus], now: float) -
     watched = {system["id"]: system["state"] for system in connections if system["tasks"]}
     if not watched or any(word not in _RESTING for word in watched.values()):
         return None
-    if _keeps_own_hours(state, watched):
+    has_control = any(each.get("sapcontrol", _RESTING[0]) not in _RESTING for each in connections)
+    if has_control or _keeps_own_hours(state, watched):
         return None
     if set(watched.values()) == {"outside-active-hours"}:
         opens = min(block.until for id in watched for block in blocks.of_system(state, id, now))
@@ -259,13 +269,16 @@ def _model(state: State, now: float) -> ModelStatus | None:
     }
 
 
-def _problems(state: State) -> list[Problem]:
+def _problems(state: State, main_lines: set[str]) -> list[Problem]:
     """All but those that a connection's own entry gives."""
     problems: list[Problem] = []
     for subject, health in state.health.items():
         kind = subjects.about(subject).kind
         follows_from_a_part = kind == "task" and health.fault.part
-        if kind not in ("connection", "invalid") and not follows_from_a_part:
+        has_an_entry = (
+            subject in map(subjects.connection, main_lines) if kind == "connection" else False
+        )
+        if not (has_an_entry or kind == "invalid" or follows_from_a_part):
             problems.append({"subject": subject, "message": health.fault.message})
     # These are known before any Watcher has run.
     for watch in state.tasks.values():

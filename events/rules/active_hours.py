@@ -5,7 +5,7 @@ from math import inf
 from events.model.hours import ALWAYS, HOST, ActiveHours
 from events.model.state import State
 from events.model.task import Task
-from events.rules.zones import display_zone, system_zone
+from events.rules.zones import display_zone, system_zone, tells_its_zone
 
 
 def own_hours(task: Task) -> ActiveHours | None:
@@ -23,7 +23,7 @@ def active_window(
     zone = hours.timezone or state.policy.timezone
     if zone == HOST:
         zone = state.policy.host_zone
-    if not zone and connection in state.policy.connections:
+    if not zone and connection and tells_its_zone(state, connection):
         zone = system_zone(state, connection)
         if not zone:
             return -inf, inf  # rather check at night than sit silent by day

@@ -4,7 +4,7 @@ from contextlib import suppress
 from math import inf
 from typing import Literal, NamedTuple
 
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.errors import Question
 from events.model.fields import ZoneNeeded
 from events.model.hours import ActiveHours
@@ -44,10 +44,10 @@ def blocks(state: State, watch: Watch, now: float) -> list[Block]:
     found = of_definition(state, watch, now)
     task = watch.task
     if task is None:
-        return found + of_system(state, watch.connection, now)
+        return found + of_system(state, watch.line, now)
     if not task.is_reminder:
         interval = recurrence.beat_interval(state, task)
-        found += of_system(state, watch.connection, now, interval, own_hours(task))
+        found += of_system(state, watch.line, now, interval, own_hours(task))
         found += of_own_failures(state, watch)
     return found + of_schedule(state, watch, task, now)
 
@@ -75,17 +75,17 @@ def of_definition(state: State, watch: Watch, now: float) -> list[Block]:
 
 def of_system(
     state: State,
-    connection: str | None,
+    line: str,
     now: float,
     interval: float | None = None,
     hours: ActiveHours | None = None,
 ) -> list[Block]:
-    """What holds for all tasks of a system with this interval, which sets the pace of probes."""
+    """What holds for all tasks of a line with this interval, which sets the pace of probes."""
     found = of_service(state, now)
-    health = state.health.get(subjects.connection(connection or ""))
+    health = state.health.get(subjects.connection(line))
     if health and health.blocked:
         found.append(Block("logon-refused", health=health))
-    opens, _ = active_window(state, connection, now, hours)
+    opens, _ = active_window(state, lines.system_of(line), now, hours)
     if opens > now:
         found.append(Block("outside-active-hours", opens))
     if health and health.paused:
@@ -136,7 +136,7 @@ def next_probe(health: Health, interval: float) -> float:
 
 
 def every(state: State, task: Task) -> float:
-    return task.every or state.policy.every
+    return recurrence.interval(state, task)
 
 
 def is_checked(watch: Watch) -> bool:
@@ -188,3 +188,14 @@ def next_at(state: State, watch: Watch, now: float) -> float | None:
     elif watch.fault or not recurrence.has_own_times(state, task):
         at = max(at, watch.tried_at + recurrence.beat_interval(state, task))
     return max(at, active_window(state, watch.connection, at, own_hours(task))[0])
+
+
+def main_lines(state: State) -> dict[str, str]:
+    """By system, the line that stands for it: sapcontrol's only where nothing else is checked."""
+    used = {watch.line for watch in state.tasks.values() if is_checked(watch)}
+    main = {}
+    for id, system in state.policy.connections.items():
+        control = lines.line(id, lines.SAPCONTROL)
+        is_alone = not system.has_abap or (control in used and id not in used)
+        main[id] = control if is_alone else id
+    return main

@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.caution import Caution
+from events.model.errors import Fault
 from events.model.state import State
+from events.model.subjects import Subject
 from events.model.times import DAY
 from events.model.types import CautionChanged, Event, Origin, Resumed
 from events.rules import health
@@ -17,7 +19,22 @@ def change(state: State, connection: str, caution: Caution, now: float) -> list[
     events: list[Event] = [CautionChanged(now, connection, caution)]
     for part in sorted(before.barred.keys() - caution.barred.keys()):
         events += health.recover(state, subjects.part(connection, part), now)
+    if caution.refused and not before.refused:  # at once, and in a silence too
+        fault = Fault("logon-refused", caution.refused, lines.OS_LOGON)
+        events += health.flag(state, _os_logon(lines.system_of(connection)), fault, now)
     return events
+
+
+def _os_logon(connection: str) -> Subject:
+    return subjects.part(connection, lines.OS_LOGON)
+
+
+def _allow_os_logon(state: State, connection: str, origin: Origin, now: float) -> list[Event]:
+    line, subject = lines.line(connection, lines.SAPCONTROL), _os_logon(connection)
+    if not state.caution(line).refused:
+        return []
+    events: list[Event] = [CautionChanged(now, line, Caution()), Resumed(now, subject, origin)]
+    return events + (health.forget(state, subject, now) if subject in state.health else [])
 
 
 def review(state: State, connection: str, now: float) -> list[Event]:
@@ -48,6 +65,7 @@ def resume(state: State, id: str | None, origin: Origin, now: float) -> list[Eve
     for connection in state.policy.connections:
         if id is not None and id.lower() == connection:
             events += _allow(state, connection, origin, now, logon=True)
+            events += _allow_os_logon(state, connection, origin, now)
         elif id is None or (watch and watch.connection == connection):
             events += _allow(state, connection, origin, now, logon=False)
     return events

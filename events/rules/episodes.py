@@ -14,6 +14,7 @@ from events.model.incident import PROBLEM, Episode, Incident, IncidentKind, Ment
 from events.model.state import State, Watch
 from events.model.text import one_line
 from events.model.times import HOUR, elapsed
+from events.rules import recurrence
 
 REOPENS_FOR = HOUR
 LULL = HOUR  # without a finding, after which the next one is news
@@ -87,10 +88,18 @@ def _mention(state: State, watch: Watch, alert: Alert, findings: list[Finding]) 
         episode=episode,
         count=total(findings),
         size=_size(None if news == "opened" else known, episode, findings, present),
-        detail=one_line(findings[-1].summary),
+        detail=_detail(findings),
         news=news,
         rate=rate if sets_the_pace else 0,
     )
+
+
+def _detail(findings: list[Finding]) -> str:
+    """The latest, or the latest whose cause is known."""
+    explained = [finding for finding in findings if finding.why]
+    if explained:
+        return one_line(f"{explained[-1].summary}. Why: {explained[-1].why}", 1000)
+    return one_line(findings[-1].summary)
 
 
 def how_it_opens(known: Incident | None, now: float) -> News:
@@ -117,7 +126,7 @@ def _news(
 def _rate(
     state: State, watch: Watch, known: Incident | None, findings: list[Finding], now: float
 ) -> float:
-    interval = (watch.task and watch.task.every) or state.policy.every
+    interval = recurrence.interval(state, watch.task) if watch.task else state.policy.every
     if known:
         since = known.grown_at
     else:

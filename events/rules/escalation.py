@@ -10,6 +10,7 @@ from events.model import subjects
 from events.model import types as e
 from events.model.alert import Alert, Purpose
 from events.model.incident import PROBLEM, Incident
+from events.model.lines import OS_LOGON
 from events.model.policy import Route
 from events.model.state import State
 from events.model.subjects import Subject
@@ -139,7 +140,10 @@ def _cannot_recover(state: State, subject: Subject) -> bool:
     if about.task:
         return about.task in state.tasks and not state.tasks[about.task].enabled
     on_it = (watch for watch in state.tasks.values() if watch.connection == about.connection)
-    return about.connection is not None and not any(watch.enabled for watch in on_it)
+    if about.kind == "connection":
+        on_it = (watch for watch in on_it if watch.assignment.via == about.detail)
+    is_a_refusal = about.detail == OS_LOGON
+    return not (about.connection is None or is_a_refusal or any(w.enabled for w in on_it))
 
 
 def _expiry(incident: Incident) -> Iterator[Due]:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.alert import Alert, AlertKind
 from events.model.errors import BadInput, Fault, suggest
 from events.model.incident import PROBLEM, Resolution
@@ -67,6 +67,7 @@ _OF_A_SYSTEM = {
 # What to do next, by the kind of subject. Each may hold {} for its name.
 _NEXT = {
     "connection": "see whether SAP is up and can be reached from here, then run: heartbeat doctor",
+    "sapcontrol": "see whether the host and its sapstartsrv are up, then run: heartbeat doctor",
     "task": "try it, and correct the task or the user's rights: heartbeat trigger {}",
     "model": "check its address and key: heartbeat doctor",
     "budget": "wait for the next day (UTC), or raise modelTokensPerDay in heartbeat.toml.",
@@ -84,7 +85,7 @@ def fail(state: State, failure: Beat | CheckFailed | Failed) -> Iterator[Event]:
     """A failure of a system, a task or the model, and all that follows from it."""
     yield failure
     if isinstance(failure, Beat):
-        subject = subjects.connection(failure.connection)
+        subject = subjects.connection(failure.line)
     elif isinstance(failure, CheckFailed):
         subject = subjects.task(failure.task)
     else:
@@ -201,10 +202,15 @@ def announce(
 
 def problem(state: State, subject: Subject, now: float, title: str = "", body: str = "") -> Alert:
     about = subjects.about(subject)
-    if not title and about.kind == "connection":
+    if not title and about.detail == lines.OS_LOGON:
+        title = f"{about.name.upper()}'s sapcontrol refused the logon"
+    elif not title and about.kind == "connection":
         title = _OF_A_SYSTEM.get(state.health[subject].fault.kind, "")
     if not re.search(r": heartbeat \w", body):  # else it has said what to do
-        body += f"\nNext: {_NEXT[about.kind].format(about.name)}"
+        advice = _NEXT[
+            lines.SAPCONTROL if about.kind == "connection" and about.detail else about.kind
+        ]
+        body += f"\nNext: {advice.format(about.name)}"
     return _about(state, subject, "problem", title or _TITLES[about.kind].problem, body, now)
 
 
@@ -229,6 +235,8 @@ def _about(
 def _name(about: subjects.About) -> str:
     if about.kind == "part":
         return f"{about.name.upper()}: {about.detail}"
+    if about.kind == "connection" and about.detail:
+        return f"{about.name.upper()}'s {about.detail}"
     if about.kind == "recipient":
         return f"{about.detail} on channel {about.channel}"
     if about.connection:
@@ -262,7 +270,8 @@ def resume(state: State, id: str, origin: Origin, now: float) -> list[Resumed]:
     known = [*state.policy.connections, *state.tasks, subjects.MODEL]
     if id not in known and id.lower() not in state.policy.connections:
         raise BadInput(f'"{id}" is no connection or task.{suggest(id, known)}')
-    named = [subjects.connection(id.lower()), subjects.task(id)]
+    control = lines.line(id.lower(), lines.SAPCONTROL)
+    named = [subjects.connection(id.lower()), subjects.connection(control), subjects.task(id)]
     if id == subjects.MODEL:
         named.append(subjects.MODEL)
     events = []

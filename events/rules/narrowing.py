@@ -11,7 +11,18 @@ from events.rules.documents import complete
 
 _SELECTING = [name for name, field in FIELDS.items() if field.selects]
 # Without one of these a check has a default, which may be narrower.
-_LIMITS = ("type", "olderThan", "percent", "within", "by", "sql", "keys", "transport")
+_LIMITS = (
+    "type",
+    "olderThan",
+    "percent",
+    "within",
+    "by",
+    "moreThan",
+    "for",
+    "sql",
+    "keys",
+    "transport",
+)
 
 
 def task_of(state: State, written: Document) -> Task | None:

@@ -6,7 +6,7 @@ from events.model.finding import LOOK_BACK, NO_LONGER_WATCHED, Finding, Reading,
 from events.model.state import State, Watch
 from events.model.task import Task
 from events.model.types import Checked, Event
-from events.rules import health, identity
+from events.rules import health, identity, limits
 
 _CUT = "SAP has more results than one check reads, so some may go unseen."
 
@@ -32,13 +32,19 @@ def observe(
     findings = reading.findings
     if reading.value is not None:
         findings = _count_as_finding(watch, task, reading)
+    crossed: dict[str, float] = {}
+    instances: tuple[str, ...] = ()
+    if reading.limits or reading.instances:
+        counting, crossed = limits.sustained(watch, reading, read_at)
+        missing, instances = limits.roll_call(watch, reading)
+        findings += (*counting, *missing)
     if findings or watch.conditions:
-        appeared, changed, cleared = _compare(watch, findings, reading.cut)
+        appeared, changed, cleared = _compare(watch, findings, reading)
     else:
         appeared, changed, cleared = (), (), ()
-    if not (appeared or changed or cleared or reading.mended or reading.left) and _is_steady(
-        watch, reading
-    ):
+    has_news = appeared or changed or cleared or reading.mended or reading.left
+    has_moved = crossed != watch.crossed or instances != watch.instances
+    if not (has_news or has_moved) and _is_steady(watch, reading):
         return None
     return Checked(
         now,
@@ -56,6 +62,8 @@ def observe(
         backlogs=reading.backlogs or {},
         left=reading.left or {},
         churn=watch.churn + 1 if appeared and cleared and _lacks_keys(watch, task) else 0,
+        crossed=crossed,
+        instances=instances,
     )
 
 
@@ -85,7 +93,7 @@ def _is_steady(watch: Watch, reading: Reading) -> bool:
 
 
 def _compare(
-    watch: Watch, findings: tuple[Finding, ...], cut: bool
+    watch: Watch, findings: tuple[Finding, ...], reading: Reading
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...], tuple[str, ...]]:
     """Those that have appeared, oldest first; those that have changed; and the ids that cleared."""
     appeared: dict[str, Finding] = {}
@@ -103,8 +111,9 @@ def _compare(
             elif _has_changed(watch, finding):
                 changed.append(finding)
     cleared: tuple[str, ...] = ()
-    if not cut:
-        cleared = tuple(id for id in watch.conditions if id not in present)
+    if not reading.cut:
+        absent = (id for id in watch.conditions if id not in present)
+        cleared = tuple(id for id in absent if not id.startswith(reading.unseen))
     oldest_first = sorted(appeared.values(), key=lambda finding: finding.time or 0)
     return tuple(oldest_first), tuple(changed), cleared
 

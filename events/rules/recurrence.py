@@ -12,6 +12,7 @@ from events.model.types import FellDue
 from events.rules.active_hours import active_window
 
 LATE = 5.0  # seconds after which a reminder or a scheduled check says so
+USUAL = 5 * MINUTE  # a longer setting makes a dear check no rarer still
 LONG = 15 * MINUTE  # any longer interval keeps its phase, and no retry waits for longer
 
 
@@ -77,16 +78,25 @@ def _intervals(start: float, end: float, every: float) -> int:
 # Checks
 
 
+def interval(state: State, task: Task) -> float:
+    if task.every:
+        return task.every
+    every, watch = state.policy.every, state.tasks.get(task.id)
+    if watch is None or watch.assignment.slower == 1:
+        return every
+    return max(every, min(every, USUAL) * watch.assignment.slower)
+
+
 def has_own_times(state: State, task: Task) -> bool:
     """Such a check takes part in beats only from when it is due until it has succeeded."""
-    every = task.every or state.policy.every
+    every = interval(state, task)
     return task.schedule is not None or every > state.policy.every or every > LONG
 
 
 def beat_interval(state: State, task: Task) -> float:
     if has_own_times(state, task):
         return min(state.policy.every, LONG)
-    return task.every or state.policy.every
+    return interval(state, task)
 
 
 def is_due(state: State, watch: Watch, task: Task, now: float) -> bool:
@@ -100,7 +110,7 @@ def is_due(state: State, watch: Watch, task: Task, now: float) -> bool:
 
 def next_in_phase(state: State, watch: Watch, task: Task) -> float:
     """After its last check. It counts from when the task or the active hours began."""
-    every = task.every or state.policy.every
+    every = interval(state, task)
     start = max(_began(watch), task.start_at or 0)
     if every > LONG:
         start -= start % MINUTE  # so that tasks that were added together share their beats

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.errors import BadInput, suggest
 from events.model.finding import total
 from events.model.policy import Policy
@@ -107,6 +107,9 @@ def _left_behind(state: State, policy: Policy) -> list[Subject]:
     """What can no longer fail once `policy` is in force."""
     before = state.policy
     gone = []
+    for line in sorted({*lines.lines_of(before)} - {*lines.lines_of(policy)}):
+        if lines.via_of(line):
+            gone.append(subjects.connection(line))
     for id in sorted(before.connections.keys() - policy.connections.keys()):
         gone += [subjects.connection(id), subjects.dumps(id)]
         gone += [subjects.part(id, part) for part in state.caution(id).barred]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from urllib.parse import quote
 
 from events.model.finding import Finding, total
 from events.model.incident import Incident, Mention
@@ -89,12 +90,36 @@ def findings_body(state: State, watch: Watch, findings: Sequence[Finding], notes
     if times and _is_a_storm(present):  # else each line has its time
         lines.append(f"Since {say_time(min(times), zone)}")
     lines += _cut_short([_gone(watch, finding, zone) for finding in past[:LINES]], len(past))
+    lines += _whys(findings)
     lines += _not_applied(watch, findings)
     if watch.task and watch.task.reason:
         lines.append(f"Watched because: {one_line(watch.task.reason)}")
     if watch.churn >= CHURN:
         lines.append(KEYS_HINT.format(watch.id))
-    return "\n".join([*lines, *notes])
+    return "\n".join([*lines, *notes, *_where_to_look(state, watch, findings)])
+
+
+def _whys(findings: Sequence[Finding]) -> list[str]:
+    """One for each cause, which is named where there are several."""
+    causes = {finding.its_cause for finding in findings}
+    explained = {finding.its_cause: finding for finding in findings if finding.why}
+    if len(causes) == 1:
+        return [f"Why: {finding.why}" for finding in explained.values()]
+    return [f"Why {f.group or f.title}: {f.why}" for f in explained.values()][:LINES]
+
+
+def _where_to_look(state: State, watch: Watch, findings: Sequence[Finding]) -> list[str]:
+    code = watch.assignment.transaction
+    system = state.policy.connections.get(watch.connection or "")
+    if not code or all(finding.welcome for finding in findings):
+        return []
+    if not (system and system.web_gui):
+        return [f"Open {code}"]
+    jobs = {finding.job for finding in findings}
+    start = code
+    if code == "SM37" and len(jobs) == 1 and re.fullmatch("[^;=]+", job := jobs.pop()):
+        start = f"SM37 BTCH2170-JOBNAME={job};BTCH2170-USERNAME=*"
+    return [f"Open {code}: {system.web_gui}~transaction={quote(start, safe='')}"]
 
 
 def standing(incident: Incident, mention: Mention, zone: str, now: float) -> str:

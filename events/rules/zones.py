@@ -18,9 +18,15 @@ def deciding_systems(state: State, connection: str | None) -> list[str]:
     """The systems whose zones decide, for a task on `connection`."""
     if state.policy.timezone:
         return []
-    if connection in state.policy.connections:
+    if connection and tells_its_zone(state, connection):
         return [connection]
-    return list(state.policy.connections)
+    return [id for id in state.policy.connections if tells_its_zone(state, id)]
+
+
+def tells_its_zone(state: State, connection: str) -> bool:
+    """sapcontrol does not."""
+    system = state.policy.connections.get(connection)
+    return system is not None and (system.has_abap or system.timezone is not None)
 
 
 def still_to_ask(state: State, connection: str | None) -> list[str]:

@@ -83,4 +83,4 @@ def _connection(stored: Json) -> Json:
     # Format 1 says only which way a system is reached.
     over_rfc = connection.pop("rfc")
     capabilities = ["sql", "dumps", "functions"] if over_rfc else ["sql", "full-sql", "dumps"]
-    return {"capabilities": capabilities, "labels": {}} | connection
+    return {"capabilities": capabilities, "labels": {}, "webGui": ""} | connection

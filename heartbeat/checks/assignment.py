@@ -4,12 +4,17 @@ import re
 import sys
 from typing import Any
 
+from msgspec.structs import replace
+
 from events.model.errors import BadInput, suggest
 from events.model.finding import PlannedRead
+from events.model.lines import SAPCONTROL
 from events.model.policy import ConnectionPolicy, Policy
 from events.model.task import Task
 from events.model.text import one_line
 from events.model.types import Assignment
+from events.model.values import one_of
+from heartbeat.checks.basis.visit import ControlSource
 from heartbeat.checks.catalog import CATALOG, Builtin
 from heartbeat.checks.check import Check, Source
 from heartbeat.checks.dumps import DUMPS
@@ -26,6 +31,13 @@ _FREE_FORM = Assignment(
     "agent", "free-form, planned by the model", judged=True, category="custom", key="agent"
 )
 _BY_CATEGORY = {"job": "jobs", "idoc": "idocs-error"}
+_TO_SET_UP = {
+    **dict.fromkeys(("sql", "dumps"), "a url or rfc"),
+    **dict.fromkeys(("full-sql", "adt"), "a url, for ADT"),
+    "functions": "rfc",
+    "https": "a url that starts with https://",
+    SAPCONTROL: 'sapcontrol = { url = "https://HOST:5NN14" }',
+}
 _IMPORT = re.compile(r"import(?!an)", re.IGNORECASE)
 _REQUEST = re.compile(rf"\b{REQUEST}\b", re.IGNORECASE)
 _NAME = r"'[\w/-]{1,20}'"
@@ -54,7 +66,10 @@ def assign(task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Ch
             ' a "check" (see: heartbeat checks) or a "sampleQuery", or set "model".'
             " For a reminder, set reminderOnly (--reminder)."
         )
-    return _served(Check(_FREE_FORM, tuple(_planned(read, system) for read in plan)), system)
+    return _served(
+        Check(_FREE_FORM, tuple(_planned(read, system) for read in plan), system.allow_tables),
+        system,
+    )
 
 
 def _by_code(task: Task, system: ConnectionPolicy, *, has_model: bool) -> Check | None:
@@ -80,7 +95,11 @@ def _served(check: Check, system: ConnectionPolicy) -> Check:
             continue
         if isinstance(source, Query) and "sql" in system.capabilities:
             raise BadInput(f"This connection uses RFC. {source.select.over_rfc}")
-        raise BadInput(f"This connection offers no {source.needs}. Give it a url or rfc.")
+        builtin = CATALOG.get(check.assignment.type)
+        advice = _TO_SET_UP[source.needs]
+        if builtin and builtin.otherwise and source.needs == SAPCONTROL:
+            advice += ", or rfc"
+        raise BadInput(f"this connection cannot serve it. In heartbeat.toml, give it {advice}.")
     return check
 
 
@@ -127,6 +146,8 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
     if is_a_release and task.alert_threshold >= len(filters.get("transport")):
         raise BadInput("it would never alert: alertThreshold is not below its number of requests.")
     sql.check_allowed(builtin.tables, system.allow_tables)
+    sources = _best(builtin, system, values.get("source"))
+    via = SAPCONTROL if isinstance(sources[0], ControlSource) else ""
     in_words = str(filters)
     assignment = Assignment(
         builtin.type,
@@ -135,11 +156,29 @@ def _builtin(task: Task, system: ConnectionPolicy, written: dict[str, Any]) -> C
         private=builtin.private,
         cross_client=builtin.cross_client,
         category=builtin.category,
-        key=_key(builtin.type, in_words),
+        key=_key(builtin.type + via, in_words),
         deadline=filters.by,
+        via=via,
+        slower=builtin.slower,
+        transaction=next(iter(builtin.transactions), ""),
     )
-    sources = (source for source in builtin.sources if _applies(source, filters))
-    return Check(assignment, tuple((_narrowed(source, filters), filters) for source in sources))
+    parts = tuple(
+        (_narrowed(each, filters), filters) for each in sources if _applies(each, filters)
+    )
+    return Check(assignment, parts, system.allow_tables)
+
+
+def _best(builtin: Builtin, system: ConnectionPolicy, wish: str | None) -> tuple[Source, ...]:
+    """Without a logon sapcontrol protects what RFC can read too, unless a site has opened it."""
+    first, other = builtin.sources, builtin.otherwise
+    if wish:
+        return other if one_of((SAPCONTROL, "rfc"))(wish) == "rfc" else first
+    if not other or other[0].needs not in system.capabilities:
+        return first
+    if first[0].needs not in system.capabilities:
+        return other
+    is_protected = first[0].needs == SAPCONTROL and "sapcontrol-logon" not in system.capabilities
+    return other if is_protected else first
 
 
 def _narrowed(source: Source, filters: Filters) -> Source:
@@ -167,6 +206,8 @@ def _applies(source: Source, filters: Filters) -> bool:
 
 def _query(task: Task, system: ConnectionPolicy, text: str, filters: Filters) -> Check:
     query = _parsed(text, system)
+    if task.metric:
+        filters = replace(filters, metric=task.metric)
     assignment = Assignment(
         "query",
         f"{CATALOG['query'].label} {', '.join(query.select.tables)}",

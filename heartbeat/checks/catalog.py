@@ -1,52 +1,18 @@
 """The built-in checks. Commands, validation and the reference page all come from this list."""
 
-from functools import cached_property
-
-from msgspec import Struct
-
 from events.model.task import Document
 from heartbeat.checks import scans
-from heartbeat.checks.check import Source
+from heartbeat.checks.basis.catalog import BASIS
+from heartbeat.checks.builtin import Builtin, named
 from heartbeat.checks.deadlines import DEADLINES
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.filters import FilterField
+from heartbeat.checks.gateway import GATEWAY_ERRORS
 from heartbeat.checks.missing_jobs import MISSING_JOBS
 from heartbeat.checks.transports import IMPORTS, RELEASES
 from heartbeat.checks.unusual_jobs import UNUSUAL_JOBS
 
 __all__ = ["CATALOG", "MORNING", "Builtin", "FilterField"]
-
-# These hold the same rows in whichever client they are read, and so do dumps.
-_CROSS_CLIENT = frozenset(("E070", "TPALOG", "TBTCO", "VBHDR", "VBERROR", "ARFCSSTATE", "T000"))
-
-
-class Builtin(Struct, frozen=True, dict=True):
-    type: str
-    description: str  # one line
-    label: str  # what `list` calls it, before its filters
-    category: str
-    sources: tuple[Source, ...]
-    fields: tuple[FilterField, ...]
-    private: bool = False  # its findings never reach a model
-    other_rights: tuple[str, ...] = ()
-
-    @cached_property
-    def tables(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(table for source in self.sources for table in source.tables))
-
-    @cached_property
-    def cross_client(self) -> bool:
-        return _CROSS_CLIENT.issuperset(self.tables) and bool(self.sources)
-
-    @property
-    def rights(self) -> tuple[str, ...]:
-        """The least that the SAP user needs, beyond what every check does."""
-        tables = [f"S_TABU_NAM: ACTVT 03, TABLE {', '.join(self.tables)}"] if self.tables else []
-        return (*tables, *self.other_rights)
-
-
-def _named(what: str, field: str = "name") -> tuple[FilterField, FilterField]:
-    return FilterField(field, f"Only these {what}"), FilterField("exclude", f"Not these {what}")
 
 
 def _older_than(what: str, default: str | None = None) -> FilterField:
@@ -57,10 +23,10 @@ _TRANSPORT = FilterField(
     "transport", "The requests to watch, such as DEVK900001 or K900001", required=True
 )
 _WITHIN = FilterField("within", "Leave out those that are older than this")
-_JOBS = (*_named("job names"), FilterField("user", "Only jobs that these users scheduled"))
+_JOBS = (*named("job names"), FilterField("user", "Only jobs that these users scheduled"))
 _LONG_JOBS = (*_JOBS, _older_than("a job has run", "2h"))
 _IDOCS = (
-    *_named("message types"),
+    *named("message types"),
     FilterField("partner", "Only from or to these partners"),
     FilterField("status", "Only these statuses, such as 51"),
 )
@@ -82,10 +48,11 @@ _BUILTINS = (
             "S_ABAPDUMP: ACTVT 03, DUMP_INFO FULL, DUMP_CCLNT ALL, DUMP_CUSER ALL",
             "S_TABU_NAM: ACTVT 03, TABLE SNAP_BEG",
         ),
+        rests_on="recorded replies",
     ),
     Builtin(
         "transport-released",
-        "A transport request is released (status R or N)",
+        "A transport request is released, with status R or N (SE09)",
         "release of",
         "transport",
         (RELEASES,),
@@ -93,7 +60,7 @@ _BUILTINS = (
     ),
     Builtin(
         "transport-imported",
-        "A transport request is imported into this system, with its return code",
+        "A transport request is imported into this system, with its return code (STMS)",
         "import of",
         "transport",
         (IMPORTS,),
@@ -194,7 +161,7 @@ _BUILTINS = (
         "custom",
         (scans.FAILED_UPDATES, scans.UNPOSTED_UPDATES),
         (
-            *_named("transactions"),
+            *named("transactions"),
             FilterField("program", "Only from these programs"),
             FilterField("user", "Only of these users"),
             FilterField("olderThan", "An update that is unposted this long counts too"),
@@ -208,7 +175,7 @@ _BUILTINS = (
         "custom",
         (scans.TRFC_ERRORS, scans.TRFC_UNSENT),
         (
-            *_named("destinations"),
+            *named("destinations"),
             FilterField("function", "Only these function modules"),
             FilterField("error", "Only these error texts"),
             FilterField("olderThan", "A call that is unsent this long counts too", "30m"),
@@ -222,7 +189,7 @@ _BUILTINS = (
         "custom",
         scans.QUEUES,
         (
-            *_named("queue names"),
+            *named("queue names"),
             FilterField("destination", "Only queues for these destinations"),
             FilterField("olderThan", "A queue with an entry this old counts too", "1h"),
         ),
@@ -234,7 +201,7 @@ _BUILTINS = (
         "custom",
         (scans.LOG_ERRORS,),
         (
-            *_named("log objects"),
+            *named("log objects"),
             FilterField("subobject", "Only these subobjects"),
             FilterField("user", "Only of these users"),
         ),
@@ -245,7 +212,7 @@ _BUILTINS = (
         "open production clients",
         "custom",
         (scans.OPEN_CLIENTS,),
-        _named("clients"),
+        named("clients"),
     ),
     Builtin(
         "number-ranges",
@@ -253,7 +220,7 @@ _BUILTINS = (
         "number ranges",
         "custom",
         (scans.NUMBER_RANGES,),
-        (*_named("objects"), FilterField("percent", "Only once this share is used", "90")),
+        (*named("objects"), FilterField("percent", "Only once this share is used", "90")),
     ),
     Builtin(
         "users-locked",
@@ -261,9 +228,45 @@ _BUILTINS = (
         "locked users",
         "custom",
         (scans.LOCKED_USERS,),
-        (*_named("users", "user"), FilterField("userType", "Only these user types, such as B")),
+        (*named("users", "user"), FilterField("userType", "Only these user types, such as B")),
         private=True,
     ),
+    Builtin(
+        "imports-failed",
+        "Any import into this system that ended with code 8 or more (STMS)",
+        "failed imports",
+        "transport",
+        (scans.FAILED_IMPORTS,),
+        named("requests"),
+    ),
+    Builtin(
+        "gateway-errors",
+        "New errors of OData services (/IWFND/ERROR_LOG)",
+        "OData errors",
+        "custom",
+        (GATEWAY_ERRORS,),
+        (*named("services"), FilterField("user", "Only of these users")),
+        other_rights=("S_ADT_RES: /sap/bc/adt/gw/errorlog",),
+        rests_on="recorded replies",
+        slower=3,
+    ),
+    Builtin(
+        "spool-errors",
+        "Print requests that failed (SP01)",
+        "failed print requests",
+        "custom",
+        (scans.SPOOL_ERRORS,),
+        named("users", "user"),
+    ),
+    Builtin(
+        "mail-errors",
+        "Mails and faxes that could not be sent (SOST)",
+        "failed send requests",
+        "custom",
+        (scans.MAIL_ERRORS,),
+        named("ways of sending, such as INT"),
+    ),
+    *BASIS,
     Builtin(
         "query",
         "Each row of your own SELECT",
@@ -275,15 +278,18 @@ _BUILTINS = (
             FilterField("keys", "The columns that identify a row; else all of them do"),
         ),
         other_rights=("S_TABU_NAM: ACTVT 03, each TABLE of the query",),
+        rests_on="recorded replies",
     ),
 )
 CATALOG = {builtin.type: builtin for builtin in _BUILTINS}
 
-# Locked users are left out: the right to read USR02 also exposes its password hashes.
+# Locked users are left out: the right to read USR02 also exposes its password hashes. So is each
+# check that rests on a schema alone, or on one client's word for a table.
 _MORNING = {
-    "high": "dumps jobs-failed updates-failed client-open",
-    "medium": "jobs-unusual jobs-delayed idocs-error idocs-stuck trfc-errors queues-blocked",
-    "low": "application-log number-ranges",
+    "high": "dumps jobs-failed updates-failed client-open instances work-processes",
+    "medium": "jobs-unusual jobs-delayed idocs-error idocs-stuck trfc-errors queues-blocked"
+    " imports-failed locks dispatcher-queues certificates",
+    "low": "application-log number-ranges gateway-errors",
 }
 _MORNING_FILTERS = {"jobs-unusual": {"olderThan": "2h"}}
 MORNING: tuple[Document, ...] = tuple(

@@ -57,6 +57,7 @@ class Reader(Source, Protocol):
 class Check(Struct, frozen=True, gc=False):
     assignment: Assignment
     parts: tuple[tuple[Source, Filters], ...] = ()
+    allow_tables: tuple[str, ...] | None = None  # for the reads that explain a finding
 
 
 def combined(outcomes: Sequence[Outcome]) -> Outcome:

@@ -14,7 +14,7 @@ from events.model.schedule import Schedule
 from events.model.schedule_words import as_schedule
 from events.model.text import one_line
 from events.model.times import duration, show_duration
-from events.model.values import quoted, refuse_doubles, respell
+from events.model.values import as_amount, quoted, refuse_doubles, respell
 from heartbeat.checks.vocabulary import FILTERS, Kind
 from heartbeat.sap.sql import literal
 
@@ -43,6 +43,9 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
     within: float | None = None
     percent: float = 0
     by: Schedule | None = None
+    more_than: float = 0
+    holds_for: float | None = None
+    metric: str = ""
     planned: bool = False  # one read of a free-form task's plan
 
     def get(self, field: str) -> tuple[str, ...]:
@@ -59,6 +62,10 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
             words.append(f"within {show_duration(self.within)}")
         if self.percent:
             words.append(f"from {self.percent:g}%")
+        if self.more_than:
+            words.append(f"more than {self.more_than:g}")
+        if self.holds_for is not None:
+            words.append(f"for {show_duration(self.holds_for)}")
         if self.by:
             words.append(f"due {self.by}")
         return ", ".join(words)
@@ -91,7 +98,8 @@ def read_fields(written: dict[str, Any], fields: Sequence[FilterField]) -> dict[
 def filters_of(values: dict[str, Any]) -> Filters:
     lists = tuple((name, v) for name, v in values.items() if isinstance(v, tuple) and v)
     ages = values.get("olderThan"), values.get("within")
-    return Filters(lists, *ages, values.get("percent", 0), values.get("by"))
+    limits = values.get("moreThan", 0), values.get("for")
+    return Filters(lists, *ages, values.get("percent", 0), values.get("by"), *limits)
 
 
 def _text(value: Any) -> str:
@@ -132,6 +140,7 @@ _READERS: dict[Kind, Callable[[Any], Any]] = {
     "duration": duration,
     "percent": _percent,
     "schedule": as_schedule,
+    "count": as_amount,
     "text": _text,
 }
 
@@ -141,6 +150,16 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
     """Whether a name fits any of the patterns, in any letter case. Only * is special."""
     escaped = (re.sub(r"[\[?]", r"[\g<0>]", pattern) for pattern in patterns)
     return re.compile("|".join(map(translate, escaped)) or "(?!)", re.IGNORECASE).match
+
+
+def passes(filters: Filters, **fields: str | Sequence[str]) -> bool:
+    """Each field has one text, or several of which one must fit. `exclude` goes by `name`."""
+    for field, patterns in filters.lists:
+        texts = fields["name" if field == "exclude" else field]
+        fits = any(map(matcher(patterns), [texts] if isinstance(texts, str) else texts))
+        if fits == (field == "exclude"):
+            return False
+    return True
 
 
 def like(columns: Iterable[str], patterns: Iterable[str]) -> str:

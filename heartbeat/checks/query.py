@@ -1,11 +1,14 @@
 """A user's or a plan's own SELECT. Each row is a condition; identical queries run once."""
 
+import math
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from events.model.errors import Fault, Trouble, suggest
-from events.model.finding import Finding, Reading
+from events.model.finding import Finding, Measure, Reading
 from events.model.policy import Capability
 from events.model.text import one_line
 from heartbeat.checks.beat import BeatReader
@@ -16,6 +19,7 @@ from heartbeat.sap.port import Select, Table, TableRead
 from heartbeat.sap.sql import fill
 
 MAX_SUMMARY = 2000  # it is all that the model sees of a row
+_AGGREGATES = frozenset(("COUNT(", "SUM(", "MIN(", "MAX(", "AVG("))
 
 
 class Query(Struct, frozen=True, gc=False, cache_hash=True):
@@ -44,7 +48,7 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
 
     async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
         if await beat.is_empty(self):
-            return [QUIET] * len(asks)
+            return [_measured(QUIET, filters, 0) for filters, _ in asks]
         table = await beat.select(self._filled(beat))
         beat.gate.note(self, is_empty=not table.rows)
         outcomes = {f: self._outcome(table, f) for f in {filters for filters, _ in asks}}
@@ -55,14 +59,19 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         if self.select.lone_count and not planned:
             if len(table.rows) != 1 or not table.rows[0][0].isdecimal():
                 raise Trouble("bad-reply", "SAP's reply to COUNT(*) is not a number.")
-            return Reading(cut=table.cut, value=int(table.rows[0][0]))
+            count = int(table.rows[0][0])
+            return _measured(Reading(cut=table.cut, value=count), filters, count)
+        if filters.metric and self._is_one_figure(table):
+            figure = _figure(table)
+            # A threshold is mostly whole, and only this is logged.
+            return _measured(Reading(value=math.ceil(figure)), filters, figure)
         columns, keys = table.columns, filters.get("keys")
         for key in keys if columns else ():
             if key not in columns:
                 hint = suggest(key, columns)
                 return Fault("query", f"The key {key} is not a column of the result.{hint}")
         if not table.rows:
-            return Reading(cut=table.cut)
+            return _measured(Reading(cut=table.cut), filters, 0)
         # Sorted, so that putting the columns in another order makes no row new.
         places = sorted(
             (place for place, name in enumerate(columns) if name in keys or not keys),
@@ -77,4 +86,23 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
             cells = ", ".join([f"{name}={cell}" for name, cell in zip(columns, row, strict=True)])
             id = row_id(prefix, [row[place] for place in places])
             findings.append(Finding(id, one_line(lead + cells, MAX_SUMMARY), "row(s)"))
-        return Reading(tuple(findings), table.cut)
+        return _measured(Reading(tuple(findings), table.cut), filters, len(findings))
+
+    def _is_one_figure(self, table: Table) -> bool:
+        tokens = self.select.tokens
+        is_total = "GROUP" not in tokens and not _AGGREGATES.isdisjoint(tokens[:3])
+        return is_total and len(table.columns) == 1
+
+
+def _figure(table: Table) -> float:
+    """The sum of no rows is blank."""
+    text = table.rows[0][0] if table.rows else ""
+    if not re.fullmatch(r"(-?\d{1,18}(\.\d+)?([eE][+-]?0?1?\d)?)?", text):
+        raise Trouble("bad-reply", "The query has a metric, and its result is not a number.")
+    return float(text or 0)
+
+
+def _measured(reading: Reading, filters: Filters, value: float) -> Reading:
+    if not filters.metric or reading.cut:
+        return reading
+    return replace(reading, measures=(Measure("value", value, (filters.metric,)),))

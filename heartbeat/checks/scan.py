@@ -28,6 +28,7 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     status: str = ""  # of the key's columns, one that has few values
     show: str = ""  # further columns to read
     time: str = ""  # a date and a time column, or one that holds both
+    in_utc: bool = False  # for occurrences; else `time` is on the system's wall clock
     occurs: bool = False  # rows are occurrences at `time`; else conditions since `time`
     ages: bool = True  # a condition counts only once it is `olderThan`, where that is set
     needs_age: bool = False  # with no `olderThan`, it is not read at all
@@ -98,7 +99,7 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         if want.only:
             tests.append(want.only)
         if want.start > -math.inf:
-            tests.append(since(self.stamp, want.start, beat.need_zone()))
+            tests.append(since(self.stamp, want.start, "UTC" if self.in_utc else beat.need_zone()))
         if want.end < math.inf:
             tests.append(until(self.stamp, want.end, beat.need_zone()))
         for field, patterns in want.filters.lists:

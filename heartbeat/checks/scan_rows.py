@@ -41,7 +41,7 @@ class ScanRows:
         self.cut = cut
         self._scan = scan
         self._beat = beat
-        self._zone = beat.zone_if_known
+        self._zone = "UTC" if scan.in_utc else beat.zone_if_known
         rows = [dict(zip(scan.columns, row, strict=True)) for row in self.cells]
         self._oldest_first = sorted(map(self._dated, rows), key=lambda d: (d.earliest, d.latest))
         self._readings: dict[Want, Reading] = {}
@@ -95,6 +95,8 @@ class ScanRows:
     def _worded(self, dated: _Dated, older_than: float | None) -> Finding:
         scan, row = self._scan, dated.row
         words = defaultdict(str, row, when=self._beat.say_wall_clock(dated.wall))
+        if scan.in_utc and dated.wall:
+            words["when"] = self._beat.say(dated.earliest)
         if scan.derive:
             words.update(scan.derive(row))
         words["limit"] = show_duration(older_than or 0)

@@ -132,9 +132,10 @@ class Conditions(Run):
 class Occurrences(Run):
     def __init__(self, scan: Scan, beat: BeatReader, asks: Sequence[Ask]) -> None:
         super().__init__(scan, beat, asks)
-        sweep_every = SWEEP_WITH_COUNTS if beat.has_full_sql else SWEEP_WITHOUT
+        self._has_counts = beat.has_full_sql and len(scan.stamp) == 2
+        sweep_every = SWEEP_WITH_COUNTS if self._has_counts else SWEEP_WITHOUT
         look = self._look = Look(beat.memory.trails[scan], asks, beat.now, sweep_every)
-        overlap = look.reach if look.sweeps or beat.has_full_sql else OVERLAP
+        overlap = look.reach if look.sweeps or self._has_counts else OVERLAP
         self._starts = {w: math.floor(w.start(beat.now, overlap)) for w in look.windows}
 
     def all_wanted(self) -> Want:
@@ -142,13 +143,15 @@ class Occurrences(Run):
         return Want(NO_FILTERS, min(self._starts.values()) // HOUR * HOUR)
 
     async def _outcomes(self) -> list[Outcome]:
-        counts = await self._count() if self._beat.has_full_sql else None
+        counts: Counts | None = None
+        if await self._beat.is_empty(self._scan):
+            counts = {}
+        elif self._has_counts:
+            counts = await self._count()
         return self._look.finish(await self._read_what_moved(counts), counts)
 
     async def _count(self) -> Counts | None:
         scan, beat = self._scan, self._beat
-        if await beat.is_empty(scan):
-            return {}
         where = scan.condition(self.all_wanted(), beat)
         counts = await buckets.count(beat, scan.table, where, scan.stamp, scan.row_key[-1])
         beat.gate.note(scan, is_empty=counts == {})
@@ -178,6 +181,8 @@ class Occurrences(Run):
         in_sql = self._scope_of(filters for filters, _ in self._asks).filters
         shared = Want(in_sql, min(self._starts.values()), only=only)
         rows = await self._rows(shared)
+        if not self._has_counts:
+            self._beat.gate.note(self._scan, is_empty=not (rows.cells or rows.cut))
         if len(rows.cells) > self._few:
             self._beat.memory.crowded.add(self._scan)
         if rows.cut:

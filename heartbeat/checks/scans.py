@@ -266,3 +266,48 @@ LOCKED_USERS = Scan(
     summary="User {BNAME} is locked[ {cause}]",
     group="Locked[ {cause}]",
 )
+
+FAILED_IMPORTS = Scan(
+    id="import-failed",
+    table="TPALOG",
+    # The log also has the steps of the export, and of a test import.
+    where=f"RETCODE >= '0008' AND NOT {_one_of('TRSTEP', 'E e P X f')}",
+    key="TRKORR TARSYSTEM TRSTEP TRCLI TRTIME",
+    show="RETCODE",
+    time="TRTIME",
+    in_utc=True,
+    occurs=True,
+    match={"name": "TRKORR"},
+    derive=lambda row: {"code": row["RETCODE"].lstrip("0")},
+    noun="failed import(s)",
+    summary="Import of {TRKORR} into {TARSYSTEM}[ {TRCLI}] failed at {when} in step {TRSTEP}",
+    group="Import of {TRKORR} into {TARSYSTEM}",
+    title="Import of {TRKORR} failed with code {code}",
+)
+SPOOL_ERRORS = Scan(
+    id="spool",
+    table="TSP01",
+    where="RQPJSERR > 0 OR RQPJHERR > 0",
+    key="RQIDENT RQCRETIME",
+    time="RQCRETIME",
+    in_utc=True,
+    occurs=True,
+    match={"user": "RQOWNER"},
+    noun="failed print request(s)",
+    summary="Spool request {RQIDENT}[ of {RQOWNER}] from {when} could not be printed",
+    group="Printing",
+)
+MAIL_ERRORS = Scan(
+    id="mail",
+    table="SOST",
+    where=_one_of("MSGTY", "E A"),
+    key="OBJTP OBJYR OBJNO",  # so further attempts are no news
+    show="MSGID MSGNO",
+    time="STAT_DATE STAT_TIME",
+    occurs=True,
+    match={"name": "SNDART"},
+    derive=lambda row: {"number": row["OBJNO"].lstrip("0")},
+    noun="failed send request(s)",
+    summary="Send request {number}[ ({SNDART})] failed at {when}[ with message {MSGID} {MSGNO}]",
+    group="Sending[ by {SNDART}][, message {MSGID} {MSGNO}]",
+)

@@ -10,6 +10,7 @@ from events.model.errors import Fault
 from events.model.times import DAY, HOUR, MINUTE
 from events.model.types import SystemId
 from heartbeat.checks.beat import BeatReader, SystemFailed, attempt, together
+from heartbeat.checks.causes import explain
 from heartbeat.checks.changes import Changes
 from heartbeat.checks.check import Ask, Check, Outcome, Reader, Source, combined
 from heartbeat.checks.dumps import DUMPS
@@ -144,8 +145,9 @@ class SapSystem:
             outcomes = [_outcome_of(read.check, answers) for read in reads]
             await self._changes.settle(beat, reads, outcomes)
             outcomes = await follow_up(beat, reads, outcomes)
-            # Last, as a logon in the middle of the beat may have led to another system.
+            # So late, as a logon in the middle of the beat may have led to another system.
             system = await beat.ask(self.sap.system_id, optional=True)
+            await explain(beat, reads, outcomes)
         except SystemFailed as failed:
             self._failing = True
             raise failed.trouble from None
@@ -163,6 +165,7 @@ class SapSystem:
                 del stocks[scan]
         if is_another:
             self._memory.job_runs.clear()
+            self._memory.gateway_since = math.inf
         if system.sid:
             self._system = system
 

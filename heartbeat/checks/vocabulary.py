@@ -5,7 +5,7 @@ They stand apart from the catalog, which a command need not load.
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["patterns", "names", "duration", "percent", "schedule", "text"]
+Kind = Literal["patterns", "names", "duration", "percent", "count", "schedule", "text"]
 
 
 class Filter(NamedTuple):
@@ -30,7 +30,10 @@ FILTERS = {
     "olderThan": Filter("the least age, such as 2h", "duration"),
     "within": Filter("the period, such as 24h", "duration"),
     "by": Filter("a job's deadline, such as 06:00 or 'mon 06:00'", "schedule"),
-    "percent": Filter("how full a number range may be", "percent"),
+    "percent": Filter("how full or busy it may be", "percent"),
+    "moreThan": Filter("how many may wait", "count"),
+    "for": Filter("for how long a limit must hold", "duration"),
+    "source": Filter("sapcontrol or rfc", "text"),
     "keys": Filter("the columns that identify a query's row", "names", "--key"),
     "sql": Filter("a query's SELECT", "text", None),
 }

@@ -17,7 +17,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from events.model import subjects
+from events.model import lines, subjects
 from events.model.alert import AlertKind, DeliveryOutcome
 from events.model.errors import FaultKind
 from events.model.finding import total
@@ -27,6 +27,7 @@ from events.model.state import State
 from events.model.task import CATEGORIES, Task
 from events.rules import blocks, findings, incidents, pacing
 from events.rules.active_hours import active_window, own_hours
+from heartbeat.faces.gauges import gauges
 from heartbeat.service.host import Service
 
 ACTORS = ("Scheduler", "Watcher", "Connection", "Agent", "Notifier", "Journal", "Supervisor")
@@ -71,6 +72,8 @@ class Metrics(Collector):
             state, now = context.ledger.state, service.clock.now()
             yield from _connections(state, service.observer.last_beat, now)
             yield from _work(state, now)
+            yield _findings(state, service.observer.counters)
+            yield from gauges(state, service.observer.measures, now)
 
     def _counters(self) -> Iterator[Metric]:
         counts, outside = self._service.observer, self._service.outside
@@ -106,11 +109,13 @@ class Metrics(Collector):
             yield from histogram.collect()
 
 
-def _due(state: State, now: float) -> Iterator[tuple[str | None, Task]]:
+def _due(state: State, main: Mapping[str, str], now: float) -> Iterator[tuple[str | None, Task]]:
     """The tasks that beats are expected for, but for the hours of the settings."""
     for watch in state.tasks.values():
         task = watch.task
         if not (task and blocks.is_checked(watch)) or blocks.of_schedule(state, watch, task, now):
+            continue
+        if watch.line != main.get(watch.connection or ""):
             continue
         own = own_hours(task)
         is_open = not own or active_window(state, watch.connection, now, own)[0] <= now
@@ -118,11 +123,13 @@ def _due(state: State, now: float) -> Iterator[tuple[str | None, Task]]:
             yield watch.connection, task
 
 
-def _paces(state: State, now: float) -> tuple[dict[str | None, float], set[str | None]]:
+def _paces(
+    state: State, main: Mapping[str, str], now: float
+) -> tuple[dict[str | None, float], set[str | None]]:
     """Each system's shortest interval, and those on which a task is due by its own hours."""
     intervals: dict[str | None, float] = {}
     by_own_hours: dict[str | None, float] = {}
-    for id, task in _due(state, now):
+    for id, task in _due(state, main, now):
         every = blocks.every(state, task)
         for table in (intervals, by_own_hours) if own_hours(task) else (intervals,):
             table[id] = min(every, table.get(id, every))
@@ -132,27 +139,33 @@ def _paces(state: State, now: float) -> tuple[dict[str | None, float], set[str |
     return intervals, set(by_own_hours)
 
 
-def _unchecked(state: State, now: float) -> Counter[str | None]:
+def _unchecked(state: State, main: Mapping[str, str], now: float) -> Counter[str | None]:
     """Tasks with a problem. An outage of their whole system is not counted again here."""
     known = (
         subject for subject, health in state.health.items() if health.told or health.fault.part
     )
     ids = {about.name for about in map(subjects.about, known) if about.kind in OWN_PROBLEMS}
+    for id in state.policy.connections:
+        control = lines.line(id, lines.SAPCONTROL)
+        health = state.health.get(subjects.connection(control))
+        if health and health.told and control != main[id]:
+            ids.update(watch.id for watch in state.tasks.values() if watch.line == control)
     watches = (state.tasks[id] for id in ids if not state.silence(None, id, now))
     return Counter(watch.connection for watch in watches if watch.enabled)
 
 
 def _connections(state: State, last_beat: Mapping[str, float], now: float) -> Iterator[Metric]:
-    intervals, by_own_hours = _paces(state, now)
-    unchecked = _unchecked(state, now)
     systems = state.policy.connections
-    blocked = {id: blocks.of_system(state, id, now) for id in systems}
+    main = blocks.main_lines(state)
+    intervals, by_own_hours = _paces(state, main, now)
+    unchecked = _unchecked(state, main, now)
+    blocked = {id: blocks.of_system(state, line, now) for id, line in main.items()}
 
     def has(id: str, *causes: blocks.Cause) -> bool:
         return blocks.find(blocked[id], *causes) is not None
 
     def errors(id: str) -> int:
-        health = state.health.get(subjects.connection(id))
+        health = state.health.get(subjects.connection(main[id]))
         return health.errors if health else 0
 
     def active(id: str) -> bool:
@@ -176,12 +189,12 @@ def _connections(state: State, last_beat: Mapping[str, float], now: float) -> It
     yield gauge(
         "last_beat_timestamp_seconds",
         "When a beat last ended, well or not; 0 if none is known.",
-        lambda id: last_beat.get(id) or state.last_success.get(id, 0),
+        lambda id: last_beat.get(main[id]) or state.last_success.get(main[id], 0),
     )
     yield gauge(
         "last_success_timestamp_seconds",
         "When a beat last succeeded; 0 if none has.",
-        lambda id: state.last_success.get(id, 0),
+        lambda id: state.last_success.get(main[id], 0),
     )
     yield gauge("active", "1 inside active hours, unless silenced or paused by hand.", active)
     yield gauge(
@@ -256,4 +269,15 @@ def _open_incidents(state: State) -> Metric:
     family = GaugeMetricFamily("heartbeat_open_incidents", help, labels=["connection", "priority"])
     for labels in product(["", *state.policy.connections], get_args(Priority)):
         family.add_metric(labels, counts[labels])
+    return family
+
+
+def _findings(state: State, counters: Counter[tuple[str, ...]]) -> Metric:
+    checked = filter(blocks.is_checked, state.tasks.values())
+    series = {(watch.connection or "", watch.assignment.type) for watch in checked}
+    series.update((key[1], key[2]) for key in counters if key[0] == "findings")
+    help = "New findings, by the type of their check."
+    family = CounterMetricFamily("heartbeat_findings", help, labels=["connection", "check"])
+    for labels in sorted(series):
+        family.add_metric(labels, counters["findings", *labels])
     return family

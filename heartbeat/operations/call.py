@@ -10,6 +10,7 @@ from actors import messages as m
 from actors.context import Context
 from actors.ports import Meter, Read
 from actors.runtime import request
+from events.model import lines
 from events.model.errors import BadInput, Failure, Fault, Trouble
 from events.model.finding import Reading, Window
 from events.model.state import State
@@ -20,6 +21,7 @@ from heartbeat.language.systems import find_system
 from heartbeat.service.host import Service
 
 if TYPE_CHECKING:
+    from heartbeat.checks.basis.system import ControlSystem
     from heartbeat.checks.check import Check
     from heartbeat.checks.system import SapSystem
     from heartbeat.model.chat import Chat
@@ -81,11 +83,25 @@ class Call:
         result: T = await request(ref, lambda done: m.UseSystem(work, done))
         return result
 
+    async def use_control(
+        self, connection: str, use: Callable[["ControlSystem"], Awaitable[T]]
+    ) -> T:
+        def work() -> Awaitable[T]:
+            return use(self.service.outside.control(connection))
+
+        ref = self.context.connections.get(lines.line(connection, lines.SAPCONTROL))
+        result: T = await request(ref, lambda done: m.UseSystem(work, done))
+        return result
+
     async def read(self, connection: str, check: "Check") -> Reading | Fault:
         """What the check finds now. Nothing is remembered."""
-        reads = [Read(check, Window())]
+        reads = [Read(check, Window(), occurrences={})]
+        zone = zones.display_zone(self.state, connection)
         try:
-            result = await self.use_system(connection, lambda system: system.read(reads))
+            if check.assignment.via:
+                result = await self.use_control(connection, lambda each: each.read(reads, zone))
+            else:
+                result = await self.use_system(connection, lambda system: system.read(reads))
         except Trouble as trouble:
             return trouble.fault
         return result.outcomes[0]

@@ -125,7 +125,7 @@ async def resume(
             outside.system(connection).allow_logon()
     allowed = caution.resume(state, id, call.origin, call.now)
     for change in allowed:
-        if isinstance(change, e.CautionChanged):
+        if isinstance(change, e.CautionChanged) and change.connection in state.policy.connections:
             outside.system(change.connection).forget()
     events = [*lifted, *(event for event in allowed if event not in lifted)]
     call.record(events)

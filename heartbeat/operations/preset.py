@@ -4,9 +4,13 @@ import re
 from typing import TYPE_CHECKING, Literal
 
 from events.model.errors import BadInput, Trouble
+from events.model.lines import SAPCONTROL
 from events.model.task import Document, tidy
-from heartbeat.checks.catalog import MORNING
+from heartbeat.checks.basis.visit import ControlSource
+from heartbeat.checks.catalog import CATALOG, MORNING
 from heartbeat.sap import sql
+from heartbeat.sap.control.replies import METHODS, OPEN_BY_DEFAULT
+from heartbeat.sap.control.survey import survey
 
 if TYPE_CHECKING:
     from heartbeat.operations.call import Call
@@ -36,6 +40,48 @@ def morning(system: str, role: Role) -> list[Document]:
         )
         for task in MORNING
     ]
+
+
+async def what_it_can_do(call: "Call", system: str, role: Role) -> tuple[list[Document], list[str]]:
+    """The routine's tasks that the connection can serve, and the types of the others."""
+    policy = call.state.policy
+    has = policy.connections[system].capabilities
+    closed = await _protected_methods(call, system) if SAPCONTROL in has else set()
+    tasks, others = [], []
+    for task in morning(system, role):
+        builtin = CATALOG[task["check"]["type"]]
+        first = builtin.sources[0]
+        is_closed = isinstance(first, ControlSource) and not closed.isdisjoint(first.methods)
+        has_first = first.needs in has and not is_closed
+        has_other = any(source.needs in has for source in builtin.otherwise)
+        if has_first and builtin.type == "gateway-errors":
+            has_first = await _has_gateway_log(call, system)
+        if has_first and has_other and first.needs == SAPCONTROL:
+            task["check"] = task["check"] | {"source": SAPCONTROL}
+        if has_first or has_other:
+            tasks.append(task)
+        else:
+            others.append(builtin.type)
+    return tasks, others
+
+
+async def _protected_methods(call: "Call", system: str) -> set[str]:
+    """Those that it cannot call. In doubt, all that are protected by default."""
+    if "sapcontrol-logon" in call.state.policy.connections[system].capabilities:
+        return set()
+    try:
+        found = await call.use_control(system, lambda reached: survey(reached.control))
+    except Trouble:
+        return set(METHODS).difference(OPEN_BY_DEFAULT)
+    return set(found.protected)
+
+
+async def _has_gateway_log(call: "Call", system: str) -> bool:
+    try:
+        await call.use_system(system, lambda reached: reached.sap.gateway_errors(1))
+    except Trouble:
+        return False
+    return True
 
 
 async def role_of(call: "Call", system: str) -> Role:

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from events.model import subjects
 from events.model.errors import BadInput, Trouble
+from events.model.text import one_line, plain
 from events.model.times import iso, show_time, zone_name
 from heartbeat.operations.declaration import About, operation
 from heartbeat.sap.faults import reraise_if_systemic
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_ROWS = 200
+MAX_FRAMES = 50
 DUMPS_COUNTED = 1000
 Limit = Annotated[int, Meta(ge=1)]
 Shared = Annotated[
@@ -54,6 +56,13 @@ class DumpList(TypedDict):
     mostFrequent: list[DumpKind]
     dumps: list[DumpJson]
     warning: NotRequired[str]
+
+
+class OpenedDump(TypedDict):
+    connectionId: str
+    id: str
+    chapters: dict[str, str]  # none over RFC
+    callStack: list[str]
 
 
 class Rows(TypedDict):
@@ -136,6 +145,21 @@ def _dump_json(dump: Dump) -> DumpJson:
         "client": dump.client,
         "text": dump.text,
     }
+
+
+@operation("changes", actions=(), command=False)
+async def dump(
+    call: "Call",
+    *,
+    id: Annotated[str, About("As the list or an alert has it.", arguments=("dumpId",))],
+    connection: Shared = None,
+) -> OpenedDump:
+    """Opens one runtime error: its analysis and call stack, and never its variables."""
+    system = _shared(call, connection)
+    found = await use_sap(call, system, lambda sap: sap.dump_analysis(id.strip()))
+    chapters = {name: plain(text) for name, text in found.chapters.items()}
+    stack = list(map(one_line, found.stack[:MAX_FRAMES]))
+    return {"connectionId": system, "id": id, "chapters": chapters, "callStack": stack}
 
 
 @operation("changes", actions=(), command=False)

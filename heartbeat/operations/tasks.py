@@ -41,6 +41,7 @@ class PresetAdded(TypedDict):
     unchanged: int
     refused: dict[str, str]
     roles: dict[str, str]
+    cannot: dict[str, list[str]]  # by system: the checks that its connection cannot serve
     added: NotRequired[list[ListedTask]]
     previews: NotRequired[list[Preview]]
 
@@ -92,17 +93,24 @@ async def add_preset(
     """Add what is missing of a routine. Tasks that are there, edited or not, stay as they are."""
     import asyncio
 
-    from heartbeat.operations.preset import morning, role_of
+    from heartbeat.operations.preset import role_of, what_it_can_do
 
     if preset.lower() != "morning":
         raise BadInput(f'There is no preset "{preset}". The one preset is "morning".')
     systems = call.systems(connections) or [call.system(None)]
     found = await asyncio.gather(*(role_of(call, system) for system in systems))
     roles = dict(zip(systems, found, strict=True))
-    routine = [task for system, role in roles.items() for task in morning(system, role)]
+    able = await asyncio.gather(*(what_it_can_do(call, *each) for each in roles.items()))
+    routine = [task for tasks, _ in able for task in tasks]
     missing, refused = _lacking(call, routine)
+    cannot = {system: types for system, (_, types) in zip(systems, able, strict=True) if types}
     unchanged = len(routine) - len(missing) - len(refused)
-    result: PresetAdded = {"unchanged": unchanged, "refused": refused, "roles": dict(roles)}
+    result: PresetAdded = {
+        "unchanged": unchanged,
+        "refused": refused,
+        "roles": dict(roles),
+        "cannot": cannot,
+    }
     if dry_run:
         result["previews"] = await asyncio.gather(*(_try(call, task) for task in missing))
     else:
@@ -209,10 +217,11 @@ async def _try(call: "Call", document: Document) -> Preview:
     reading = await call.read(task.connection_id or "", check)
     if isinstance(reading, Fault):
         return {**result, "error": reading.message}
+    found = (*reading.findings, *reading.limits)
     return {
         **result,
-        "count": total(reading.findings) if reading.value is None else reading.value,
+        "count": total(found) if reading.value is None else reading.value,
         "cut": reading.cut,
-        "findings": findings_json(reading.findings),
+        "findings": findings_json(found),
         "note": reading.note,
     }

@@ -4,16 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from actors.ports import Clock
 from events.model.errors import Trouble
 from events.model.times import DAY, MINUTE
 from events.model.types import SystemId
+from heartbeat.sap.certificate import certificate_of
 from heartbeat.sap.clock import SapClock, Shown
+from heartbeat.sap.dumps import position_from_table
 from heartbeat.sap.faults import NO_LOGON, Refusal, reraise_if_systemic
 from heartbeat.sap.guard import Guard
-from heartbeat.sap.port import Select, Table
+from heartbeat.sap.port import Analysis, Certificate, GatewayError, Select, Table
 from heartbeat.sap.statements import fixed, none_of
 from heartbeat.sap.zones import SystemZone
 from heartbeat.workspace.settings.schema import ConnectionSettings
@@ -37,6 +39,7 @@ class Client(ABC):
     ) -> None:
         self._settings, self._clock, self._transport = settings, clock, transport
         self.guard = transport.guard
+        self.username = settings.username
         self._zone = zone
         self._time = SapClock(clock, zone, self._show_time)
         self._system = SystemId()
@@ -87,6 +90,19 @@ class Client(ABC):
 
     async def select(self, select: Select, limit: int) -> Table:
         return await self.guard.spare(select, partial(self._run, select, limit), self._sql_works)
+
+    async def dump_analysis(self, id: str) -> Analysis:
+        """The dump table has only the position."""
+        return Analysis({}, await position_from_table(self._own_select, id))
+
+    async def certificate(self) -> Certificate:
+        return await certificate_of(self._settings)
+
+    async def gateway_errors(self, top: int) -> list[GatewayError]:
+        raise Refusal("unavailable", "Only ADT has the gateway's error log.")
+
+    async def call(self, function: str, **arguments: object) -> dict[str, Any]:
+        raise Refusal("unavailable", "Only RFC can call a function.")
 
     async def finds_nothing(self, selects: Sequence[Select]) -> bool:
         # A system that ignored the subqueries would call everything empty for ever.

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -15,6 +16,8 @@ from heartbeat.sap.statements import Reader, equals, fixed
 LONGEST_SAVING = 2 * HOUR
 # The feed does not say where it ends: after a day on old releases, after 8 days from 7.54 on.
 FEED_COVERS, FEED_COVERS_FROM_754 = DAY, 8 * DAY
+
+_ID = re.compile(r"(\d{14})/(.{0,12})/[^/]*/(\d{3})-([\w.-]{1,32}?)-(\d{1,9})(?:-again)?")
 
 
 class Sighting(NamedTuple):
@@ -55,6 +58,41 @@ def _rest_of_key(seen: Sighting) -> str:
         return f"{seen.client}-{seen.host}-{hashlib.sha256(words).hexdigest()[:8]}"
     again = "-again" if seen.second_pass else ""
     return f"{seen.client}-{seen.host}-{seen.number}{again}"
+
+
+class Key(NamedTuple):
+    stamp: str
+    user: str
+    client: str
+    host: str
+    number: str
+
+    def __str__(self) -> str:
+        """As ADT has it."""
+        return f"{self.stamp}{self.host:32}{self.user:12}{self.client}{self.number:>9}"
+
+
+def key_of(id: str) -> Key:
+    found = _ID.fullmatch(id)
+    if found is None:
+        raise Trouble("not-found", "That is not the id of a dump that can be opened.")
+    return Key(*found.groups())
+
+
+def position(line: str, include: str, routine: str = "") -> str:
+    return f"line {line} of {include}{f' ({routine})' if routine else ''}"
+
+
+async def position_from_table(read: Reader, id: str) -> tuple[str, ...]:
+    key = key_of(id)
+    where = [*equals("DATUM", key.stamp[:8]), "AND", *equals("UZEIT", key.stamp[8:])]
+    where += ["AND", *equals("UNAME", key.user), "AND", *equals("SEQNO", "000")]
+    found = await read(fixed("SNAP_BEG", "MODNO AHOST FLIST", where), 100)
+    for process, host, flist in found.rows:
+        if (number(process), host) == (int(key.number), key.host):
+            items = header_items(flist)
+            return (position(items["AL"], items["AI"]),) if items.keys() >= {"AL", "AI"} else ()
+    raise Trouble("not-found", "SAP no longer has that dump.")
 
 
 def joined(shown: list[Dump], stored: list[Dump]) -> list[Dump]:

@@ -28,14 +28,16 @@ _DATE_OR_TIME = re.compile(r"'\d{6}(\d\d)?(\d{6})?'")
 
 
 @dataclass
-class _InMemory:
+class InMemory:
+    """The `Keeper` of a client that no service has given one."""
+
     caution: Caution = NO_CAUTION
 
 
 class Guard:
     def __init__(self, settings: ConnectionSettings, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
-        self.keeper: Keeper = _InMemory()
+        self.keeper: Keeper = InMemory()
         self.refused = False
 
     @property

@@ -1,7 +1,8 @@
 """What checks need from an SAP system, whichever transport reaches it."""
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -54,6 +55,27 @@ class Dumps(Struct, frozen=True):
     cut: bool = False
 
 
+class Analysis(Struct, frozen=True):
+    """Of one dump, as far as its source tells. It holds no variable."""
+
+    chapters: dict[str, str]
+    stack: tuple[str, ...]  # positions in the source, the innermost first
+
+
+class GatewayError(Struct, frozen=True):
+    id: str
+    at: float
+    kind: str  # such as "Frontend Error"
+    text: str
+    user: str
+    service: str
+
+
+class Certificate(Struct, frozen=True):
+    address: str
+    ends: float
+
+
 class Identity(Struct, frozen=True):
     sid: str
     release: str
@@ -67,6 +89,7 @@ class Sap(Protocol):
     """
 
     guard: Guard
+    username: str
 
     @property
     def capabilities(self) -> tuple[Capability, ...]: ...
@@ -99,7 +122,7 @@ class Sap(Protocol):
         Also those from `back_to` on, as far as that source still has them.
         """
 
-    async def stored_dumps(self, since: float, limit: int) -> Dumps:
+    async def stored_dumps(self, since: float, limit: int, before: float = math.inf) -> Dumps:
         """The same from the dump table, which is cheaper and hides none, but has no short text."""
 
     async def cross_check_dumps(self) -> str | None:
@@ -107,6 +130,14 @@ class Sap(Protocol):
 
         None where there is nothing to compare. Raises `Trouble` if the table cannot be read.
         """
+
+    async def dump_analysis(self, id: str) -> Analysis: ...
+
+    async def gateway_errors(self, top: int) -> list[GatewayError]: ...
+
+    async def certificate(self) -> Certificate: ...
+
+    async def call(self, function: str, **arguments: object) -> dict[str, Any]: ...
 
     async def zone(self) -> str:
         """The system's zone for `events.model.times.zone_of`. Asked of SAP at most once a day."""

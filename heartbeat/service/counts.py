@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from events.model import subjects
 from events.model import types as e
+from events.model.finding import Measure, total
 from events.model.state import State
 
 if TYPE_CHECKING:
@@ -17,7 +18,8 @@ class Counts:
 
     def __init__(self) -> None:
         self.counters: Counter[tuple[str, ...]] = Counter()
-        self.last_beat: dict[str, float] = {}
+        self.last_beat: dict[str, float] = {}  # by line
+        self.measures: dict[str, Sequence[Measure]] = {}  # by task
         self.timings: Timings | None = None
 
     def start_timing(self) -> None:
@@ -33,6 +35,12 @@ class Counts:
     def skipped(self, connection: str) -> None:
         self.counters["checks", connection, "skipped"] += 1
 
+    def measured(self, task: str, measures: Sequence[Measure]) -> None:
+        if measures:
+            self.measures[task] = measures
+        elif self.measures:
+            self.measures.pop(task, None)
+
     def restarted(self, actor: str) -> None:
         self.counters["actor_restarts", actor] += 1
 
@@ -46,7 +54,7 @@ class Counts:
 
     def _count_beat(self, beat: e.Beat) -> None:
         counters, connection = self.counters, beat.connection
-        self.last_beat[connection] = beat.at
+        self.last_beat[beat.line] = beat.at
         if beat.fault:
             counters["beats", connection, "failed"] += 1
             counters["checks", connection, "failed"] += len(beat.tasks)
@@ -61,6 +69,11 @@ class Counts:
             case e.Checked():
                 outcome = "found" if event.appeared else "quiet"
                 counters["checks", _system(state, event.task), outcome] += 1
+                watch = state.watch(event.task)
+                check = watch.assignment.type if watch else ""
+                counters["findings", _system(state, event.task), check] += total(event.appeared)
+            case e.TaskRemoved() | e.TaskEnded():
+                self.measures.pop(event.task, None)
             case e.CheckFailed():
                 counters["checks", _system(state, event.task), "failed"] += 1
                 counters["errors", _system(state, event.task), event.fault.kind] += 1

@@ -1,6 +1,7 @@
 """The one place where settings become adapters. Each is opened, and imported, at first use."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
@@ -11,12 +12,14 @@ from events.rules.assignment import Assign
 from heartbeat.workspace.settings.schema import Settings
 
 if TYPE_CHECKING:
+    from heartbeat.checks.basis.system import ControlSystem
     from heartbeat.checks.check import Check
     from heartbeat.checks.system import SapSystem
     from heartbeat.model import ChatModel
 
 T = TypeVar("T")
 
+_LINES = ("system", "control")
 LINGER = 300.0  # a replaced adapter may still have work in flight
 
 
@@ -30,7 +33,7 @@ class Adapters:
         self._open: dict[tuple[str, str], Any] = {}
         self._retired: list[Any] = []
         self._closing: set[asyncio.Task[None]] = set()
-        self._past_requests: dict[str, int] = {}
+        self._past_requests: Counter[str] = Counter()
 
     @property
     def assign(self) -> Assign["Check"]:
@@ -45,10 +48,24 @@ class Adapters:
 
             if (settings := self.settings.connections.get(connection)) is None:
                 raise Trouble("setup", f"The connection {connection} has left the settings.")
+            if settings.url is None and settings.rfc is None:
+                raise Trouble("setup", f"{connection.upper()} has only sapcontrol. Give it a url.")
             sap = connect(settings, self._clock)
             return SapSystem(sap, self._clock, concurrent=settings.max_concurrent)
 
         return self._get("system", connection, make)
+
+    def control(self, connection: str) -> "ControlSystem":
+        def make() -> "ControlSystem":
+            from heartbeat.checks.basis.system import ControlSystem
+            from heartbeat.sap.control.client import Control
+
+            settings = self.settings.connections.get(connection)
+            if settings is None or settings.sapcontrol is None:
+                raise Trouble("setup", f"The connection {connection} has no sapcontrol.")
+            return ControlSystem(Control(settings.sapcontrol, self._clock), self._clock)
+
+        return self._get("control", connection, make)
 
     def channel(self, name: str) -> Channel:
         def make() -> Channel:
@@ -77,8 +94,8 @@ class Adapters:
         return adapter
 
     def requests(self, connection: str) -> int:
-        system = self._open.get(("system", connection))
-        return self._past_requests.get(connection, 0) + (system.requests if system else 0)
+        lines = filter(None, (self._open.get((kind, connection)) for kind in _LINES))
+        return self._past_requests[connection] + sum(int(line.requests) for line in lines)
 
     def change(self, settings: Settings) -> list[str]:
         """Replace what the new settings change. Returns the connections that were replaced."""
@@ -86,12 +103,12 @@ class Adapters:
         replaced = []
         for kind, name in list(self._open):
             if _settings_of(old, kind, name) != _settings_of(settings, kind, name):
-                if kind == "system":
-                    self._past_requests[name] = self.requests(name)
+                if kind in _LINES:
+                    self._past_requests[name] += self._open[kind, name].requests
                     replaced.append(name)
                 self._retired.append(self._open.pop((kind, name)))
                 self._clock.call_later(LINGER, self._close_oldest)
-        return replaced
+        return list(dict.fromkeys(replaced))
 
     def _close_oldest(self) -> None:
         if self._retired:
@@ -107,4 +124,4 @@ class Adapters:
 def _settings_of(settings: Settings, kind: str, name: str) -> object:
     if kind == "model":
         return settings.model
-    return (settings.connections if kind == "system" else settings.channels).get(name)
+    return (settings.connections if kind in _LINES else settings.channels).get(name)

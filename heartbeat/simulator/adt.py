@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from aiohttp.web import BaseRequest, Response
 
-from heartbeat.simulator import documents
+from heartbeat.simulator import documents, dump_text
 from heartbeat.simulator.abap_sql import Refusal
 from heartbeat.simulator.system import Dumped, System
 
@@ -28,6 +28,8 @@ _RESOURCES = {
     "compatibility/graph": ("GET", ""),  # where other ADT clients log on
     "core/http/systeminformation": ("GET", _IDENTITY),
     "runtime/dumps": ("GET", _FEED),
+    "runtime/dump": ("GET", ""),
+    "gw/errorlog": ("GET", _FEED),
     "datapreview/freestyle": ("POST", "application/"),
 }
 
@@ -124,12 +126,18 @@ class Adt:
     def _lacks(self, name: str) -> bool:
         if name == "runtime/dumps":
             return self.system.feed is None
+        if name == "runtime/dump":
+            return not self.system.dump_details
+        if name == "gw/errorlog":
+            return not self.system.gateway_log
         if name == "core/discovery":
             return self.system.discovery == "missing"
         return name not in _RESOURCES
 
     def _serve(self, request: BaseRequest, body: str, session: Session) -> Response:
         system, name = self.system, request.path.removeprefix(_ADT)
+        name, _, key = name.partition("runtime/dump/")
+        name = "runtime/dump" if key else name
         token = request.headers.get("X-CSRF-Token", "")
         if request.method != "GET" and token != session.token:
             return _token_required()
@@ -144,6 +152,12 @@ class Adt:
             return self._sql(request, body, session)
         if name == "runtime/dumps":
             response = self._dumps(request)
+        elif name == "runtime/dump":
+            response = self._dump(key)
+        elif name == "gw/errorlog":
+            newest_first = sorted(system.rows("_GATEWAY"), key=lambda row: -row["AT"])
+            top = _number(request.query.get("$top", "")) or None
+            response = Response(text=documents.gateway_log(newest_first[:top]), content_type=_FEED)
         elif name == "core/http/systeminformation":
             who = {"systemID": system.sid, "client": system.client, "userName": system.username}
             response = Response(text=json.dumps(who), content_type=_IDENTITY)
@@ -171,6 +185,15 @@ class Adt:
         except Refusal as refusal:
             return _error(400, "ExceptionDataPreviewGeneral", str(refusal), refusal.number)
         return Response(text=documents.table(result), content_type="application/xml")
+
+    def _dump(self, key: str) -> Response:
+        dump = self.system.stored_dump(key[61:70].strip()) if self.system.dump_rights else None
+        if dump is None or key[:70] != documents.key_of(dump):
+            return _error(404, "ExceptionResourceNotFound", "There is no such dump.")
+        text, detail = dump_text.text_and_detail(dump)
+        if key[70:] == "/formatted":
+            return Response(text=text)
+        return Response(text=detail, content_type="application/xml")
 
     def _dumps(self, request: BaseRequest) -> Response:
         system, query, now = self.system, request.query, self.system.now()

@@ -23,6 +23,7 @@ url = "{url}"
 client = "100"
 username = "MONITOR"
 password = "demo"
+sapcontrol = {{ url = "{sapcontrol}" }}
 """
 
 
@@ -69,10 +70,12 @@ async def run_demo(out: TextIO) -> None:
     clock = SystemClock()
     sap = Simulator(clock)
     await sap.start()
+    await sap.start_sapcontrol()
     try:
         with TemporaryDirectory(prefix="heartbeat-demo-") as folder:
             workspace = Workspace(Path(folder))
-            workspace.settings.write_text(SETTINGS.format(url=sap.url))
+            settings = SETTINGS.format(url=sap.url, sapcontrol=sap.sapcontrol_url)
+            workspace.settings.write_text(settings)
             with workspace.lock("log"):
                 service = Service(workspace, clock, out)
                 try:
@@ -115,12 +118,15 @@ async def _play(stage: _Stage, sap: Simulator) -> None:
     await stage.add(description="Review the batch job", reminderOnly=True, startAt="in 1 second")
     await stage.alert()
 
-    stage.narrate("SAP goes down. Three failed beats raise a problem; here the fourth auto-pauses.")
+    stage.narrate("SAP goes down. Three failed beats raise a problem, and sapcontrol knows why.")
+    sap.set_instance("GRAY")
     sap.outage = "down"
     await stage.alert()
+    stage.narrate("Here the fourth failed beat auto-pauses that system.")
     await stage.alert()
 
     stage.narrate("SAP is back. Heartbeat finds out by itself, and resumes.")
+    sap.set_instance("GREEN")
     sap.outage = None
     await stage.alert()
     stage.narrate("That was the demo. To watch your own system: heartbeat init")

@@ -1,13 +1,16 @@
 """The XML and HTML that the simulated ADT sends."""
 
+import hashlib
 import html
 import re
 from datetime import UTC, datetime
+from typing import Any
 from urllib.parse import quote
 
 from heartbeat.simulator.system import Result, StoredDump, abap_text
 
 _XML = '<?xml version="1.0" encoding="utf-8"?>'
+GATEWAY_ENTRY = 28_000  # bytes, as a real one has
 
 DISCOVERY = (
     f'{_XML}<app:service xmlns:app="http://www.w3.org/2007/app"><app:workspace>'
@@ -76,8 +79,16 @@ def feed(sid: str, now: float, dumps: list[StoredDump], links: dict[str, str]) -
     )
 
 
+def key_of(dump: StoredDump) -> str:
+    return f"{dump.date}{dump.time}{dump.host:32}{dump.user:12}{dump.client}{dump.number:>9}"
+
+
 def _entry(dump: StoredDump) -> str:
-    key = quote(f"{dump.date}{dump.time}{dump.host:32}{dump.user:12}{dump.client}{dump.number:>9}")
+    key = quote(key_of(dump))
+    summary = (
+        f'<a href="object_name/{quote(dump.program)}#start=42">Show Abortion in Code</a>'
+        f'<h4 id="ERROR">Error analysis</h4>It ended with<br>{escape(dump.error)}.'
+    )
     author = f"<atom:author><atom:name>{escape(dump.user)}</atom:name></atom:author>"
     title = f"<atom:title>{escape(dump.title)}</atom:title>"
     return (
@@ -87,8 +98,27 @@ def _entry(dump: StoredDump) -> str:
         f"<atom:id>/sap/bc/adt/vit/runtime/dumps/{key}</atom:id>"
         f'<atom:link href="/sap/bc/adt/vit/runtime/dumps/{key}" rel="alternate"/>'
         f"<atom:published>{_utc(dump.at)}</atom:published>"
-        '<atom:summary type="html">&lt;h4&gt;What happened?&lt;/h4&gt;&lt;br&gt;</atom:summary>'
+        f'<atom:summary type="html">{escape(summary)}</atom:summary>'
         f"{title if dump.title else ''}</atom:entry>"
+    )
+
+
+def gateway_log(rows: list[dict[str, Any]]) -> str:
+    return (
+        f'{_XML}<atom:feed xmlns:atom="http://www.w3.org/2005/Atom">'
+        f"<atom:title>SAP Gateway Error Log</atom:title>{''.join(map(_error, rows))}</atom:feed>"
+    )
+
+
+def _error(row: dict[str, Any]) -> str:
+    id = hashlib.sha256(repr(row).encode()).hexdigest()[:32].upper()
+    summary = f"<tr><td>&nbsp;<b>Service Name</b></td><td> {escape(row['service'])} </td></tr><br>"
+    return (
+        f"<atom:entry><atom:author><atom:name>{escape(row['user'])}</atom:name></atom:author>"
+        f"<atom:id>BackendError/{id}/{row['AT']}</atom:id>"
+        f'<atom:summary type="html">{escape(summary):{GATEWAY_ENTRY}}</atom:summary>'
+        f"<atom:title>Backend Error: {escape(row['text'])}</atom:title>"
+        f"<atom:updated>{_utc(row['AT'])}</atom:updated></atom:entry>"
     )
 
 

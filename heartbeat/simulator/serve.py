@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 import msgspec
@@ -20,6 +20,7 @@ from heartbeat.simulator.system import Discovery, Outage, System, WrongPassword
 
 TRAFFIC_EVERY = 15  # seconds
 
+_SECRET = ("password", "os_password")
 _Name = Annotated[str, Meta(max_length=40)]
 _Offset = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
@@ -54,6 +55,15 @@ class SetTransport(Struct, forbid_unknown_fields=True):
         return self
 
 
+class SetInstance(Struct, forbid_unknown_fields=True):
+    colour: Literal["GREEN", "YELLOW", "RED", "GRAY"] = "GRAY"
+    nr: Literal[0, 1] = 0
+
+    def apply(self, system: System) -> object:
+        system.set_instance(self.colour, self.nr)
+        return self
+
+
 class RunSql(Struct, forbid_unknown_fields=True):
     sql: str
     params: list[str | int | float] = []
@@ -79,6 +89,13 @@ class SetState(Struct, forbid_unknown_fields=True):
     row_zone: str | UnsetType = UNSET
     row_cap: Annotated[int, Meta(ge=0)] | UnsetType = UNSET
     old_sql: bool | UnsetType = UNSET
+    dump_details: bool | UnsetType = UNSET
+    gateway_log: bool | UnsetType = UNSET
+    admin_rights: bool | UnsetType = UNSET
+    sapcontrol_down: bool | UnsetType = UNSET
+    opened_methods: set[str] | UnsetType = UNSET
+    os_password: str | UnsetType = UNSET
+    lock_table_size: Annotated[int, Meta(ge=1)] | UnsetType = UNSET
 
     def apply(self, system: System) -> object:
         if self.row_zone is not UNSET and self.row_zone not in available_timezones():
@@ -86,13 +103,15 @@ class SetState(Struct, forbid_unknown_fields=True):
         for name, value in msgspec.structs.asdict(self).items():
             if value is not UNSET:
                 setattr(system, name, value)
-        shown = (*self.__struct_fields__, "requests", "sent", "logons", "refused_logons")
-        return {name: getattr(system, name) for name in shown if name != "password"}
+        counters = ("requests", "sent", "logons", "refused_logons", "refused_os_logons")
+        shown = (name for name in (*self.__struct_fields__, *counters) if name not in _SECRET)
+        return {name: getattr(system, name) for name in shown}
 
 
 _COMMANDS: dict[str, Any] = {
     "/simulator/dumps": AddDumps,
     "/simulator/transport": SetTransport,
+    "/simulator/instance": SetInstance,
     "/simulator/sql": RunSql,
     "/simulator/state": SetState,
 }
@@ -123,7 +142,7 @@ def _json(status: int, value: object) -> web.Response:
 
 
 def seed(system: System) -> None:
-    """Five dumps, an open transport, and jobs and IDocs both sound and not."""
+    """Five dumps, an open transport, an old lock, and jobs and IDocs both sound and not."""
     now = system.now()
     system.add_dumps(3, at=now - 40 * MINUTE)
     system.add_dumps(2, error="TIME_OUT", program="ZSALES_EXPORT", user="BATCH", at=now - MINUTE)
@@ -141,6 +160,25 @@ def seed(system: System) -> None:
             now - HOUR
         )
         system.insert("EDIDC", DOCNUM=number, **idoc)
+        text = {"STATXT": "Material & is not defined for sales org. &", "STAPA2": "1000"}
+        system.insert("EDIDS", DOCNUM=number, STATUS=status, STAPA1=f"M-{number}", **text)
+    _seed_causes_and_servers(system)
+
+
+def _seed_causes_and_servers(system: System) -> None:
+    now = system.now()
+    system.execute("UPDATE TBTCO SET JOBLOG = 'DB0' WHERE STATUS = 'A'")
+    line = {
+        "JOBNAME": "ZBILLING_RUN",
+        "JOBCOUNT": "10000100",
+        "ENTERDATE": system.date_time(now)[0],
+    }
+    system.insert("TBTCJOBLOG0", **line, MSGTYPE="E", MSGID="ZFI", MSGNO=1, MSGV1="03")
+    system.insert("T100", SPRSL="E", ARBGB="ZFI", MSGNR="001", TEXT="Posting period &1 is not open")
+    lock = {"name": "VBAK", "argument": "1000000004711", "client": system.client, "tcode": "VA02"}
+    system.insert("_LOCKS", **lock, user="SALES", AT=int(now - 14 * HOUR))
+    busy = "Status = 'Run', Time = '3', User = 'SALES'"
+    system.execute(f"UPDATE _WORKPROCESSES SET {busy} WHERE No IN (0, 1, 12)")
 
 
 class _WallClock:
@@ -156,6 +194,7 @@ def announce(simulator: Simulator) -> None:
         f'url = "{url}"',
         f'client = "{simulator.client}"',
         f'username = "{simulator.username}"',
+        f'sapcontrol = {{ url = "{simulator.sapcontrol_url}" }}',
     ]
     if simulator.rfc:
         parameters = ", ".join(f'{name} = "{value}"' for name, value in simulator.rfc.items())
@@ -176,15 +215,18 @@ async def serve(
     host: str = "127.0.0.1",
     on_ready: Callable[[Simulator], None] = announce,
     backlog: float = 0,
+    sapcontrol_port: int = 0,
 ) -> None:
     """Serve until cancelled. With a `backlog`, it is an old and busy system."""
     simulator = ControlledSimulator(_WallClock())
     seed(simulator)
+    simulator.opened_methods = set(simulator.sapcontrol.methods)
     old = OldSystem(simulator, backlog) if backlog else None
     async with AsyncExitStack() as running:
         running.push_async_callback(simulator.stop)
         try:
             await simulator.start(port, host)
+            await simulator.start_sapcontrol(sapcontrol_port, host)
             if rfc_port is not None:
                 await simulator.start_rfc(rfc_port, host)
         except (OSError, OverflowError) as error:

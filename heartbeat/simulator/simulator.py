@@ -1,25 +1,33 @@
 """A simulated system on its sockets."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from email.utils import formatdate
-from functools import cached_property
+from functools import cached_property, partial
 from ssl import SSLContext
 
 from aiohttp import web
 
 from heartbeat.simulator.adt import Adt
+from heartbeat.simulator.control import Sapcontrol
 from heartbeat.simulator.rfc.gateway import Gateway
+from heartbeat.simulator.servers import ABAP, CENTRAL
 from heartbeat.simulator.system import System
 
 
 class Simulator(System):
     url = ""  # set by `start`
+    sapcontrol_url = ""  # set by `start_sapcontrol`
     rfc: dict[str, str] | None = None  # pyrfc's parameters, set by `start_rfc`
 
     @cached_property
     def adt(self) -> Adt:
         return Adt(self)
+
+    @cached_property
+    def sapcontrol(self) -> Sapcontrol:
+        return Sapcontrol(self)
 
     @cached_property
     def _gateway(self) -> Gateway:
@@ -33,8 +41,28 @@ class Simulator(System):
         self, port: int = 0, host: str = "127.0.0.1", *, tls: SSLContext | None = None
     ) -> None:
         """Serve ADT. With `tls`, a client certificate that it verifies counts as a logon."""
+        self.url = _url(host, await self._listen(self.handle, host, port, tls), tls)
+
+    async def start_sapcontrol(
+        self, port: int = 0, host: str = "127.0.0.1", *, tls: SSLContext | None = None
+    ) -> None:
+        """The next instance is 100 ports on, as in SAP."""
+        control = self.sapcontrol
+        control.is_secure = tls is not None
+        for nr in (ABAP, CENTRAL):
+            handle = partial(control.handle, nr)
+            control.ports[nr] = await self._listen(handle, host, port and port + 100 * nr, tls)
+        self.sapcontrol_url = _url(host, control.ports[ABAP], tls)
+
+    async def _listen(
+        self,
+        handle: Callable[[web.BaseRequest], Awaitable[web.Response]],
+        host: str,
+        port: int,
+        tls: SSLContext | None,
+    ) -> int:
         app = web.Application()
-        app.router.add_route("*", "/{path:.*}", self.handle)
+        app.router.add_route("*", "/{path:.*}", handle)
         app.on_response_prepare.append(self._set_date)
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
@@ -42,8 +70,7 @@ class Simulator(System):
         await runner.setup()
         self._running.push_async_callback(runner.cleanup)
         await web.TCPSite(runner, host, port, ssl_context=tls).start()
-        name = f"[{host}]" if ":" in host else host
-        self.url = f"{'https' if tls else 'http'}://{name}:{runner.addresses[0][1]}"
+        return int(runner.addresses[0][1])
 
     async def start_rfc(self, port: int = 0, host: str = "127.0.0.1") -> None:
         server = await asyncio.start_server(self._gateway.accept, host, port)
@@ -70,3 +97,8 @@ class Simulator(System):
         for session in self.adt.sessions.values():
             session.expired = status
         self._gateway.hang_up()
+
+
+def _url(host: str, port: int, tls: SSLContext | None) -> str:
+    name = f"[{host}]" if ":" in host else host
+    return f"{'https' if tls else 'http'}://{name}:{port}"

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
+from heartbeat.simulator import servers
 from heartbeat.simulator.abap_sql import Refusal, translate
 from heartbeat.simulator.tables import Column, schema, zone_rows
 from heartbeat.simulator.traps import healthy_rows
@@ -77,7 +78,15 @@ class System:
         self.row_cap = 0  # the data preview gives no more rows, however many are asked for
         self.old_sql = False  # as on 7.40: no SUBSTRING; also no system fields
         self.only_et_data = False  # RFC_READ_TABLE leaves DATA empty, as on some S/4 systems
+        self.dump_details = True  # 7.50 has only the feed's summary
+        self.gateway_log = True
+        self.admin_rights = True  # else TH_WPINFO is empty
+        self.sapcontrol_down = False
+        self.opened_methods: set[str] = set()  # of sapcontrol, beyond its default
+        self.os_user, self.os_password = f"{sid.lower()}adm", password
+        self.lock_table_size = 60_000
 
+        self.refused_os_logons = 0
         self.requests = self.logons = self.refused_logons = 0
         self.sent = 0  # bytes of replies. Over RFC that is their text, without its padding
         self.locked = False
@@ -87,13 +96,14 @@ class System:
         self._dump_numbers = itertools.count(1)
         self._described: dict[str, dict[str, Column]] = {}
         self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        self._db.executescript(schema(client))
+        self._db.executescript(schema(client) + servers.schema())
         self._db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # raw SQL reaches no file
         for table, row in zone_rows(self.zone, datetime.fromtimestamp(clock.now(), self.zone).year):
             self.insert(table, **row)
         self.insert("SVERS", VERSION="758")
         self.insert("CVERS", COMPONENT="SAP_BASIS", RELEASE="758", EXTRELEASE="0002")
-        for table, row in healthy_rows(clock.now(), self.date_time):
+        now = clock.now()
+        for table, row in (*healthy_rows(now, self.date_time), *servers.healthy_servers(now)):
             self.insert(table, **row)
 
     def now(self) -> float:
@@ -110,6 +120,11 @@ class System:
         values = [known[name.upper()].convert(value) for name, value in columns.items()]
         names, marks = ", ".join(f"[{name}]" for name in columns), ", ".join("?" * len(values))
         self._db.execute(f"INSERT INTO [{table}] ({names}) VALUES ({marks})", values)
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        cursor = self._db.execute(f"SELECT * FROM [{table}]")
+        names = [name for name, *_ in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def date_time(self, at: float) -> tuple[str, str]:
         wall = datetime.fromtimestamp(at, ZoneInfo(self.row_zone))
@@ -142,6 +157,15 @@ class System:
             self._db.execute(
                 "INSERT INTO _DUMPS VALUES (?, ?, ?, ?, ?)", (number, moment, error, program, title)
             )
+
+    def set_instance(self, colour: str, nr: int = servers.ABAP) -> None:
+        """GRAY stops it, and GREEN starts it anew."""
+        state, text = f"SAPControl-{colour}", "Running" if colour == "GREEN" else "Stopped"
+        self._db.execute("UPDATE _INSTANCES SET dispstatus = ? WHERE NR = ?", (state, nr))
+        self._db.execute(
+            "UPDATE _PROCESSES SET dispstatus = ?, textstatus = ?, AT = ? WHERE NR = ?",
+            (state, text, int(self.now()), nr),
+        )
 
     def set_transport(self, trkorr: str, status: str) -> None:
         """Create the request, or change its status."""
@@ -219,6 +243,13 @@ class System:
         if query.union:
             return Result(columns, rows, 0)
         return Result(columns, rows[: limit or None], rows[0][0] if query.lone_count else len(rows))
+
+    def stored_dump(self, number: str) -> StoredDump | None:
+        for (at,) in self._db.execute(
+            "SELECT AT FROM _DUMPS WHERE MODNO = ?", (number,)
+        ).fetchall():
+            return next((dump for dump in self.dumps(at, at) if dump.number == number), None)
+        return None
 
     def dumps(self, start: float, end: float, limit: int = -1) -> list[StoredDump]:
         """Newest first, both ends included."""

@@ -106,7 +106,7 @@ def staged(systems, tasks, mix, every="10s", **landscape):
         running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process,
     ):
         addresses, workspace = json.loads(process.stdout.readline()), Workspace(Path(folder))
-        logon = 'client = "100"\nusername = "MONITOR"\npassword = "demo"\n'
+        logon = 'client = "100"\nusername = "MONITOR"\npassword = "demo"\nsapcontrol = false\n'
         workspace.settings.write_text(
             f'every = "{every}"\nlisten = "127.0.0.1:0"\n'
             f'[channels.ops]\ntype = "webhook"\nurl = "{addresses["webhook"]}"\n'

@@ -10,6 +10,9 @@ MARK = "<!-- All that follows is generated from the declarations. -->\n"
 
 def section(builtin):
     notes = [f"{builtin.description}. Category `{builtin.category}`."]
+    notes.append(f"It rests on {builtin.rests_on}.")
+    if builtin.slower > 1:
+        notes.append(f"Unless the task has `every`, it is read in one beat of {builtin.slower}.")
     if any(task["check"]["type"] == builtin.type for task in MORNING):
         notes.append("Part of the morning preset.")
     if builtin.private:

@@ -109,6 +109,7 @@ async def test_a_look_at_a_strange_folder_leaves_nothing_and_init_sets_it_up(bar
     await (await spawn(bare, "status")).communicate()
     assert list(tmp_path.iterdir()) == []
     options = ["--id", "DEV100", "--url", "https://sap.invalid", "--user", "ME", "--mcp"]
+    options += ["--sapcontrol", "none"]
     out, _ = await (await spawn(bare, "init", *options)).communicate()
     assert b"HEARTBEAT_PASSWORD_DEV100" in out
     assert "[connections.dev100]" in (tmp_path / "heartbeat.toml").read_text()

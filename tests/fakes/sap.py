@@ -3,6 +3,7 @@
 from events.model.policy import OVER_ADT
 from events.model.types import SystemId
 from heartbeat.sap.guard import Guard
+from heartbeat.sap.port import Analysis
 from heartbeat.workspace.settings.schema import ConnectionSettings
 
 
@@ -21,6 +22,9 @@ class PlainSap:
 
     async def stored_dumps(self, since, limit):
         return await self.dumps(since, limit)
+
+    async def dump_analysis(self, id):
+        return Analysis({}, ())
 
     def forget(self):
         pass

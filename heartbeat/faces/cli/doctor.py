@@ -81,6 +81,8 @@ def checks(
             "rights": check.rights,
             "morning": check.type in morning,
             "private": check.private,
+            "restsOn": check.rests_on,
+            "transactions": check.transactions,
         }
         for check in ([CATALOG[type.lower()]] if type else CATALOG.values())
     ]
@@ -89,8 +91,11 @@ def checks(
     if type:
         return _show_check(listed[0])
     print_table(
-        ("type", "morning", "finds"),
-        ((c["type"], "yes" if c["morning"] else "", c["description"]) for c in listed),
+        ("type", "morning", "rests on", "finds"),
+        (
+            (c["type"], "yes" if c["morning"] else "", c["restsOn"], c["description"])
+            for c in listed
+        ),
     )
     return say("\nFor filters and rights: heartbeat checks TYPE")
 
@@ -111,4 +116,5 @@ def _show_check(check: dict[str, Any]) -> None:
         ),
     )
     say("\n  ".join(["\nThe SAP user needs:", *check["rights"]]))
+    say(f"\nIt rests on {check['restsOn']}, and has never met a real system.")
     say(f"\nAdd it: heartbeat add --check {check['type']} --on SYSTEM")

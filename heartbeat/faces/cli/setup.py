@@ -36,6 +36,7 @@ class _System:
     user: str
     password_env: str
     password_file: str
+    sapcontrol: str
     password: str = ""
 
 
@@ -55,6 +56,10 @@ def simulator(
     rfc_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Also serve RFC, on this port.")
     ] = None,
+    sapcontrol_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65435, help="Else 50013 beside port 8000, and any beside another."),
+    ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     backlog: Annotated[
         float,
@@ -71,7 +76,9 @@ def simulator(
 
     from heartbeat.simulator.serve import serve
 
-    asyncio.run(serve(port, rfc_port, host, backlog=backlog))
+    if sapcontrol_port is None:
+        sapcontrol_port = 50013 if port == 8000 else 0
+    asyncio.run(serve(port, rfc_port, host, backlog=backlog, sapcontrol_port=sapcontrol_port))
 
 
 def _text(metavar: str, help: str, *flags: str) -> Any:
@@ -88,6 +95,9 @@ def init(
     user: Annotated[str, _text("NAME", "The SAP user.", "--user", "--username")] = "",
     password_env: Annotated[str, _text("NAME", "The variable that holds the password.")] = "",
     password_file: Annotated[str, _text("FILE", "Or the file that holds it.")] = "",
+    sapcontrol: Annotated[
+        str, _text("URL", "Its sapcontrol, or none. Else it is sought on the system's host.")
+    ] = "",
     webhook: Annotated[str, _text("URL", "Where alerts go: a chat's address, or any other.")] = "",
     mcp: Annotated[
         bool | None, typer.Option("--mcp/--no-mcp", help="Write .vscode/mcp.json, for Copilot.")
@@ -100,16 +110,19 @@ def init(
     folder().mkdir(parents=True, exist_ok=True)
     space = workspace()
     known = load_settings(space)
-    system = _System(id, url, rfc_host, sysnr, client, user, password_env, password_file)
-    is_told = url or rfc_host or webhook or mcp is not None
+    system = _System(
+        id, url, rfc_host, sysnr, client, user, password_env, password_file, sapcontrol
+    )
+    is_told = url or rfc_host or sapcontrol or webhook or mcp is not None
     asks = sys.stdin.isatty() and not is_told
     if asks:
         _ask_for_system(system, known.connections)
         webhook = "" if known.channels else _prompt(_WEBHOOK_QUESTION, _webhook, "")
 
     changes = _connection_table(system, known.connections) | _channel_table(webhook, known.channels)
+    said = [line for table in changes.get("connections", {}).values() for line in _seek(table)]
     write_settings(space, changes)
-    say(f"Wrote {space.settings}")
+    say("\n".join([f"Wrote {space.settings}", *said]))
     if webhook:
         _keep_address(space, webhook)
     if system.password:
@@ -148,7 +161,8 @@ def _connection_table(system: _System, taken: Collection[str]) -> dict[str, Any]
         raise BadInput("--sysnr goes with --rfc-host.")
     if not any(astuple(system)):
         return {}
-    if not (system.id and system.user and (system.url or system.rfc_host)):
+    has_abap = system.url or system.rfc_host
+    if not (system.id and (system.user if has_abap else "://" in system.sapcontrol)):
         raise BadInput("A system needs --id, --user, and --url or --rfc-host.")
     id = _new_id(system.id, taken)
     table = {
@@ -159,7 +173,42 @@ def _connection_table(system: _System, taken: Collection[str]) -> dict[str, Any]
         "passwordEnv": system.password_env,
         "passwordFile": f".heartbeat/{id}.password" if system.password else system.password_file,
     }
-    return {"connections": {id: {key: value for key, value in table.items() if value}}}
+    given: dict[str, Any] = {key: value for key, value in table.items() if value}
+    if system.sapcontrol:
+        given["sapcontrol"] = system.sapcontrol != "none" and {"url": system.sapcontrol}
+    return {"connections": {id: given}}
+
+
+def _seek(table: dict[str, Any]) -> list[str]:
+    """Puts the system's sapcontrol into its table, and says what that gives. It sends no logon."""
+    import asyncio
+
+    from heartbeat.sap.control import survey
+    from heartbeat.service.clock import SystemClock
+    from heartbeat.workspace.settings.schema import ConnectionSettings
+    from heartbeat.workspace.settings.values import CONNECTION
+
+    def read(key: str, values: dict[str, Any]) -> Any:
+        return CONNECTION[key](values[key]) if key in values else None
+
+    given = table.get("sapcontrol")
+    if given is False:
+        return []
+    try:
+        settings = ConnectionSettings(id="", url=read("url", table), rfc=read("rfc", table))
+        if given:
+            found = asyncio.run(survey.look_at(read("url", given), settings, SystemClock()))
+        elif not (sought := asyncio.run(survey.find(settings, SystemClock()))):
+            return ["No sapcontrol answered on its host. That is for instances and work processes."]
+        else:
+            found = sought
+    except BadInput:
+        return []  # writing the settings says what is wrong
+    except Trouble as trouble:
+        return [str(trouble)]
+    table["sapcontrol"] = {"url": found.url}
+    lines = [f"The sapcontrol of {found.sid or 'it'} is at {found.url}. {found}"]
+    return lines + ([found.how_to_open] if found.protected else [])
 
 
 def _channel_table(webhook: str, taken: Collection[str]) -> dict[str, Any]:
@@ -235,10 +284,17 @@ def _next_steps(space: Workspace, *, offer_mcp: bool) -> None:
     steps = [] if connections else ["heartbeat init --id dev100 --url URL --client 100 --user NAME"]
     for connection in connections.values():
         secret = connection.password
-        if not (secret.value or secret.file or os.environ.get(secret.env or "")):
+        if connection.username and not (
+            secret.value or secret.file or os.environ.get(secret.env or "")
+        ):
             steps.append(f"Set {secret.variable} to the password")
     on = f" --on {list(connections)[-1]}" if len(connections) > 1 else ""
     doctor = "heartbeat doctor --send" if settings.channels else "heartbeat doctor"
-    steps += [f"heartbeat add --check dumps{on}", doctor, "heartbeat start"]
+    has_abap = all(each.has_abap for each in list(settings.policy.connections.values())[-1:])
+    steps += [
+        f"heartbeat add --check {'dumps' if has_abap else 'instances'}{on}",
+        doctor,
+        "heartbeat start",
+    ]
     steps += ["For Copilot: heartbeat init --mcp"] if offer_mcp else []
     say("\n  ".join(["Next:", *steps]))

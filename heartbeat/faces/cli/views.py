@@ -87,6 +87,8 @@ def show_status(status: Json) -> None:
 def _system_state(system: Json) -> str:
     """Never "ok" while something is open."""
     words = [system["state"]]
+    if system.get("sapcontrol", system["state"]) not in (system["state"], "not-checked"):
+        words.append(f"sapcontrol {system['sapcontrol']}")
     if system.get("openIncidents"):
         words.append(f"{system['openIncidents']} open")
     return ", ".join(word for word in words if word != "ok") or "ok"
@@ -96,7 +98,7 @@ def _named(subject: subjects.Subject) -> str:
     about = subjects.about(subject)
     if about.kind == "recipient":
         return f"{about.detail} on channel {about.channel}"
-    if about.kind == "part":
+    if about.kind in ("part", "connection"):
         return f"{about.detail} on {about.name.upper()}"
     return f"task {about.task}" if about.task else subjects.in_words(subject)
 

@@ -11,7 +11,7 @@ from mcp.server.stdio import stdio_server
 
 from events.model.errors import BadInput, Failure, Question, Trouble, suggest
 from events.model.text import one_line
-from heartbeat import VERSION
+from heartbeat import VERSION, operations
 from heartbeat.faces.client import Client
 from heartbeat.faces.mcp import arguments
 from heartbeat.faces.mcp.manage import manage, params_of
@@ -62,7 +62,9 @@ def _call(workspace: Workspace, name: str, sent: Json) -> Json:
     action = given.pop("action", "")
     client = Client(workspace, "mcp", sys.stderr, warnings.append)
     if tool.operation:
-        result = client.perform(tool.operation, params_of(tool.operation, name, given))
+        opens_a_dump = action == "analyze_dump" or (not action and "dumpId" in given)
+        operation = operations.find("dump") if opens_a_dump else tool.operation
+        result = client.perform(operation, params_of(operation, name, given))
     else:
         result = manage(client, action, given, read.ignored)
     if warnings := list(dict.fromkeys([*result.get("warnings", ()), *warnings])):

@@ -152,7 +152,9 @@ TOOLS = {
         ("action",),
     ),
     "analyze_abap_dumps": _reading(
-        "dumps", action=Argument(str, "There is only one.", ("list_dumps",))
+        "dumps",
+        action=Argument(str, "Else it goes by dumpId.", ("list_dumps", "analyze_dump")),
+        dumpId=Argument(str, "An id from the list: opens that dump's analysis and call stack."),
     ),
     "execute_data_query": _reading("query"),
     "get_sap_system_info": _reading("system-info"),

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from actors.ports import Clock, Read
+from actors.ports import Read, System
 from events.model import subjects
 from events.model.finding import Reading, Window
 from events.model.text import counted
@@ -12,45 +12,51 @@ from heartbeat.checks.check import Check
 from heartbeat.checks.system import SapSystem
 from heartbeat.operations.doctor import CostJson, Result
 from heartbeat.sap.cost import measured
-from heartbeat.sap.port import Sap
 
 MOST = 30  # checks of one system that are measured by themselves
 
 
-async def examine(sap: Sap, clock: Clock, id: str, checks: dict[str, list[Check]]) -> list[Result]:
+async def examine(
+    system: System[Check],
+    id: str,
+    checks: dict[str, list[Check]],
+    zone: str | None = None,
+    together: str = "all",
+) -> list[Result]:
     """`checks` are by name. Those of one name share their reads, as they do in the service."""
-    system = SapSystem(sap, clock)  # which remembers nothing of the service's own reads
     subject = subjects.connection(id)
     results = []
     all_reads: list[Read[Check]] = []
     for name, alike in list(checks.items())[:MOST]:
         reads = [Read(check, Window(), task=f"{name} {n}") for n, check in enumerate(alike)]
-        first, reads = await _beat(system, reads)
+        first, reads = await _beat(system, reads, zone)
         if not reads:  # it fails, as the other tests have said or its first check will
             continue
-        quiet, reads = await _beat(system, reads)
+        quiet, reads = await _beat(system, reads, zone)
         all_reads += reads
         detail = f"A beat: {_in_words(quiet)}. Its first read: {_in_words(first)}"
-        sweeps_every = system.sweeps_every(alike[0])
+        sweeps_every = isinstance(system, SapSystem) and system.sweeps_every(alike[0])
         if sweeps_every:
             detail += f", and up to that again every {show_duration(sweeps_every)}"
+        if alike[0].assignment.slower > 1:
+            detail += f". By default it is read in one beat of {alike[0].assignment.slower}"
         results.append(Result(subject, f"cost of {name}", "ok", detail, None, quiet, first))
     if len(results) > 1:
-        quiet, _ = await _beat(system, all_reads)
+        quiet, _ = await _beat(system, all_reads, zone)
         detail = f"A beat of these {len(results)} together: {_in_words(quiet)}"
         if len(checks) > MOST:
             detail += f". {len(checks) - MOST:,} more were not measured"
-        results.append(Result(subject, "cost of all", "ok", detail, None, quiet))
+        results.append(Result(subject, f"cost of {together}", "ok", detail, None, quiet))
     return results
 
 
 async def _beat(
-    system: SapSystem, reads: Sequence[Read[Check]]
+    system: System[Check], reads: Sequence[Read[Check]], zone: str | None
 ) -> tuple[CostJson, list[Read[Check]]]:
     """Its cost, and the next reads of those that have succeeded."""
     began = time.perf_counter()
     with measured() as cost:
-        beat = await system.read(reads)
+        beat = await system.read(reads, zone)
     seconds = round(time.perf_counter() - began, 3)
     following = []
     for read, found in zip(reads, beat.outcomes, strict=True):

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 
 from events.model import subjects
 from events.model.effect import extras_without_effect, without_effect
+from events.model.errors import BadInput
 from events.model.state import State
 from events.model.task import read_task
 from events.model.text import counted
@@ -15,7 +18,16 @@ from heartbeat.checks.assignment import probes
 from heartbeat.checks.check import Check
 from heartbeat.checks.dumps import DUMPS
 from heartbeat.operations.call import Call
-from heartbeat.operations.doctor import Grade, Report, Result, channels, model, report, systems
+from heartbeat.operations.doctor import (
+    Grade,
+    Report,
+    Result,
+    channels,
+    control,
+    model,
+    report,
+    systems,
+)
 from heartbeat.operations.preset import morning
 
 TASKS_NAMED = 20
@@ -29,12 +41,20 @@ async def examine(call: Call, *, send: bool) -> Report:
     state = call.state
     needs = _needs(call)
     tried = await asyncio.gather(
-        *(systems.examine(call, id, needs[id]) for id in state.policy.connections),
+        *(_connection(call, id, needs[id]) for id in state.policy.connections),
         model.examine(call),
         channels.examine(call, send=send),
     )
     outside = [result for results in tried for result in results]
     return report([*_files(call), *_tasks(state), *outside, *_service(call)])
+
+
+async def _connection(call: Call, id: str, needs: systems.Needs) -> list[Result]:
+    abap, sapcontrol = await asyncio.gather(
+        systems.examine(call, id, needs),
+        control.examine(call, id, needs.through_control, has_tasks=needs.tasks > 0),
+    )
+    return abap + sapcontrol
 
 
 def _needs(call: Call) -> dict[str, systems.Needs]:
@@ -51,20 +71,22 @@ def _needs(call: Call) -> dict[str, systems.Needs]:
         if check.parts:
             type = check.assignment.type
             name = watch.id if type in ("query", "agent") else type
-            needs.checks.setdefault(name, []).append(check)
+            _by_line(needs, check).setdefault(name, []).append(check)
     for id in call.state.policy.connections.keys() - found.keys():
-        found[id].checks = _morning_checks(call, id)
+        for check in _morning_checks(call, id):
+            _by_line(found[id], check)[check.assignment.type] = [check]
     return found
 
 
-def _morning_checks(call: Call, connection: str) -> dict[str, list[Check]]:
+def _by_line(needs: systems.Needs, check: Check) -> dict[str, list[Check]]:
+    return needs.through_control if check.assignment.via else needs.checks
+
+
+def _morning_checks(call: Call, connection: str) -> Iterator[Check]:
     """What a system would be asked, for whoever must answer for it before any task is added."""
-    checks = {}
     for document in morning(connection, "production"):
-        check = check_for(call.state, call.assign, read_task(document))
-        if check.parts:
-            checks[check.assignment.type] = [check]
-    return checks
+        with suppress(BadInput):  # the connection cannot serve it, or allowTables forbids it
+            yield check_for(call.state, call.assign, read_task(document))
 
 
 def _files(call: Call) -> list[Result]:

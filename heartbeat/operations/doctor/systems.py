@@ -10,6 +10,7 @@ from events.model.errors import Trouble
 from events.model.text import counted
 from events.model.times import HOUR, MINUTE
 from heartbeat.checks.check import Check
+from heartbeat.checks.system import SapSystem
 from heartbeat.operations.call import Call
 from heartbeat.operations.doctor import Grade, Result, clocks, costs
 from heartbeat.operations.sap import use_sap
@@ -42,10 +43,13 @@ class Needs:
     dumps: bool = False
     tables: dict[str, tuple[Select, list[str]]] = field(default_factory=dict)
     checks: dict[str, list[Check]] = field(default_factory=dict)  # by type, or a query's task
+    through_control: dict[str, list[Check]] = field(default_factory=dict)  # the same
 
 
 async def examine(call: Call, id: str, needs: Needs) -> list[Result]:
     """One visit, which the first fault of the system itself ends: so at most one refused logon."""
+    if not call.state.policy.connections[id].has_abap:
+        return []
     exam = _Exam(call, id, needs)
     try:
         await use_sap(call, id, exam.run)
@@ -93,7 +97,8 @@ class _Exam:
         self.at = "cost"
         clock = self._call.context.clock
         async with deadline(clock, LONGEST_READS):
-            self.results += await costs.examine(sap, clock, self._id, needs.checks)
+            system = SapSystem(sap, clock)  # which remembers nothing of the service's own reads
+            self.results += await costs.examine(system, self._id, needs.checks)
 
     async def _try(self, test: str, work: Awaitable[str], outcome: Grade, fix: str) -> bool:
         self.at = test

@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime
 from functools import partial
+from urllib.parse import quote
 
 import msgspec
 
@@ -13,7 +14,7 @@ from events.model.text import counted
 from events.model.times import MINUTE, local
 from events.model.types import SystemId
 from heartbeat.sap import cost
-from heartbeat.sap.adt import replies
+from heartbeat.sap.adt import analysis, replies
 from heartbeat.sap.adt.session import Session
 from heartbeat.sap.client import RELEASE, Client
 from heartbeat.sap.clock import Shown, wall_clock
@@ -26,12 +27,15 @@ from heartbeat.sap.dumps import (
     from_table,
     identify,
     joined,
+    key_of,
+    moment,
     number,
 )
 from heartbeat.sap.faults import neither, reraise_if_systemic
-from heartbeat.sap.port import Dumps, Identity, Select, Table
+from heartbeat.sap.port import Analysis, Dumps, GatewayError, Identity, Select, Table
 from heartbeat.sap.statements import wrap
 from heartbeat.sap.turns import wait_for_turn
+from heartbeat.sap.xml import root_of
 from heartbeat.sap.zones import SystemZone
 from heartbeat.workspace.settings.schema import ConnectionSettings
 
@@ -39,6 +43,8 @@ PAGE = 100  # the most that the feed gives; it declares half of that as its page
 CROSS_CHECKED = 500
 LARGE_REPLY = 200_000  # bytes
 FEED = "the dump feed"
+GATEWAY_LOG = "the gateway's error log"
+DUMP_TEXT = "reading a dump's text"
 
 _WALL_CLOCK = Select(
     tokens=("SELECT", "DISTINCT", "@SY-DATUM", "AS", "D,", "@SY-UZEIT", "AS", "T", "FROM", "TTZCU"),
@@ -53,6 +59,7 @@ _SQL = {
     "Content-Type": "text/plain; charset=utf-8",
 }
 _FEED = {"Accept": "application/atom+xml;type=feed"}
+_DETAIL = {"Accept": "application/vnd.sap.adt.runtime.dump.v1+xml"}
 _IDENTITY = {"Accept": "application/vnd.sap.adt.core.http.systeminformation.v1+json"}
 
 
@@ -147,6 +154,41 @@ class AdtClient(Client):
             reraise_if_systemic(trouble)
             return Dumps(recent.dumps, cut=not await self._feed_covers(gap))
         return capped(joined(recent.dumps, older.dumps), limit, older.cut)
+
+    async def dump_analysis(self, id: str) -> Analysis:
+        """From the best source that the release and the user's rights leave."""
+        for source in (self._from_detail, self._from_summary):
+            try:
+                found = await self.guard.spare(DUMP_TEXT, partial(source, id), self._sql_works)
+            except Trouble as trouble:
+                reraise_if_systemic(trouble)
+            else:
+                if found.chapters:
+                    return found
+        return await super().dump_analysis(id)
+
+    async def _from_detail(self, id: str) -> Analysis:
+        path = f"/sap/bc/adt/runtime/dump/{quote(str(key_of(id)), safe='')}"
+        detail = await self._session.request(self._session.url(path), _DETAIL)
+        url = self._session.url(f"{path}/formatted")
+        text = await self._session.request(url, {"Accept": "text/plain"})
+        return analysis.from_text(root_of(detail.body, "ADT"), text.body.decode(errors="replace"))
+
+    async def _from_summary(self, id: str) -> Analysis:
+        key = key_of(id)
+        at = _utc(moment(key.stamp[:8], key.stamp[8:], await self.row_zone(), self._time.now()))
+        query = {"$top": "10", "from": at, "to": at}
+        url = self._session.url("/sap/bc/adt/runtime/dumps").extend_query(query)
+        reply = await self._session.request(url, _FEED)
+        return analysis.from_summary(replies.summary_of(reply, str(key)))
+
+    async def gateway_errors(self, top: int) -> list[GatewayError]:
+        url = self._session.url("/sap/bc/adt/gw/errorlog").extend_query({"$top": str(top)})
+        request = partial(self._session.request, url, _FEED)
+        reply = await self.guard.spare(GATEWAY_LOG, request, self._sql_works)
+        errors = replies.gateway_errors(reply)
+        cost.note(rows=len(errors))
+        return errors
 
     async def cross_check_dumps(self) -> str | None:
         # The table goes first, so that a dump that happens in between is not taken for hidden.

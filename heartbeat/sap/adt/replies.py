@@ -12,21 +12,20 @@ from events.model.errors import FaultKind, Trouble
 from events.model.text import one_line
 from heartbeat.sap.dumps import Sighting, number
 from heartbeat.sap.faults import Refusal
-from heartbeat.sap.port import Table
+from heartbeat.sap.port import GatewayError, Table
 from heartbeat.sap.statements import cell
+from heartbeat.sap.xml import root_of
 
 _ATOM = "{http://www.w3.org/2005/Atom}"
 _PREVIEW = "{http://www.sap.com/adt/dataPreview}"
 _EXCEPTION = "{http://www.sap.com/abapxml/types/communicationframework}exception"
-_PARSER = etree.XMLParser(
-    resolve_entities=False, load_dtd=False, no_network=True, remove_comments=True, remove_pis=True
-)
 _WEB_PAGE = re.compile(rb"<(!doctype )?html", re.IGNORECASE)
 _PAGE_MESSAGE = re.compile(r'id="msgText">([^<]+)')
 _SESSION_ENDED = re.compile(rb"Session timed out|Session not found|ICMENOSESSION", re.IGNORECASE)
 _FROM_ADT = re.compile(
     rb'"systemID"|www\.sap\.com/(adt|abapxml)/|www\.w3\.org/(2007/app|2005/Atom)'
 )
+_SERVICE = re.compile(r"<b>Service ?[Nn]ame</b></td>\s*<td>([^<]*)")
 _KEY_LENGTH = 70
 _LOOSE_KEY = re.compile(r"(\d{14})(\S+) +(\S*?) *(\d{3}) +(\d+)")
 # The data preview's message numbers for an unknown column, an unknown table and a missing right.
@@ -148,6 +147,32 @@ def feed(reply: Reply) -> FeedPage:
     )
 
 
+def summary_of(reply: Reply, key: str) -> str:
+    """Of the one entry of the dump feed."""
+    for entry in _root(reply, f"{_ATOM}feed").iterchildren(f"{_ATOM}entry"):
+        if _entry(entry)[0][0].split() == key.split():
+            return entry.findtext(f"{_ATOM}summary", "")
+    return ""
+
+
+def gateway_errors(reply: Reply) -> list[GatewayError]:
+    """Of an entry's summary only the service is taken: the rest holds the request's data."""
+    errors = []
+    for entry in _root(reply, f"{_ATOM}feed").iterchildren(f"{_ATOM}entry"):
+        id, title, updated, summary, author = (
+            entry.findtext(f"{_ATOM}{name}", "").strip()
+            for name in ("id", "title", "updated", "summary", f"author/{_ATOM}name")
+        )
+        at = _moment(updated)
+        if at is None or not id:
+            raise Trouble("bad-reply", "The gateway's log has an entry without an id or a time.")
+        kind, _, text = title.partition(":")
+        service = _SERVICE.search(summary)
+        name = html.unescape(service[1]).strip() if service else ""
+        errors.append(GatewayError(id, at, kind, text.strip(), author.partition(" (")[0], name))
+    return errors
+
+
 def _moment(text: str) -> float | None:
     try:
         moment = datetime.fromisoformat(text.strip())
@@ -180,15 +205,4 @@ def _entry(entry: etree._Element) -> tuple[tuple[str, float], Sighting]:
 
 
 def _root(reply: Reply, tag: str) -> etree._Element:
-    try:
-        root = etree.fromstring(reply.body, _PARSER)
-    except etree.XMLSyntaxError as error:
-        problem = f"is not sound XML ({one_line(error.msg, 100)})"
-    else:
-        if root.getroottree().docinfo.internalDTD is not None:
-            problem = "declares a document type, which SAP never does"
-        elif root.tag != tag:
-            problem = "is another kind of document than was asked for"
-        else:
-            return root
-    raise Trouble("bad-reply", f"The reply from {reply.path} {problem}.")
+    return root_of(reply.body, reply.path, tag)

@@ -1,5 +1,6 @@
 """The `Sap` port over RFC."""
 
+import math
 import re
 from functools import partial
 from typing import Any
@@ -69,16 +70,17 @@ class RfcClient(Client):
     async def dumps(self, since: float, limit: int, back_to: float | None = None) -> Dumps:
         return await self.stored_dumps(since if back_to is None else min(since, back_to), limit)
 
-    async def stored_dumps(self, since: float, limit: int) -> Dumps:
+    async def stored_dumps(self, since: float, limit: int, before: float = math.inf) -> Dumps:
         zone = await self.row_zone()
         try:
             return await from_table(
-                self._own_select, "SNAP_BEG", zone, self._time.now(), since, limit
+                self._own_select, "SNAP_BEG", zone, self._time.now(), since, limit, before
             )
         except Trouble as no_table:
             reraise_if_systemic(no_table)
             try:
-                return await self._from_log(zone, since, limit)
+                logged = await self._from_log(zone, since, limit)
+                return Dumps([dump for dump in logged.dumps if dump.at < before], logged.cut)
             except Trouble as no_log:
                 raise neither(no_table, no_log) from None
 

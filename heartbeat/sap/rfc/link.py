@@ -73,7 +73,9 @@ def _note_cost(reply: dict[str, Any]) -> None:
     """The library does not tell what crossed the network. This is the text, at 2 bytes a sign."""
     tables = {name: rows for name, rows in reply.items() if isinstance(rows, list)}
     signs = sum(len(str(cell)) for rows in tables.values() for row in rows for cell in row.values())
-    rows = sum(len(tables.get(name, ())) for name in ("DATA", "ET_DATA", "ET_E2E_LOG"))
+    rows = sum(
+        len(tables.get(name, ())) for name in ("DATA", "ET_DATA", "ET_E2E_LOG", "ENQ", "WPLIST")
+    )
     cost.note(requests=1, rows=rows, bytes=2 * signs)
 
 

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from heartbeat.simulator.abap_sql import Refusal
 from heartbeat.simulator.rfc.wire import Field, fields
+from heartbeat.simulator.servers import HOST
 from heartbeat.simulator.system import System, abap_text
 from heartbeat.simulator.tables import Column
 
@@ -26,6 +27,11 @@ STRUCTURES = {
         "RFCSI": "RFCSYSID:C8 RFCHOST:C8 RFCSAPRL:C4 RFCTZONE:C6 RFCDAYST:C1",
         "E2E_LOG": f"E2E_DATE:D8 E2E_TIME:T6 E2E_USER:C20 E2E_HOST:C32 {_LOG_FIELDS}",
         "E2E_LOG_DESC": _LOG_FIELDS,
+        "MSXXLIST": "NAME:C40 HOST:C32",
+        "WPINFO": "WP_NO:C3 WP_TYP:C3 WP_PID:C8 WP_STATUS:C8 WP_WAITING:C6 WP_ELTIME:C6 "
+        "WP_BNAME:C12 WP_REPORT:C40 WP_ISTATUS:I",
+        "SEQG3": "GNAME:C30 GARG:C150 GUSR:C58 GCLIENT:C3 GUNAME:C12 GTCODE:C20 "
+        "GTDATE:D8 GTTIME:T6",
         # Clients know these two layouts by heart: they ask for all others through them.
         "RFC_FUNINT": "PARAMCLASS:C1 PARAMETER:C30 TABNAME:C30 FIELDNAME:C30 EXID:C1 POSITION:I "
         "OFFSET:I INTLENGTH:I DECIMALS:I DEFAULT:C21 PARAMTEXT:C79 OPTIONAL:C1",
@@ -165,6 +171,46 @@ def _dump_log(system: System, given: Values) -> Values:
         raise Raised("NO_DATA_FOUND")
     labels = {"FIELD1": "Runtime Error", "FIELD4": "Program", "FIELD9": "Short Text"}
     return {"ES_E2E_LOG_STRUCT_DESC": labels, "ET_E2E_LOG": rows}
+
+
+@_function("TH_SERVER_LIST", tables="LIST:MSXXLIST")
+def _servers(system: System, given: Values) -> Values:
+    return {"LIST": [{"NAME": f"{HOST}_{system.sid}_00", "HOST": HOST}]}
+
+
+@_function("TH_WPINFO", imports="SRVNAME:C40", tables="WPLIST:WPINFO")
+def _work_processes(system: System, given: Values) -> Values:
+    """Without the right it is empty. The caller's own is busy, and the status is translated."""
+    rows = system.rows("_WORKPROCESSES") if system.admin_rights else []
+    for row in [row for row in rows if (row["Typ"], row["Status"]) == ("DIA", "Wait")][:1]:
+        row.update(Status="Run", User=system.username)
+    return {
+        "WPLIST": [
+            {
+                "WP_NO": str(row["No"]),
+                "WP_PID": str(row["Pid"]),
+                "WP_ELTIME": row["Time"],
+                "WP_BNAME": row["User"],
+                "WP_REPORT": row["Program"],
+                "WP_TYP": row["Typ"].replace("BTC", "BGD"),
+                "WP_STATUS": {"Wait": "wartet", "Run": "läuft"}.get(row["Status"], row["Status"]),
+                "WP_ISTATUS": 2 if row["Status"] == "Wait" else 4,
+                "WP_WAITING": row["Reason"],
+            }
+            for row in rows
+        ]
+    }
+
+
+@_function("ENQUEUE_READ", imports="GCLIENT:C3 GUNAME:C12", exports="SUBRC:I", tables="ENQ:SEQG3")
+def _locks(system: System, given: Values) -> Values:
+    locks = []
+    for row in system.rows("_LOCKS"):
+        date, time = system.date_time(row["AT"])
+        who = {"GCLIENT": row["client"], "GUNAME": row["user"], "GTCODE": row["tcode"]}
+        when = {"GUSR": date + time, "GTDATE": date, "GTTIME": time}
+        locks.append({"GNAME": row["name"], "GARG": row["argument"], **who, **when})
+    return {"SUBRC": 0, "ENQ": locks if given["GUNAME"] == "*" else []}
 
 
 def _columns(system: System, table: str, asked: set[str]) -> dict[str, Column]:

@@ -24,7 +24,8 @@ def without_effect(
 
 def _of_connection(values: Values) -> Iterator[str]:
     given = [key for key in ("customCA", "allowSelfSigned", "certAuth") if values.get(key)]
-    if not values.get("url", "").lower().startswith("https"):
+    urls = (values.get("url", ""), (values.get("sapcontrol") or {}).get("url", ""))
+    if not any(url.lower().startswith("https") for url in urls):
         for key in given:
             yield f"{key} has no effect without a url that starts with https://."
     elif "customCA" in given and "allowSelfSigned" in given:

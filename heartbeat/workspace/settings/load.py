@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from zlib import crc32
 
 from events.model.errors import BadInput, suggest
@@ -15,6 +16,7 @@ from events.model.policy import (
     DESKTOP,
     OVER_ADT,
     OVER_RFC,
+    Capability,
     ConnectionPolicy,
     Maintenance,
     Policy,
@@ -26,6 +28,7 @@ from heartbeat.workspace.settings.effect import MIRRORS, without_effect
 from heartbeat.workspace.settings.schema import (
     ChannelSettings,
     ConnectionSettings,
+    ControlSettings,
     ModelSettings,
     Secret,
     Settings,
@@ -33,6 +36,7 @@ from heartbeat.workspace.settings.schema import (
 from heartbeat.workspace.settings.sources import Source, Values, from_toml, from_vscode, read_text
 from heartbeat.workspace.settings.values import host_zone
 
+_SHARED = ("allowSelfSigned", "timeout", "maxConcurrent")  # by a connection with its sapcontrol
 PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"
 
 
@@ -92,11 +96,40 @@ def load_settings(
 
 
 def _connection_policy(values: Values) -> ConnectionPolicy:
+    place = _take(values, "url", "rfc", "client")
+    if not place.keys() & {"url", "rfc"}:
+        place = _take(values.get("sapcontrol") or {}, "url")
     return ConnectionPolicy(
-        address=f"{crc32(repr(_take(values, 'url', 'rfc', 'client')).encode()):08x}",
-        capabilities=OVER_RFC if "rfc" in values else OVER_ADT,
+        address=f"{crc32(repr(place).encode()):08x}",
+        capabilities=_capabilities(values),
+        web_gui=_web_gui(values),
         **_take(values, "timezone", "shareWithModel", "allowTables", "labels"),
     )
+
+
+def _capabilities(values: Values) -> tuple[Capability, ...]:
+    control = values.get("sapcontrol") or {}
+    further: dict[Capability, object] = {
+        "https": _is_https(values),
+        "sapcontrol": control,
+        "sapcontrol-logon": control.get("username"),
+        "sapcontrol-https": _is_https(control),
+    }
+    abap = OVER_RFC if "rfc" in values else OVER_ADT if "url" in values else ()
+    return (*abap, *(name for name, has_it in further.items() if has_it))
+
+
+def _is_https(values: Values) -> bool:
+    return str(values.get("url")).lower().startswith("https")
+
+
+def _web_gui(values: Values) -> str:
+    if "webGui" not in values:
+        return ""
+    url = values["webGui"]
+    if not urlsplit(url).path:
+        url += "/sap/bc/gui/sap/its/webgui"
+    return f"{url}?sap-client={values['client']}&" if "client" in values else f"{url}?"
 
 
 def _route(values: Values) -> Route:
@@ -168,24 +201,49 @@ def _secret(root: Path, values: Values, name: str, env: str | None = None) -> Se
 
 def _connection(root: Path, source: Source, id: str, values: Values) -> ConnectionSettings:
     place = ("connections" if source.name.endswith("toml") else "abapfs.remote", id)
-    if ("url" in values) == ("rfc" in values):
-        raise source.error(place, "it needs either url (for ADT) or rfc.")
+    has_abap = "url" in values or "rfc" in values
+    if ("url" in values and "rfc" in values) or not (has_abap or values.get("sapcontrol")):
+        raise source.error(place, "it needs either url (for ADT) or rfc, or sapcontrol alone.")
     cert = values.get("certAuth", {})
     method = values.get("authMethod", "cert" if cert.get("certPath") else "basic")
-    if method == "basic" and "username" not in values:
+    if has_abap and method == "basic" and "username" not in values:
         raise source.error(place, "it needs a username.")
     if "rfc" in values and "client" not in values:
         raise source.error(place, "it needs a client.")
     ca = values.get("customCA") or cert.get("caPath")
+    control = None
+    if isinstance(values.get("sapcontrol"), dict):
+        inherited = {key: values[key] for key in _SHARED if key in values} | {"customCA": ca}
+        control = _control(root, source, (*place, "sapcontrol"), inherited | values["sapcontrol"])
     return ConnectionSettings(
         id=id,
         password=_secret(root, values, "password", password_variable(id)),
         auth_method=method,
         cert_path=_path(root, cert.get("certPath")),
         key_path=_path(root, cert.get("keyPath")),
-        custom_ca=ca if not ca or "-----BEGIN" in ca else str(_path(root, ca)),
+        custom_ca=_authority(root, ca),
+        sapcontrol=control,
+        seeks_sapcontrol=values.get("sapcontrol") is not False,
         **_take(values, "url", "rfc", "client", "language", "username", "allowSelfSigned"),
         **_take(values, "timezone", "timeout", "maxConcurrent"),
+    )
+
+
+def _authority(root: Path, ca: str | None) -> str | None:
+    return ca if not ca or "-----BEGIN" in ca else str(_path(root, ca))
+
+
+def _control(root: Path, source: Source, place: tuple[str, ...], values: Values) -> ControlSettings:
+    id = place[1]
+    if "url" not in values:
+        raise source.error(place, 'it needs a url, such as "https://prd.example.com:50014".')
+    if "username" not in values and _secret(root, values, "password") != Secret():
+        raise source.error(place, "its password needs a username, such as prdadm.")
+    return ControlSettings(
+        id=id,
+        password=_secret(root, values, "password", password_variable(f"{id}_sapcontrol")),
+        custom_ca=_authority(root, values["customCA"]),
+        **_take(values, "url", "username", "hosts", "domain", *_SHARED),
     )
 
 

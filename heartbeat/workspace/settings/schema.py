@@ -61,6 +61,15 @@ class ConnectionSettings(Struct, frozen=True, kw_only=True):
     timezone: str | None = None  # overrides what the system says
     timeout: float = 30.0
     max_concurrent: int = 4
+    sapcontrol: "ControlSettings | None" = None
+    seeks_sapcontrol: bool = True  # `doctor` looks for one that is not set up
+
+
+class ControlSettings(ConnectionSettings, frozen=True, kw_only=True):
+    """Its user is one of the operating system."""
+
+    hosts: dict[str, str] = {}  # by the name that sapcontrol lists, in lower case
+    domain: str = ""  # for the other short names
 
 
 class ChannelSettings(Struct, frozen=True, kw_only=True):

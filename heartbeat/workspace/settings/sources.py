@@ -9,7 +9,14 @@ from typing import Any
 from events.model.errors import BadInput, suggest
 from events.model.values import meant, respell
 from heartbeat.workspace.files import MAX_DEPTH, decode, parse_json, read_bytes
-from heartbeat.workspace.settings.values import CHANNEL, CONNECTION, MAINTENANCE, TOP, Reader
+from heartbeat.workspace.settings.values import (
+    CHANNEL,
+    CONNECTION,
+    MAINTENANCE,
+    SAPCONTROL,
+    TOP,
+    Reader,
+)
 
 Values = dict[str, Any]
 
@@ -60,6 +67,10 @@ class Source:
                     values[key] = readers[key](value)
             except BadInput as error:
                 raise self.error((*path, key), error) from None
+        if isinstance(values.get("sapcontrol"), dict):
+            values["sapcontrol"] = self.read(
+                (*path, "sapcontrol"), values["sapcontrol"], SAPCONTROL
+            )
         for secret in ("password", "url", "signingKey", "key", "modelKey"):
             if (ways := [secret + end for end in ("", "Env", "File") if secret + end in values])[
                 1:

@@ -143,6 +143,28 @@ def _timeout(value: Any) -> float:
     return seconds
 
 
+def _sapcontrol(value: Any) -> Any:
+    """A table, whose keys `Source` then reads; or False."""
+    if isinstance(value, str):
+        return {"url": value}
+    if value is not False and not isinstance(value, dict):
+        raise BadInput('expected a table like { url = "https://prd.example.com:50014" }.')
+    return value
+
+
+def _host(value: Any) -> str:
+    name = as_name(value).lower().strip(".")
+    if not re.fullmatch(r"[a-z0-9_.-]{1,253}", name):
+        raise BadInput(f"{quoted(value)} is not a host's name. Write it like app1.example.com.")
+    return name
+
+
+def _hosts(value: Any) -> dict[str, str]:
+    if isinstance(value, dict):
+        return {_host(name): _host(host) for name, host in value.items()}
+    return {host.partition(".")[0]: host for host in map(_host, as_list(value))}
+
+
 def _each(read: Reader) -> Reader:
     return lambda value: tuple(map(read, as_list(value)))
 
@@ -188,6 +210,18 @@ CONNECTION: dict[str, Reader] = {
     "shareWithModel": as_flag,
     "allowTables": _each(str.upper),
     "labels": as_labels,
+    "webGui": _sap_url,
+    "sapcontrol": _sapcontrol,
+}
+
+SAPCONTROL: dict[str, Reader] = {
+    "url": _sap_url,
+    "username": as_name,
+    **_secrets("password"),
+    "hosts": _hosts,
+    "domain": _host,
+    "customCA": CONNECTION["customCA"],
+    "allowSelfSigned": as_flag,
 }
 
 CHANNEL: dict[str, Reader] = {

@@ -1,0 +1,1 @@
+"""The checks of the application servers: through sapcontrol, and some through RFC too."""

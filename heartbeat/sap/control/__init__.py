@@ -1,0 +1,1 @@
+"""sapcontrol: the start service of each instance, over SOAP."""
