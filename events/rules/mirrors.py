@@ -40,11 +40,13 @@ def still_open(state: State, channel: str) -> list[Alert]:
 def _standing_for(state: State, channel: str, mirrored: Mirrored) -> Incident | None:
     """An episode stands for its open incident until the channel has a later one."""
     mention = mirrored.alert.mentions[0]
-    incident = state.mentioned(mirrored.alert, mention)
+    incident = state.incident(mirrored.alert.subject, mention.episode.cause)
     if incident is None or not incident.is_open:
         return None
     latest = incident.episode.key
-    if latest != mention.episode.key and latest in state.mirrored[channel]:
+    if latest == mention.episode.key:  # also where an earlier incident began with the same row
+        return incident
+    if incident.id != mention.episode.incident or latest in state.mirrored[channel]:
         return None
     return incident
 

@@ -516,14 +516,17 @@ class Machine(RuleBasedStateMachine):
         reference.incidents.assert_nothing_is_overdue(listed, self.went_back_at)
         if world.on_call and "duty" not in state.pending:
             wanted = sorted((each["id"], each["state"] == "acknowledged") for each in listed)
-            mirrored = sorted(world.on_duty.values())
+            # A key comes again when a later incident begins with the same row.
+            by_key = {incident.episode.key: incident.id for incident in state.open_incidents()}
+            on_duty = world.on_duty.items()
+            mirrored = sorted((by_key.get(key, id), taken) for key, (id, taken) in on_duty)
             # It may not hear of its own trouble, nor in a silence of what opens without an alert.
             spared = {incident.id for incident in state.open_incidents("channel:duty")}
             if now < reference.silent_until:
                 spared |= {i.id for i in state.open_incidents("task:rows")} - dict(mirrored).keys()
-            assert [m for m in mirrored if m[0] not in spared] == [
-                w for w in wanted if w[0] not in spared
-            ], "the mirror is wrong"
+            shown = [each for each in mirrored if each[0] not in spared]
+            right = [each for each in wanted if each[0] not in spared]
+            assert shown == right, f"the mirror has {shown}, and not {right}"
 
     def everything_arrives_once_all_is_well(self):
         world = self.world

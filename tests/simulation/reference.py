@@ -215,11 +215,12 @@ class Reference:
             case e.TaskRemoved() if event.task in self.tasks:
                 self.tasks[event.task].fields = None
             case e.Beat():
-                self.beats += event.tasks != (self.recurring.number,)  # which minds no hours
+                self.beats += bool(set(event.tasks) - {self.recurring.number})  # it minds no hours
                 self.trouble.beat(event, silenced=event.at < self.silent_until)
                 for number in () if event.fault else filter(self.numbers.get, event.tasks):
                     self._check(self.tasks[self.numbers[number]], event.at)
             case e.Checked():
+                self.beats += event.task != "round"
                 self._check(self.tasks[event.task], event.at, event.appeared)
             case e.Resumed(subject="connection:dev"):
                 self.trouble.failures, self.trouble.refused = 0, False
