@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 
 from msgspec import Struct
 
-from events.model.errors import BadInput, suggest
+from events.model.errors import BadInput, Question, suggest
 from events.model.times import local, zone_of
 from events.model.values import as_list, as_text, quoted, respell
 
@@ -125,9 +125,13 @@ def as_hours(value: Any) -> ActiveHours:
         raise BadInput(f'"{key}" is none of {", ".join(known)}.{suggest(key, known)}')
     if ("start" in parts) != ("end" in parts):
         raise BadInput("it needs both start and end.")
+    start, end = as_time_of_day(parts.get("start", 0)), as_time_of_day(parts.get("end", 24))
+    if end < start <= 12 * 60 and re.fullmatch(r"[1-9](:\d\d)?", str(parts["end"]).strip()):
+        day = ActiveHours(start, end + 12 * 60)
+        raise Question(f"Do you mean {day}, or {ActiveHours(start, end)} on the next day?")
     return ActiveHours(
-        as_time_of_day(parts.get("start", 0)) % (24 * 60),
-        as_time_of_day(parts.get("end", 24)),
+        start % (24 * 60),
+        end,
         as_zone(parts["timezone"]) if "timezone" in parts else None,
         days_in(as_list(parts.get("days", "mon-sun"))),
     )

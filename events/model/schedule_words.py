@@ -37,7 +37,18 @@ _TIME = re.compile(
     r"(?: ?(?P<half>[ap])\.?m\.?)?"
     r"|at (?P<bare>\d\d?)(?: o'?clock)?)(?![\w:.])"
 )
-_PART = re.compile(r"\b(morning|afternoon|evening)s?\b")
+_PART = re.compile(r"\b(morning|afternoon|evening|night)(?:s|ly)?\b")
+_SPAN = re.compile(
+    r"(?:from |between )?(\d\d?(?::00| ?[ap]m)+) ?(?:-|to|and) ?(\d\d?(?::00| ?[ap]m)+)"
+)
+_PAST_THE_HOUR = re.compile(r"\bat :([0-5]\d)\b")
+_RESPELT = {
+    r"\b(\d\d?)\.(\d\d)(?= ?[ap]m\b)": r"\1:\2",
+    r"\bhalf[- ](?:an )?hour\b": "30 minutes",
+    r"\bmo ?- ?fr\b": "mon-fri",
+    r"(?<=[a-z])/(?=[a-z])": " ",
+    r"\bend of (?:the |each |every )?(?=quarter|year)": "last day of ",
+}
 _FILLER = re.compile(r"\b(?:every|each|on|at|the|of|in|and|a)\b|[,&]")
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
 _NTH = r"(?:first|second|third|fourth|fifth|last|\d\d?(?:st|nd|rd|th)?)"
@@ -84,23 +95,45 @@ def _of_cron(text: str) -> tuple[str]:
 
 
 def _of_words(text: str) -> tuple[str, ...]:
+    for pattern, plain in _RESPELT.items():
+        text = re.sub(pattern, plain, text)
+    parts = re.split(r",? and |[,;] ", text)
+    if len(parts) > 1 and all(_TIME.search(part) and _names_a_day(part) for part in parts):
+        return tuple(cron for part in parts for cron in _of_words(part))
     _refuse_the_ambiguous(text)
     step = _STEP.search(text)
     if step:
-        clocks, rest = [_stepped(step)], _STEP.sub(" ", text, count=1)
+        clocks, rest = _within_the_day(step, _STEP.sub(" ", text, count=1))
     else:
         clocks, rest = _clocks(text), _PART.sub(" day ", _TIME.sub(" ", text))
     days = _days(" ".join(_FILLER.sub(" ", rest).split()))
     if not clocks:
         raise Question(f'At what time of day? Add one, like "{text} 09:00".')
+    if days != _Days() and re.search(r"midnight|\bnight", text) and _is_after_midnight(clocks):
+        raise Question('Which day is that, by the calendar? Write it like "sat 00:00".')
     return tuple(f"{clock} {' '.join(days)}" for clock in clocks)
 
 
+def _names_a_day(text: str) -> bool:
+    return bool(re.search(rf"\b(?:{DAYS_OF_WEEK}|{_MONTH}|{_WORKDAY}|weekends?)\b", text))
+
+
+def _is_after_midnight(clocks: list[str]) -> bool:
+    return any(int(hour) < 6 for clock in clocks for hour in re.findall(r"\d+", clock.split()[1]))
+
+
 def _refuse_the_ambiguous(text: str) -> None:
-    in_turns = (
-        rf"\b(?:every|each) (?:other|second|third|2nd|3rd|\d+) (?:{DAYS_OF_WEEK}|days?|weeks?)"
-    )
-    if re.search(rf"{in_turns}\b(?!.* month)|biweekly|fortnight", text):
+    in_turns = r"\b(?:every|each) (?:other|second|third|2nd|3rd|\d+)"
+    if re.search(rf"{in_turns} (?:days?|weeks?)\b(?!.* month)|biweekly|fortnight", text):
+        raise Question('Do you mean an interval? Give a start, and every = "14d" or the like.')
+    if re.search(rf"\b{_NTH}[- ](?:to[- ])?last\b", _TIME.sub("_", text)):
+        raise Question('From the end of a month only the last can be named. Will "last day" do?')
+    if re.search(
+        rf"(?:\d\w* (?:of )?(?:{_MONTH})\b.*){{2}}|(?:\b(?:{_MONTH}) \d.*){{2}}",
+        _TIME.sub("_", text),
+    ):
+        raise Question('Which dates? Give each its time: "15 march 09:00 and 30 june 09:00".')
+    if re.search(rf"{in_turns} (?:{DAYS_OF_WEEK})\b(?!.* month)", text):
         raise Question(
             'Do you mean a day of each month, like "second saturday 22:00"? For every other week,'
             ' give a start and every = "14d".'
@@ -112,19 +145,34 @@ def _refuse_the_ambiguous(text: str) -> None:
 # Times of day
 
 
-def _stepped(step: re.Match[str]) -> str:
+def _within_the_day(step: re.Match[str], rest: str) -> tuple[list[str], str]:
+    """Cron's first two fields, and the words that are left for the days."""
     number = int(step[1] or 1)
     in_minutes = (step[2] or "h").startswith("m")
     if not number or (60 if in_minutes else 24) % number:
         raise Question(f'"{step[0]}" does not fit the clock. Do you mean an interval? Give every.')
-    each = "*" if number == 1 else f"*/{number}"
-    return f"{each} *" if in_minutes else f"0 {each}"
+    if _PART.search(rest):
+        raise Question(f'In which hours? Write it like "{step[0]} 08:00-18:00".')
+    each = "" if number == 1 else f"/{number}"
+    span = _SPAN.search(rest)
+    if span is None:
+        if in_minutes:
+            return [f"*{each} *"], rest
+        past = _PAST_THE_HOUR.search(rest)
+        return [f"{int(past[1]) if past else 0} *{each}"], _PAST_THE_HOUR.sub(" ", rest, count=1)
+    first, last = (_hour(time, None) for time in _TIME.finditer(f"{span[1]} {span[2]}"))
+    if last <= first:
+        raise Question("Does it run past midnight? Write that as cron, like */15 22-23,0-5 * * *.")
+    rest = _SPAN.sub(" ", rest, count=1)
+    if in_minutes:
+        return [f"*{each} {first}-{last - 1}", f"0 {last}"], rest
+    return [f"0 {first}-{last}{each}"], rest
 
 
 def _clocks(text: str) -> list[str]:
     """Cron's first two fields, once for each minute that is named."""
     part = _PART.search(text)
-    half = ("a" if part[1] == "morning" else "p") if part else None
+    half = {"morning": "a", "night": "night"}.get(part[1], "p") if part else None
     hours = defaultdict(set)
     times = list(_TIME.finditer(text))
     for time, following in pairwise(times):
@@ -144,6 +192,8 @@ def _hour(time: re.Match[str], half_of_the_day: str | None) -> int:
         raise CronSimError("Bad hour")
     if hour > 12 or typed.startswith("0"):
         return hour + 12 * (time["half"] == "p" and hour < 12)
+    if half == "night":
+        return hour + 12 if 6 <= hour < 12 else hour % 12
     if half:
         return hour % 12 + 12 * (half == "p")
     if time["bare"] or hour < 7:  # "9:30" is the morning; "3:30" is seldom night
@@ -161,7 +211,7 @@ def _listed(numbers: set[int]) -> str:
 
 def _days(text: str) -> _Days:
     """Raises `ValueError` for words that name none."""
-    if re.fullmatch(r"(?:(?:daily|day|nightly|night) ?)*", text):
+    if re.fullmatch(r"(?:(?:daily|day) ?)*", text):
         return _Days()
     if re.fullmatch("week|weekly|month|monthly|quarter|quarterly|year|yearly", text):
         raise Question('On which day? Say, for example, "mon 09:00" or "1st of month 09:00".')

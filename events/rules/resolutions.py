@@ -152,4 +152,7 @@ def _story(incident: Incident, zone: str, now: float) -> list[str]:
         lines += [f"- {count} {became}" for became, count in incident.became.items()]
     length = show_duration(_length(incident, now))
     total = counted(incident.count, "finding(s)")
-    return [*lines, f"It lasted {length} from {say_time(incident.opened_at, zone)}, with {total}."]
+    return [
+        *lines,
+        f"It was open for {length} from {say_time(incident.opened_at, zone)}, with {total}.",
+    ]

@@ -126,7 +126,11 @@ _BUILTINS = (
         "job",
         (DEADLINES,),
         (
-            FilterField("name", "The job names, each of which must finish in time", required=True),
+            FilterField(
+                "name",
+                "The job names, each of which must finish in time. A pattern is met by any one job",
+                required=True,
+            ),
             FilterField("by", "A time of day or a schedule, such as 06:00", required=True),
         ),
     ),

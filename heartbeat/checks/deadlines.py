@@ -1,4 +1,4 @@
-"""Jobs that must have finished by a time. A deadline is one finding, from its warning on."""
+"""Jobs that must have finished by a time. A deadline's warning and its miss are one finding."""
 
 from collections.abc import Sequence
 from itertools import islice, pairwise, takewhile
@@ -21,6 +21,7 @@ from heartbeat.checks.rows import Row, rows_of, since, wall_clock
 BATCH = 50
 FEWEST_RUNS = 3  # to warn by
 ALWAYS_LATE_FOR = 6 * HOUR  # after a deadline, or a quarter of the time to the next
+OFTEN = 2 * HOUR  # between deadlines, up to which no run counts as late
 CATCHES_UP_FOR = 7 * DAY  # as SAP deletes the rows of old jobs
 MOST_CAUGHT_UP = 50
 _COLUMNS = ("JOBNAME", "STATUS", *STARTED, *ENDED)
@@ -33,12 +34,23 @@ class Duty(NamedTuple):
     zone: str
     times: tuple[float, ...]  # two for the periods before, those to judge, and the next
     judged_until: float  # by an earlier check
+    reach: float  # how long before a deadline a run may start, and count for it
 
 
 class Runs(NamedTuple):
     finished: list[Run]
+    aborted: list[Run]
     running: list[float]  # their starts
     cut: bool
+
+
+class Standing(NamedTuple):
+    """What the job has done for one deadline that it has not met."""
+
+    deadline: float
+    started: float | None  # the run that is under way
+    aborted: Run | None
+    last_good: Run | None
 
 
 class Deadlines:
@@ -86,15 +98,18 @@ def _duty(beat: BeatReader, name: str, by: Schedule, window: Window) -> Duty:
         times = [latest]
     for _ in range(2):
         times.insert(0, by.latest(times[0] - 1, zone) or 0)
-    return Duty(name, zone, (*times, following), judged_until)
+    # Saturday's run does not meet Monday's deadline, where there is one on each weekday.
+    coming = islice(by.after(beat.now, zone), 8)
+    shortest = min((later - time for time, later in pairwise(coming)), default=DAY)
+    return Duty(name, zone, (*times, following), judged_until, max(shortest, DAY) + HOUR)
 
 
 async def _runs(beat: BeatReader, duties: Sequence[Duty]) -> dict[Duty, Runs]:
     zone = beat.need_zone()
-    start = min(duty.times[0] for duty in duties)
+    ended = since(ENDED, min(duty.times[0] for duty in duties), zone)
     table = await beat.select(
         f"SELECT {', '.join(_COLUMNS)} FROM TBTCO"
-        f" WHERE ( STATUS = 'R' OR ( STATUS = 'F' AND {since(ENDED, start, zone)} ) )"
+        f" WHERE ( STATUS = 'R' OR ( STATUS IN ( 'F', 'A' ) AND {ended} ) )"
         f" AND {like(['JOBNAME'], [duty.name for duty in duties])}"
     )
     if table.cut and len(duties) > 1:
@@ -105,11 +120,11 @@ async def _runs(beat: BeatReader, duties: Sequence[Duty]) -> dict[Duty, Runs]:
 
 
 def _runs_among(rows: list[Row], name: str, zone: str, cut: bool) -> Runs:
-    runs = Runs([], [], cut)
+    runs = Runs([], [], [], cut)
     fits = matcher((name,))
     for row in (row for row in rows if fits(row["JOBNAME"])):
-        if row["STATUS"] == "F" and (run := job_history.run_of(row, zone)):
-            runs.finished.append(run)
+        if row["STATUS"] != "R" and (run := job_history.run_of(row, zone)):
+            (runs.finished if row["STATUS"] == "F" else runs.aborted).append(run)
         elif row["STATUS"] == "R" and (started := wall_clock(row, STARTED)):
             runs.running.append(moments(started, zone)[0])
     runs.finished.sort()
@@ -119,6 +134,8 @@ def _runs_among(rows: list[Row], name: str, zone: str, cut: bool) -> Runs:
 def _opens(finished: list[Run], earlier: float, last: float, deadline: float) -> float:
     """A run that starts before this is late for the last deadline, and not early for this one."""
     period = deadline - last
+    if period <= OFTEN:
+        return last
     opens = last + min(period / 4, ALWAYS_LATE_FOR)
     if any(earlier < run.ended <= last for run in finished):
         return opens
@@ -134,56 +151,101 @@ async def _findings(beat: BeatReader, duty: Duty, runs: Runs) -> list[Finding]:
         return []
     findings = []
     for earlier, (last, deadline) in zip(duty.times, pairwise(duty.times[1:]), strict=False):
-        opens = _opens(runs.finished, earlier, last, deadline)
-        if any(run.started >= opens and run.ended <= deadline for run in runs.finished):
+        opens = max(_opens(runs.finished, earlier, last, deadline), deadline - duty.reach)
+        if _is_met(runs, opens, deadline):
             continue
-        started = min((start for start in runs.running if start >= opens), default=None)
+        standing = _standing(runs, opens, deadline)
         late = next((run for run in runs.finished if run.ended > deadline), None)
         if deadline > beat.now:
-            findings += await _warning(beat, duty, deadline, started)
+            findings += await _warning(beat, duty, standing)
         elif late is None:
-            findings.append(_missed(beat, duty, deadline, started))
+            findings.append(_missed(beat, duty, standing))
         elif deadline > duty.judged_until:
             findings.append(_was_late(beat, duty, deadline, late))
     return findings
 
 
-async def _warning(
-    beat: BeatReader, duty: Duty, deadline: float, started: float | None
-) -> list[Finding]:
+def _is_met(runs: Runs, opens: float, deadline: float) -> bool:
+    """The last run to end before it decides, as a good one before that may be a stray."""
+    in_time = (run for run in runs.finished if run.started >= opens and run.ended <= deadline)
+    good = max(in_time, default=None)
+    if good is None:
+        return False
+    return not any(run.started >= good.ended and run.ended <= deadline for run in runs.aborted)
+
+
+def _standing(runs: Runs, opens: float, deadline: float) -> Standing:
+    last_good = max((run for run in runs.finished if run.ended <= deadline), default=None)
+    since_good = max(opens, last_good.ended) if last_good else opens
+    aborted = (
+        run for run in runs.aborted if since_good <= run.started < deadline + ALWAYS_LATE_FOR
+    )
+    started = min((start for start in runs.running if start >= opens), default=None)
+    return Standing(deadline, started, max(aborted, default=None), last_good)
+
+
+async def _warning(beat: BeatReader, duty: Duty, standing: Standing) -> list[Finding]:
     history = await job_history.recent_runs(beat, like(["JOBNAME"], [duty.name]))
     if len(history) < FEWEST_RUNS:
         return []
     usual = median(map(job_history.length, history))
-    if (started or beat.now) + usual <= deadline:
+    if (standing.started or beat.now) + usual <= standing.deadline:
         return []
-    clock = _clock(deadline, duty)
-    how = f"started only at {_clock(started, duty)}" if started else "has not started"
+    how = "has not started"
+    if standing.started:
+        how = f"started only at {_clock(standing.started, duty)}"
+    elif standing.aborted:
+        how = f"aborted at {_clock(standing.aborted.ended, duty)}"
+    clock = _clock(standing.deadline, duty)
     title = f"{duty.name} {how}. It usually takes {_about(usual)}, so it will miss {clock}"
-    return [_finding(duty, deadline, title, f"It must have finished by {beat.say(deadline)}")]
+    summary = f"It is due by {beat.say(standing.deadline)}. {_story(beat, standing)}"
+    return [_finding(duty, standing.deadline, title, summary, aborted=bool(standing.aborted))]
 
 
-def _missed(beat: BeatReader, duty: Duty, deadline: float, started: float | None) -> Finding:
-    summary = f"No run of {duty.name} had finished by {beat.say(deadline)}"
-    if started:
-        summary += f". One has run since {beat.say(started)}"
-    title = f"Job {duty.name} missed its deadline of {_clock(deadline, duty)}"
-    return _finding(duty, deadline, title, summary)
+def _missed(beat: BeatReader, duty: Duty, standing: Standing) -> Finding:
+    summary = f"It was due by {beat.say(standing.deadline)}. {_story(beat, standing)}"
+    title = _missed_title(duty, standing.deadline)
+    return _finding(duty, standing.deadline, title, summary, aborted=bool(standing.aborted))
+
+
+def _missed_title(duty: Duty, deadline: float) -> str:
+    return f"Job {duty.name} missed its deadline of {local(deadline, duty.zone):%a %H:%M}"
+
+
+def _story(beat: BeatReader, standing: Standing) -> str:
+    sentences = []
+    if standing.aborted:
+        sentences.append(f"A run aborted at {beat.say(standing.aborted.ended)}")
+    if standing.started:
+        sentences.append(f"One has run since {beat.say(standing.started)}")
+    if not (sentences or standing.last_good):
+        return "No job of that name has run lately"
+    sentences = sentences or ["No run has started"]
+    if standing.last_good:
+        sentences.append(f"The last good one ended at {beat.say(standing.last_good.ended)}")
+    return ". ".join(sentences)
 
 
 def _was_late(beat: BeatReader, duty: Duty, deadline: float, run: Run) -> Finding:
     """It is over by now, and so opens no incident."""
-    title = f"Job {duty.name} missed its deadline of {_clock(deadline, duty)}, and has finished"
+    title = f"{_missed_title(duty, deadline)}, and has finished"
     summary = f"It was due by {beat.say(deadline)}, and finished at {beat.say(run.ended)}"
     return _finding(duty, deadline, title, summary, welcome=True)
 
 
 def _finding(
-    duty: Duty, deadline: float, title: str, summary: str, *, welcome: bool = False
+    duty: Duty,
+    deadline: float,
+    title: str,
+    summary: str,
+    *,
+    welcome: bool = False,
+    aborted: bool = False,
 ) -> Finding:
+    """An abort after a warning is told too, as somebody must now start the job again."""
     cause = f"deadline:{duty.name.upper()}"
     return Finding(
-        f"{cause}|{iso(deadline)}",
+        f"{cause}|{iso(deadline)}{'|aborted' if aborted else ''}",
         one_line(summary),
         "missed deadline(s)",
         title=one_line(title),

@@ -45,6 +45,8 @@ def end_time(text: str, start: float, now: float, zone: Zone) -> float:
         end = future_time(f"until {words}", start, zone)
     else:
         end = future_time(text, now, zone)
+        if end <= start and said and _dated_by(said) == {"weekday"} and "which" not in said:
+            end = future_time(text, start, zone)
     if end <= start:
         raise Question("It would end before it starts. When should it end?")
     return end

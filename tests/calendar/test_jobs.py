@@ -7,8 +7,9 @@ from tests.incidents.night import open_titles, run_job
 from tests.rig import check
 
 DEADLINE = check("job-deadline", name="ZBACKUP", by="18:00")
+WEEK = ("Fri", "Sat", "Sun", "Mon", "Tue", "Wed", "Thu")
 UNUSUAL = check("jobs-unusual")
-MISSED = "Job ZBACKUP missed its deadline of 18:00"
+MISSED = "Job ZBACKUP missed its deadline of Fri 18:00"
 
 
 @pytest.fixture(params=["adt", "rfc"])
@@ -69,9 +70,9 @@ async def test_a_run_that_starts_in_time_gets_no_warning_and_no_alert(rig):
 
 async def test_a_job_that_is_missing_all_week_gives_one_alert_for_each_deadline(rig):
     await rig.start(DEADLINE)
-    assert rig.titles() == [MISSED]  # yesterday's
+    assert rig.titles() == [MISSED.replace("Fri", "Thu")]
     await rig.wait(7 * DAY, step=3 * HOUR)
-    assert rig.titles() == [MISSED] * 7
+    assert rig.titles() == [MISSED.replace("Fri", day) for day in WEEK]
     assert len(await open_titles(rig)) == 1
 
 
@@ -82,18 +83,66 @@ async def test_a_late_run_mends_its_deadline_and_does_not_count_for_the_next(rig
     await rig.wait((3 + hours_late) * HOUR, step=HOUR)
     run_job(rig.sap, "ZBACKUP", "F", took=600)
     await rig.wait((24 - hours_late) * HOUR, step=HOUR)
-    assert rig.titles() == [MISSED, f"Resolved: {MISSED}", MISSED]
+    assert rig.titles() == [MISSED, f"Resolved: {MISSED}", again := MISSED.replace("Fri", "Sat")]
     await rig.wait(20 * HOUR, step=HOUR)
     run_job(rig.sap, "ZBACKUP", "F", took=600)
     await rig.wait(6 * HOUR, step=HOUR)
-    assert rig.titles() == [f"Resolved: {MISSED}"]
+    assert rig.titles() == [f"Resolved: {again}"]
 
 
 async def test_an_aborted_run_meets_no_deadline(rig):
     each_day(rig.sap, "ZBACKUP", [10])
     await rig.start(DEADLINE)
     run_job(rig.sap, "ZBACKUP", "A")
-    assert await rig.beat(36) == [MISSED]
+    await rig.wait(3 * HOUR, step=HOUR)
+    (alert,) = rig.alerts()
+    assert alert["title"] == MISSED
+    assert "A run aborted at 2027-03-26 15:00" in alert["body"]
+    assert "The last good one ended at 2027-03-25 17:00" in alert["body"]
+
+
+async def test_a_stray_good_run_does_not_hide_that_the_last_one_aborted(rig):
+    each_day(rig.sap, "ZBACKUP", [10])
+    run_job(rig.sap, "ZBACKUP", "F", ago=8 * HOUR)
+    await rig.start(DEADLINE)
+    run_job(rig.sap, "ZBACKUP", "A")
+    await rig.wait(3 * HOUR, step=HOUR)
+    assert rig.titles() == [MISSED]
+
+
+async def test_an_abort_after_a_warning_is_told_in_the_same_incident(rig):
+    each_day(rig.sap, "ZBACKUP", [200] * 4)
+    start_job(rig.sap, "ZBACKUP")
+    await rig.start(DEADLINE)
+    assert "started only at 15:00" in rig.titles()[0]
+    await rig.beat()
+    end_jobs(rig.sap, "A")
+    assert await rig.beat(40) == [
+        "ZBACKUP aborted at 15:05. It usually takes 3h 20m, so it will miss 18:00"
+    ]
+    assert len(await open_titles(rig)) == 1
+
+
+async def test_a_run_at_the_weekend_does_not_meet_mondays_deadline(rig):
+    each_day(rig.sap, "ZBACKUP", [10])
+    await rig.start(check("job-deadline", name="ZBACKUP", by="weekdays 18:00"))
+    for _ in ("Friday", "Saturday", "Sunday"):
+        run_job(rig.sap, "ZBACKUP", "F")
+        await rig.wait(DAY, step=3 * HOUR)
+    await rig.wait(4 * HOUR, step=HOUR)
+    (title,) = rig.titles()
+    assert title.startswith("ZBACKUP has not started") or title == MISSED.replace("Fri", "Mon")
+
+
+async def test_an_hourly_job_that_runs_just_after_each_hour_is_in_time(rig):
+    for hours in range(5):
+        run_job(rig.sap, "ZHOUR", "F", took=5 * MINUTE, ago=hours * HOUR + 50 * MINUTE)
+    await rig.start(check("job-deadline", name="ZHOUR", by="hourly"))
+    for _ in range(3):
+        await rig.wait(10 * MINUTE, step=5 * MINUTE)
+        run_job(rig.sap, "ZHOUR", "F", took=5 * MINUTE)
+        await rig.wait(50 * MINUTE, step=5 * MINUTE)
+    assert rig.titles() == []
 
 
 async def test_a_deadline_that_was_missed_while_nothing_looked_is_told_and_opens_nothing(rig):

@@ -82,6 +82,7 @@ def test_an_extension_users_workspace_runs_as_it_is_and_the_toml_stands_above_it
         ('# every = 1\nevery = "0s"', 'line 2: every: "0s" is too short'),
         ("every = 5m", "line 1, column 10: Expected newline"),
         ('timezone = "Berlin"', '"Berlin" is not a time zone'),
+        ('activeHours = "mon-fri 9-5"', "Do you mean 09:00-17:00, or 09:00-05:00"),
         ('activeHours = "08:00-25:00"', '"25:00" is not a time of day'),
         (
             DEV + 'usrname = "X"',
