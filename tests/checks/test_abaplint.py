@@ -41,6 +41,7 @@ VALUES = {
     "percent": 50,
     "schedule": "06:00",
 }
+ON_SQL = {type: declared for type, declared in CATALOG.items() if declared.tables}
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +75,7 @@ async def generated(transport="adt"):
         builtin(
             type, **{field.name: VALUES[field.kind] for field in declared.fields if wanted(field)}
         )
-        for type, declared in CATALOG.items()
-        if type != "query"
+        for type, declared in ON_SQL.items()
         for wanted in (lambda field: field.required, lambda field: True)
     ]
     async with landscape(transport) as dev:
@@ -87,7 +87,7 @@ async def generated(transport="adt"):
 
 async def sent_to_an_old_system():
     """With its pages, counts and lookups, and the one request for all that is empty."""
-    checks = [builtin(task["check"]["type"]) for task in MORNING]
+    checks = [builtin(task["check"]["type"]) for task in MORNING if task["check"]["type"] in ON_SQL]
     async with landscape(cap=150) as dev:
         old = OldSystem(dev.simulator, 0.03)
         for _ in range(3):

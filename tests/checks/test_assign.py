@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
 from events.model.errors import BadInput
 from events.model.finding import PlannedRead
-from events.model.policy import OVER_RFC, ConnectionPolicy
+from events.model.policy import OVER_RFC, Capability, ConnectionPolicy
 from heartbeat.checks.assignment import probes
 from heartbeat.checks.catalog import MORNING
 from tests.checks.landscape import builtin, check_for
@@ -144,8 +145,9 @@ def test_a_query_has_a_probe_for_each_of_its_tables():
 
 
 def test_the_morning_preset_needs_no_model_and_reads_nothing_private():
-    checks = [check_for(**document) for document in MORNING]
-    assert len({check.assignment.type for check in checks}) == len(MORNING) == 12
+    able = ConnectionPolicy(capabilities=get_args(Capability))
+    checks = [check_for(system=able, **document) for document in MORNING]
+    assert len({check.assignment.type for check in checks}) == len(MORNING) == 19
     assert not any(check.assignment.judged or check.assignment.private for check in checks)
 
 

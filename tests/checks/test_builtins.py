@@ -8,6 +8,7 @@ from events.model.errors import Fault
 from events.model.finding import Reading
 from events.model.times import DAY, HOUR, MINUTE
 from heartbeat.checks.assignment import probes
+from heartbeat.checks.basis.catalog import BASIS
 from heartbeat.checks.catalog import CATALOG
 from tests.checks.landscape import builtin, check_for, landscape
 from tests.clock import at
@@ -83,6 +84,18 @@ CASES = [
     Case("users-locked", "USR02", "", {"BNAME": "ANNA", "UFLAG": 192, "USTYP": "A"}, {"UFLAG": 0},
          "User ANNA is locked by an administrator and after failed logons",
          {"user": "A*", "userType": "A"}),
+    Case("imports-failed", "TPALOG", "",
+         {"TRKORR": "DEVK900007", "TARSYSTEM": "PRD", "TRSTEP": "I", "TRCLI": "100",
+          "TRTIME": "20270326110000", "RETCODE": "0008"}, {"RETCODE": "0004"},
+         f"Import of DEVK900007 into PRD 100 failed at {NOON} in step I", {"name": "DEVK9*"}),
+    Case("spool-errors", "TSP01", "",
+         {"RQIDENT": 17, "RQOWNER": "ANNA", "RQCRETIME": "2027032611000000", "RQPJHERR": 1},
+         {"RQPJHERR": 0}, f"Spool request 17 of ANNA from {NOON} could not be printed",
+         {"user": "ANNA"}),
+    Case("mail-errors", "SOST", "STAT_DATE STAT_TIME",
+         {"OBJNO": "000000000042", "SNDART": "INT", "MSGTY": "E", "MSGID": "XS", "MSGNO": 812},
+         {"MSGTY": "S"}, f"Send request 42 (INT) failed at {NOON} with message XS 812",
+         {"name": "INT"}),
 ]
 # fmt: on
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.type}-{case.table}")
@@ -98,6 +111,7 @@ def add(dev, case, **changes):
 def test_every_type_is_covered_in_this_file():
     own = {"dumps", "transport-released", "transport-imported", "jobs-not-run", "query"}
     own |= {"jobs-unusual", "job-deadline", "job-finished"}  # in tests/calendar
+    own |= {declared.type for declared in BASIS} | {"gateway-errors"}  # in tests/basis
     assert {case.type for case in CASES} | own == set(CATALOG)
 
 
@@ -146,7 +160,7 @@ async def test_filters_find_the_same_in_sql_and_among_many_rows(transport, case)
         assert whole.cut == (cut or whole.findings[0].occurred is not None)
 
 
-@pytest.mark.parametrize("type", [type for type in CATALOG if type != "query"])
+@pytest.mark.parametrize("type", [type for type in CATALOG if CATALOG[type].tables])
 async def test_a_probe_shows_whether_each_table_can_be_read(dev, type):
     needed = (field.name for field in CATALOG[type].fields if field.required)
     required = {name: "06:00" if name == "by" else "DEVK900001" for name in needed}

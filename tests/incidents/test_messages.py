@@ -112,6 +112,9 @@ async def test_a_message_reads_well_on_a_phone(rig, chats):
     assert chats.shown[0].splitlines() == [
         "*DEV100: 3 new dumps found*",
         "- 3 x TIME_OUT in ZBILLING at 2027-03-26 10:00:00 EDT, user BO, client 100: Time out",
+        'Why: The program "ZBILLING" ended with TIME_OUT. At line 42 of ZBILLING'
+        " (START-OF-SELECTION)",
+        "Open ST22",
         "Task: New dumps",
         "Runbook: https://wiki.example.com/dumps",
         f"To take it: heartbeat ack {(await the_incident(rig))['id']}",

@@ -62,7 +62,7 @@ async def test_conditions_resolve_when_the_last_clears_and_say_how_long_and_how_
     last = rig.alerts()[-1]
     assert last["title"] == "Resolved: 2 IDocs in error: ORDERS from SHOP in status 51"
     assert last["kind"] == "resolved"
-    assert "It lasted 15m 2s from 2027-03-26 15:00 CET, with 2 findings." in last["body"]
+    assert "It was open for 15m 2s from 2027-03-26 15:00 CET, with 2 findings." in last["body"]
 
 
 async def test_they_resolve_too_when_their_count_falls_to_the_threshold(rig):
@@ -279,7 +279,7 @@ async def test_a_silence_holds_a_resolution(rig):
     assert rig.titles() == [BLOCKED]
     await rig.wait(120)
     (alert,) = rig.alerts()
-    assert alert["kind"] == "resolved" and "It lasted 5m from" in alert["body"]
+    assert alert["kind"] == "resolved" and "It was open for 5m from" in alert["body"]
 
 
 async def test_what_cleared_while_it_was_held_is_in_the_past_tense_and_opens_nothing(rig):

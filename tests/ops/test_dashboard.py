@@ -2,21 +2,26 @@ import json
 import math
 import os
 import re
+import ssl
 import subprocess
 import time
+from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from string import Template
 
 import pytest
+import trustme
 
-from events.model.times import HOUR
+from events.model.times import DAY, HOUR
+from tests.basis import servers
 from tests.ops.programs import OPS, eventually, get, program, served, server
-from tests.rig import DUMPS
+from tests.rig import DUMPS, check, query
 
 DASHBOARD = json.loads((OPS / "grafana/dashboards/heartbeat.json").read_bytes())
 PANELS = {panel["title"]: panel for panel in DASHBOARD["panels"] if panel["type"] != "row"}
+LANDSCAPE = json.loads((OPS / "grafana/dashboards/landscape.json").read_bytes())
 METRIC = re.compile(r"heartbeat_\w+")
 
 # The schema's enums become the strings that JSON has, and Grafana fills in what is left out.
@@ -52,8 +57,9 @@ def type_errors(dashboard, folder):
     return done.stdout + done.stderr
 
 
-def test_the_dashboard_passes_grafanas_schema(tmp_path):
-    assert type_errors(DASHBOARD, tmp_path) == ""
+@pytest.mark.parametrize("dashboard", [DASHBOARD, LANDSCAPE], ids=["service", "landscape"])
+def test_a_dashboard_passes_grafanas_schema(dashboard, tmp_path):
+    assert type_errors(dashboard, tmp_path) == ""
 
 
 def test_the_schema_check_sees_a_wrong_key_or_value(tmp_path):
@@ -136,3 +142,47 @@ async def test_every_panel_has_data_through_an_outage_an_auto_pause_and_a_recove
             assert rule["health"] == "ok", rule
             for name in METRIC.findall(rule["query"]):
                 assert await ask(url, name), f"{rule['name']} reads {name}, which does not exist"
+
+
+async def test_each_panel_of_the_landscape_shows_saps_own_figure(rig, tmp_path):
+    rig.clock.jump(time.time() - HOUR - rig.clock.now())
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    ends = datetime.fromtimestamp(time.time() + 90 * DAY, UTC)
+    trustme.CA().issue_cert("127.0.0.1", not_after=ends).configure_cert(tls)
+    await rig.sap.start(tls=tls)
+    await servers.use_sapcontrol(rig)
+    servers.configure(rig, connection="allowSelfSigned = true")
+    rig.sap.execute("DELETE FROM _LOCKS")
+    rig.sap.execute("UPDATE _PROCESSES SET AT = ?", [int(time.time() - 9 * DAY)])
+    rig.sap.execute("UPDATE _QUEUES SET Now = 4 WHERE Typ = 'ABAP/DIA'")
+    rig.sap.lock_table_size = 4
+    servers.take_lock(rig.sap, HOUR - 300)
+    servers.occupy(rig.sap, 3)
+    types = ("instances", "work-processes", "locks", "dispatcher-queues", "certificates")
+    own = query("SELECT COUNT(*) FROM trfcqin", metric="inbound", alertThreshold=99)
+    async with (
+        served(rig, DUMPS, own, *map(check, types)) as address,
+        prometheus(tmp_path, address) as url,
+    ):
+        await eventually(partial(ask, url, "heartbeat_findings_total"))
+        rig.sap.add_dumps(2)
+        await rig.beat()
+        await eventually(partial(ask, url, "heartbeat_findings_total == 2"))
+        now = time.time()
+        highest = {
+            panel["title"]: max(await drawn(url, panel["targets"][0], now, now, "dev100"))
+            for panel in LANDSCAPE["panels"]
+            if panel["type"] != "row"
+        }
+    assert highest.pop("Findings by check") >= 2  # Prometheus extrapolates
+    assert highest == {
+        "Open incidents": 1,
+        "Instance state": 3,
+        "Free work processes": 7,
+        "Queue depth": 4,
+        "Locks": 1,
+        "Oldest lock": pytest.approx(HOUR, abs=2),
+        "Lock table in use": 0.25,
+        "Days to a certificate's end": pytest.approx(90, abs=0.1),
+        "Your values": len(rig.sap.rows("TRFCQIN")),
+    }

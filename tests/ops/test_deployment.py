@@ -48,14 +48,17 @@ def test_compose_publishes_on_loopback_only_and_mounts_only_what_exists():
         assert all((DOCKER / mount).exists() for mount in mounts if mount.startswith("."))
 
 
-async def test_the_workspace_that_compose_starts_with_finds_something_for_each_task(
+async def test_the_workspace_that_compose_starts_with_finds_something_and_measures_sap(
     rig, monkeypatch
 ):
     seed(rig.sap)
     for name, value in SERVICES["heartbeat"]["environment"].items():
         monkeypatch.setenv(name, value)
     settings = (DOCKER / "demo/heartbeat.toml").read_text()
+    await rig.sap.start_sapcontrol()
+    rig.sap.opened_methods = set(rig.sap.sapcontrol.methods)
     here = {"http://simulator:8000": rig.sap.url, "0.0.0.0:9871": "127.0.0.1:0"}
+    here["http://simulator:50013"] = rig.sap.sapcontrol_url
     for in_compose, on_loopback in here.items():
         assert in_compose in settings
         settings = settings.replace(in_compose, on_loopback)
@@ -64,7 +67,9 @@ async def test_the_workspace_that_compose_starts_with_finds_something_for_each_t
     async with served(rig) as address:
         assert await get(f"{address}/healthz") == "ok\n"
         assert not rig.state.health
-        assert all(watch.notified_at for watch in rig.state.tasks.values())
+        told = {id for id, watch in rig.state.tasks.items() if watch.notified_at}
+        assert told == {"dumps", "jobs", "idocs", "locks"}
+        assert 'heartbeat_sap_value{connection="dev100"' in await get(f"{address}/metrics")
 
 
 def test_a_json_log_has_one_object_a_line_whatever_the_message_holds():

@@ -71,7 +71,7 @@ async def test_each_metric_of_the_contract_exists_from_the_start_at_zero(rig):
     assert {name for name in CONTRACT if value(rig, name)} == {"events_total", "log_bytes"}
 
 
-async def test_tasks_add_no_series_and_neither_they_nor_addresses_are_named(rig):
+async def test_tasks_add_one_series_for_each_check_and_neither_they_nor_addresses_are_named(rig):
     await rig.start()
     at_the_start = series(rig)
     rig.sap.add_dumps(2)
@@ -80,7 +80,10 @@ async def test_tasks_add_no_series_and_neither_they_nor_addresses_are_named(rig)
     await rig.reload()
     await rig.beat(21)
     assert value(rig, "tasks") == 5
-    assert series(rig) == at_the_start
+    assert set(series(rig) - at_the_start) == {
+        ("heartbeat_findings_total", ("check", type), ("connection", "dev100"))
+        for type in ("dumps", "query")
+    }
     assert not re.search("secret|127.0.0.1|MONITOR", scrape(rig))
 
 

@@ -83,7 +83,8 @@ async def test_a_quiet_beat_counts_and_fetches_no_rows_and_news_fetches_its_own_
 
     fail_job(rig.sap, "ZNEW", 5 * HOUR + 20 * MINUTE)
     assert await rig.beat() == ["Job ZNEW failed"]
-    assert {row[0] for row in rig.sap.select(rig.sap.queries[-1], 0).rows} == {"Z3", "ZNEW"}
+    *_, rows = (query for query in rig.sap.queries if "ENDTIME" in query)
+    assert {row[0] for row in rig.sap.select(rows, 0).rows} == {"Z3", "ZNEW"}
     assert await rig.beat(3) == ["Job ZNEW failed"]  # for the slower task
 
 

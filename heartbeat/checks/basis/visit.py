@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from events.model.errors import Fault, Trouble
 from events.model.finding import Finding, Reading, Window
@@ -14,8 +14,10 @@ from events.model.times import MINUTE, local, moments, say_time
 from heartbeat.checks.beat import attempt, together
 from heartbeat.checks.filters import Filters
 from heartbeat.sap.control import replies
-from heartbeat.sap.control.client import Control
 from heartbeat.sap.control.replies import GRAY, Instance, Item
+
+if TYPE_CHECKING:
+    from heartbeat.sap.control.client import Control
 
 T = TypeVar("T")
 
@@ -23,7 +25,9 @@ ZONE_STEP = 15 * MINUTE
 
 
 class Visit:
-    def __init__(self, control: Control, instances: list[Instance], now: float, zone: str) -> None:
+    def __init__(
+        self, control: "Control", instances: list[Instance], now: float, zone: str
+    ) -> None:
         self.control, self.instances, self.now, self.zone = control, instances, now, zone
         self._calls: dict[tuple[Instance, str], asyncio.Task[list[Item] | Fault]] = {}
 

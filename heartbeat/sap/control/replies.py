@@ -2,14 +2,14 @@
 
 import re
 from datetime import datetime
-from typing import NamedTuple
-
-from lxml import etree
+from typing import TYPE_CHECKING, NamedTuple
 
 from events.model.errors import Trouble
 from events.model.text import one_line
 from heartbeat.sap.dumps import number
-from heartbeat.sap.xml import root_of
+
+if TYPE_CHECKING:
+    from lxml import etree
 
 Item = dict[str, str]
 
@@ -54,13 +54,17 @@ class Instance(NamedTuple):
 def request(method: str) -> bytes:
     if method not in METHODS:
         raise ValueError(f"{method} is not one of the methods that only read")
+    arguments = "<timeout>0</timeout>" if method == "GetSystemInstanceList" else ""
     return (
         '<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/">'
-        f'<s:Body><c:{method} xmlns:c="urn:SAPControl"/></s:Body></s:Envelope>'
+        f'<s:Body><c:{method} xmlns:c="urn:SAPControl">{arguments}</c:{method}></s:Body>'
+        "</s:Envelope>"
     ).encode()
 
 
 def items(method: str, body: bytes) -> list[Item]:
+    from heartbeat.sap.xml import root_of  # lxml is slow to load, and most commands need none
+
     root = root_of(_FORBIDDEN.sub(b"#", body), "sapcontrol")
     for fault in root.iter("{*}Fault"):
         raise Fault(method, fault.findtext("{*}faultstring", "no reason"))
@@ -74,8 +78,8 @@ def items(method: str, body: bytes) -> list[Item]:
     return found
 
 
-def _item(element: etree._Element) -> Item:
-    return {etree.QName(child).localname: (child.text or "").strip() for child in element}
+def _item(element: "etree._Element") -> Item:
+    return {str(child.tag).rpartition("}")[2]: (child.text or "").strip() for child in element}
 
 
 def colour(text: str) -> str:

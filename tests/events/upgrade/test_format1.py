@@ -57,7 +57,7 @@ def test_every_field_default_and_choice_of_format_1_is_still_read():
 
 def test_no_default_of_the_settings_is_left_to_todays_code():
     assert format1.POLICY.keys() | {"maintenance"} == set(Policy.__struct_encode_fields__)
-    assert format1.CONNECTION.keys() ^ {"rfc", "capabilities", "labels"} == set(
+    assert format1.CONNECTION.keys() ^ {"rfc", "capabilities", "labels", "webGui"} == set(
         ConnectionPolicy.__struct_encode_fields__
     )
     assert {"start", "end", *format1.ACTIVE_HOURS} == set(ActiveHours.__struct_encode_fields__)
