@@ -203,7 +203,7 @@ def _queue_of(watch: Watch, id: str) -> dict[str, Finding]:
     """Where an unreported finding waits."""
     if id in watch.held:
         return watch.held
-    if watch.assignment.judged and id not in watch.waiting:
+    if (watch.assignment.judged or watch.assignment.sifts) and id not in watch.waiting:
         return watch.unjudged
     return watch.waiting
 

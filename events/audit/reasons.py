@@ -28,7 +28,7 @@ RULES = {
     "below-threshold": "An alert needs a count above alertThreshold, and something unreported.",
     "cooldown": "Findings seen in a cooldown are held, never dropped. They go out when it ends.",
     "silenced": "Findings seen in a silence are held, never dropped. They go out when it ends.",
-    "dismissed": "The model may dismiss a finding only by naming one of the task's instructions.",
+    "dismissed": "A finding is dismissed only under one of the task's instructions.",
     "check-failed": '"Could not check" is never "all clear". Three failures in a row raise a'
     " problem, and the next success reads on from the last one.",
     "delivery-failed": "An alert is owed to a channel until it accepts, whatever it answers.",
@@ -129,9 +129,8 @@ def _outcome(case: Case, watch: Watch, task: Task) -> Reason:
     ):
         grounds = " and ".join(dict.fromkeys(f'"{d.instruction}"' for d in dismissed))
         what = counted(len(dismissed), "new finding(s)")
-        return Reason(
-            "dismissed", f"{check} saw {what}, which the model dismissed under {grounds}."
-        )
+        who = "the model" if case.judged[1].by == "model" else "code"
+        return Reason("dismissed", f"{check} saw {what}, which {who} dismissed under {grounds}.")
     if story := case.undelivered() or _just_released(case, watch, position):
         reason = delivered(story, case.state, case.at, case.time(story.alert.at))
         return reason._replace(text=f"{reason.text} {check} found nothing more.")

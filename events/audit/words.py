@@ -136,7 +136,8 @@ def change(event: e.TaskChange, before: Document | None) -> str:
 
 def verdict(event: e.Judged) -> str:
     kept, dismissed = len(event.verdict.kept), len(event.verdict.dismissed)
-    parts = [f"the model kept {kept} and dismissed {dismissed}"] if kept or dismissed else []
+    who = "the model" if event.by == "model" else "the task's rules"
+    parts = [f"{who} kept {kept} and dismissed {dismissed}"] if kept or dismissed else []
     if left := len(event.findings) - kept - dismissed:
         parts.append(f"instructions not applied to {counted(left, 'finding(s)')}. {event.why_not}")
     return "; ".join(parts)

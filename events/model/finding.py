@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from events.model.times import DAY, HOUR, MINUTE
+from events.model.times import DAY, HOUR, MINUTE, show_duration
 
 LOOK_BACK = DAY
 # The most that a row's time may be off, by a clock, a zone or a late write.
@@ -49,6 +49,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     naming: str = ""
     count: int = 1  # of rows, for a backlog. Its summary starts with that
     why: str = ""  # what SAP says of its cause, for a few that are new
+    facts: dict[str, tuple[str, ...]] | None = None  # by filter, where the task has rules for them
 
     @property
     def time(self) -> float | None:
@@ -135,8 +136,30 @@ class PlannedRead(Struct, frozen=True, omit_defaults=True):
     keys: tuple[str, ...] = ()  # the columns that identify a row; else the whole row
 
 
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """An instruction as code applies it. A routine step has nothing to apply."""
+
+    instruction: str
+    keeps: bool = False  # only what fits, rather than all else
+    # All must hold: one of these facts fits one of these patterns.
+    tests: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
+    least_age: float = 0  # of a condition
+
+    @property
+    def sifts(self) -> bool:
+        return bool(self.tests or self.least_age)
+
+    def __str__(self) -> str:
+        if self.least_age:
+            return f"waits until it has lasted {show_duration(self.least_age)}"
+        if not self.tests:
+            return "needs nothing, as every check does that"
+        tests = (f"{' or '.join(fields)} is {' or '.join(names)}" for fields, names in self.tests)
+        return f"{'keeps only' if self.keeps else 'sets aside'} those whose {' and '.join(tests)}"
+
+
 class Dismissal(Struct, frozen=True, omit_defaults=True):
-    """Rule 11: the model set a finding aside, under one of the user's own instructions."""
+    """Rule 11: a finding was set aside, under one of the user's own instructions."""
 
     finding: str
     instruction: str

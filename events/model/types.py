@@ -9,7 +9,7 @@ from events.model import lines
 from events.model.alert import Alert, DeliveryOutcome
 from events.model.caution import Caution
 from events.model.errors import Fault
-from events.model.finding import Backlogs, Exchange, Finding, PlannedRead, Verdict
+from events.model.finding import Backlogs, Exchange, Finding, PlannedRead, Rule, Verdict
 from events.model.incident import Resolution
 from events.model.policy import Policy
 from events.model.schedule import Schedule
@@ -49,6 +49,11 @@ class Assignment(Struct, frozen=True, omit_defaults=True, gc=False):
     via: str = ""  # "sapcontrol", or empty for ADT or RFC
     slower: int = 1  # it is dear, and so by default is read at every so many beats
     transaction: str = ""  # which shows its findings
+    rules: tuple[Rule, ...] = ()  # the instructions that code applies, and the model never sees
+
+    @property
+    def sifts(self) -> bool:
+        return any(rule.sifts for rule in self.rules)
 
 
 class SystemId(Struct, frozen=True, omit_defaults=True):
@@ -279,6 +284,7 @@ class Judged(Event, frozen=True, tag="judged"):
     findings: tuple[str, ...]
     verdict: Verdict
     why_not: str = ""  # why findings that the verdict leaves out were not judged
+    by: Literal["model", "code"] = "model"
 
 
 class FindingsHeld(Event, frozen=True, tag="findings-held"):

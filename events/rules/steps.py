@@ -17,6 +17,7 @@ from events.rules import (
     inheritance,
     recurrence,
     resolutions,
+    sifting,
     verdicts,
 )
 
@@ -64,6 +65,9 @@ def _if_any(step: Step) -> Step | None:
 
 
 def _judging(state: State, watch: Watch, task: Task, now: float) -> Step:
+    sifted = sifting.sift(watch, task, now)
+    if sifted:
+        return Step("judge", sifted)
     ids = tuple(watch.unjudged)
     if not verdicts.instructions(watch, task):
         return Step("judge", verdicts.judge(watch, ids, Verdict(kept=ids), "", now))

@@ -12,7 +12,8 @@ def instructions(watch: Watch, task: Task) -> tuple[str, ...]:
     """The user's words that the model may dismiss a finding under."""
     if watch.assignment.type == "agent" and task.description:
         return (task.description, *task.instructions)
-    return task.instructions
+    by_code = {rule.instruction for rule in watch.assignment.rules}
+    return tuple(text for text in task.instructions if text not in by_code)
 
 
 def why_no_model(state: State, watch: Watch, now: float) -> str | None:

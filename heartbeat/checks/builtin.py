@@ -28,6 +28,18 @@ class Builtin(Struct, frozen=True, dict=True):
     rests_on: Evidence = "other clients' code"
     otherwise: tuple[Source, ...] = ()  # for a connection that cannot serve `sources`
     slower: int = 1  # it is dear, and so is read at every so many beats
+    # For `ask`, which also knows it by its type and transactions: a pattern in place of its label,
+    # and which of the states in language/lexicon.py it finds. Three more say when none need be
+    # said: "plain" to watch it, "shown" to ask for it, and "new" for "when one appears" too.
+    nouns: str = ""
+    states: str = "plain new failed trouble"
+
+    @cached_property
+    def facts(self) -> frozenset[str]:
+        """The filters that its findings can tell their value for."""
+        named = frozenset(field.name for field in self.fields if field.kind == "patterns")
+        tells = all(getattr(source, "tells_facts", False) for source in self.sources)
+        return named - {"exclude"} if tells else frozenset()
 
     @cached_property
     def transactions(self) -> tuple[str, ...]:

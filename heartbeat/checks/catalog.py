@@ -9,6 +9,7 @@ from heartbeat.checks.dumps import DUMPS
 from heartbeat.checks.filters import FilterField
 from heartbeat.checks.gateway import GATEWAY_ERRORS
 from heartbeat.checks.missing_jobs import MISSING_JOBS
+from heartbeat.checks.reachable import REACHABLE
 from heartbeat.checks.transports import IMPORTS, RELEASES
 from heartbeat.checks.unusual_jobs import UNUSUAL_JOBS
 
@@ -30,6 +31,10 @@ _IDOCS = (
     FilterField("partner", "Only from or to these partners"),
     FilterField("status", "Only these statuses, such as 51"),
 )
+_JOB = "(?:(?:background|batch|bg) )?jobs?"
+_IDOC = "idocs?|bd87|we05"
+_REQUEST = "transports?(?: requests?)?|requests?|trs?"
+_IMPORT = _REQUEST + "|imports?"
 
 _BUILTINS = (
     Builtin(
@@ -49,6 +54,8 @@ _BUILTINS = (
             "S_TABU_NAM: ACTVT 03, TABLE SNAP_BEG",
         ),
         rests_on="recorded replies",
+        nouns="(?:abap )?(?:short ?|runtime )?dump(?:s|ed|ing)?|(?:abap )?runtime errors?",
+        states="plain new failed trouble",
     ),
     Builtin(
         "transport-released",
@@ -57,6 +64,8 @@ _BUILTINS = (
         "transport",
         (RELEASES,),
         (_TRANSPORT,),
+        nouns=_REQUEST + "|se10|se01",
+        states="plain released",
     ),
     Builtin(
         "transport-imported",
@@ -65,6 +74,8 @@ _BUILTINS = (
         "transport",
         (IMPORTS,),
         (_TRANSPORT,),
+        nouns=_IMPORT,
+        states="plain imported failed finished trouble",
     ),
     Builtin(
         "jobs",
@@ -73,6 +84,8 @@ _BUILTINS = (
         "job",
         (scans.FAILED_JOBS, scans.RUNNING_JOBS),
         _LONG_JOBS,
+        nouns=_JOB,
+        states="plain trouble failed stuck slow",
     ),
     Builtin(
         "jobs-failed",
@@ -81,6 +94,8 @@ _BUILTINS = (
         "job",
         (scans.FAILED_JOBS,),
         _JOBS,
+        nouns=_JOB,
+        states="failed",
     ),
     Builtin(
         "jobs-long-running",
@@ -89,6 +104,8 @@ _BUILTINS = (
         "job",
         (scans.RUNNING_JOBS,),
         _LONG_JOBS,
+        nouns=_JOB,
+        states="stuck slow running",
     ),
     Builtin(
         "jobs-unusual",
@@ -97,6 +114,8 @@ _BUILTINS = (
         "job",
         (UNUSUAL_JOBS,),
         (*_JOBS, FilterField("olderThan", "A job with too little history counts after this long")),
+        nouns=_JOB,
+        states="unusual stuck slow running",
     ),
     Builtin(
         "jobs-delayed",
@@ -105,6 +124,8 @@ _BUILTINS = (
         "job",
         (scans.DELAYED_JOBS,),
         (*_JOBS, _older_than("a job has been overdue", "15m")),
+        nouns=_JOB,
+        states="delayed waiting",
     ),
     Builtin(
         "jobs-not-run",
@@ -118,6 +139,8 @@ _BUILTINS = (
             ),
             FilterField("within", "The period in which each must have finished", "26h"),
         ),
+        nouns=_JOB,
+        states="not_run unfinished",
     ),
     Builtin(
         "job-deadline",
@@ -133,6 +156,8 @@ _BUILTINS = (
             ),
             FilterField("by", "A time of day or a schedule, such as 06:00", required=True),
         ),
+        nouns=_JOB,
+        states="unfinished not_run delayed",
     ),
     Builtin(
         "job-finished",
@@ -141,6 +166,8 @@ _BUILTINS = (
         "job",
         (scans.FINISHED_RUNS, scans.ABORTED_RUNS),
         (FilterField("name", "The job names", required=True),),
+        nouns=_JOB,
+        states="finished failed",
     ),
     Builtin(
         "idocs-error",
@@ -149,6 +176,8 @@ _BUILTINS = (
         "idoc",
         (scans.IDOC_ERRORS,),
         (*_IDOCS, _older_than("an IDoc has been in error"), _WITHIN),
+        nouns=_IDOC,
+        states="plain failed trouble",
     ),
     Builtin(
         "idocs-stuck",
@@ -157,6 +186,8 @@ _BUILTINS = (
         "idoc",
         (scans.WAITING_IDOCS,),
         (*_IDOCS, _older_than("an IDoc has waited", "30m"), _WITHIN),
+        nouns=_IDOC,
+        states="stuck waiting",
     ),
     Builtin(
         "updates-failed",
@@ -171,6 +202,8 @@ _BUILTINS = (
             FilterField("olderThan", "An update that is unposted this long counts too"),
             _WITHIN,
         ),
+        nouns="(?:v[12] )?update(?:s| requests?| records?| tasks?)?",
+        states="plain failed trouble stuck waiting",
     ),
     Builtin(
         "trfc-errors",
@@ -185,6 +218,8 @@ _BUILTINS = (
             FilterField("olderThan", "A call that is unsent this long counts too", "30m"),
             _WITHIN,
         ),
+        nouns="(?:t-?|transactional )?rfcs?(?: calls?| queues?)?",
+        states="plain failed trouble stuck waiting",
     ),
     Builtin(
         "queues-blocked",
@@ -197,6 +232,8 @@ _BUILTINS = (
             FilterField("destination", "Only queues for these destinations"),
             FilterField("olderThan", "A queue with an entry this old counts too", "1h"),
         ),
+        nouns="(?:(?:in|out)bound )?(?:q?rfc )?queues?|qrfcs?",
+        states="plain stuck failed trouble waiting",
     ),
     Builtin(
         "application-log",
@@ -209,6 +246,8 @@ _BUILTINS = (
             FilterField("subobject", "Only these subobjects"),
             FilterField("user", "Only of these users"),
         ),
+        nouns="app(?:lication)?[ -]?logs?",
+        states="plain shown failed trouble",
     ),
     Builtin(
         "client-open",
@@ -217,6 +256,8 @@ _BUILTINS = (
         "custom",
         (scans.OPEN_CLIENTS,),
         named("clients"),
+        nouns="clients?",
+        states="plain open",
     ),
     Builtin(
         "number-ranges",
@@ -225,6 +266,8 @@ _BUILTINS = (
         "custom",
         (scans.NUMBER_RANGES,),
         (*named("objects"), FilterField("percent", "Only once this share is used", "90")),
+        nouns="number ranges?|snum",
+        states="plain shown full trouble",
     ),
     Builtin(
         "users-locked",
@@ -234,6 +277,8 @@ _BUILTINS = (
         (scans.LOCKED_USERS,),
         (*named("users", "user"), FilterField("userType", "Only these user types, such as B")),
         private=True,
+        nouns="users?(?: accounts?)?|accounts?",
+        states="locked",
     ),
     Builtin(
         "imports-failed",
@@ -242,6 +287,8 @@ _BUILTINS = (
         "transport",
         (scans.FAILED_IMPORTS,),
         named("requests"),
+        nouns=_IMPORT,
+        states="plain failed trouble",
     ),
     Builtin(
         "gateway-errors",
@@ -253,6 +300,8 @@ _BUILTINS = (
         other_rights=("S_ADT_RES: /sap/bc/adt/gw/errorlog",),
         rests_on="recorded replies",
         slower=3,
+        nouns="(?:odata|gateway|fiori)(?: services?| (?:error )?logs?| calls?)?",
+        states="plain shown failed trouble",
     ),
     Builtin(
         "spool-errors",
@@ -261,6 +310,8 @@ _BUILTINS = (
         "custom",
         (scans.SPOOL_ERRORS,),
         named("users", "user"),
+        nouns="(?:spool|print)(?:s|ing|outs?| requests?| jobs?)?",
+        states="plain failed trouble",
     ),
     Builtin(
         "mail-errors",
@@ -269,8 +320,20 @@ _BUILTINS = (
         "custom",
         (scans.MAIL_ERRORS,),
         named("ways of sending, such as INT"),
+        nouns="(?:outgoing |outbound )?(?:e-?)?mails?|fax(?:es)?|send requests?|scot",
+        states="plain failed trouble",
     ),
     *BASIS,
+    Builtin(
+        "reachable",
+        "The system answers. An outage is told as with any task, and this finds nothing else",
+        "that it answers",
+        "custom",
+        (REACHABLE,),
+        (),
+        nouns="availability|connectivity|connection|outages?",
+        states="plain shown down unreachable up failed trouble",
+    ),
     Builtin(
         "query",
         "Each row of your own SELECT",

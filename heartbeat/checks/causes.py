@@ -192,7 +192,9 @@ def _unexplained(
 
 async def explain(beat: BeatReader, reads: Sequence[Read[Check]], outcomes: list[Outcome]) -> None:
     """Puts the causes into the outcomes."""
-    wanted = _in_turns(beat, list(_unexplained(reads, outcomes)))
+    # A look must not use up the turn of an alert.
+    opened = beat.memory.dump_opened_at if any(read.task for read in reads) else {}
+    wanted = _in_turns(list(_unexplained(reads, outcomes)), opened, beat.now)
     if not wanted:
         return
     whys: dict[str, str] = {}
@@ -206,12 +208,13 @@ async def explain(beat: BeatReader, reads: Sequence[Read[Check]], outcomes: list
             outcomes[place] = replace(outcome, findings=tuple(told))
 
 
-def _in_turns(beat: BeatReader, found: list[tuple[Check, Finding]]) -> list[tuple[Check, Finding]]:
+def _in_turns(
+    found: list[tuple[Check, Finding]], opened: dict[str, float], now: float
+) -> list[tuple[Check, Finding]]:
     """A storm of one kind must not use up the beat's few."""
     if not found:
         return []
-    opened = beat.memory.dump_opened_at
-    for cause in [cause for cause, at in opened.items() if abs(beat.now - at) >= DUMP_AGAIN_AFTER]:
+    for cause in [cause for cause, at in opened.items() if abs(now - at) >= DUMP_AGAIN_AFTER]:
         del opened[cause]
     by_kind: dict[object, dict[str, tuple[Check, Finding]]] = {}
     for check, finding in found:
@@ -219,7 +222,7 @@ def _in_turns(beat: BeatReader, found: list[tuple[Check, Finding]]) -> list[tupl
             by_kind.setdefault(_explainer(finding), {}).setdefault(finding.id, (check, finding))
     ranked = [(n, each) for kind in by_kind.values() for n, each in enumerate(kind.values())]
     chosen = [each for _, each in sorted(ranked, key=lambda pair: pair[0])[:MOST]]
-    opened |= {f.its_cause: beat.now for _, f in chosen if _explainer(f) is _of_a_dump}
+    opened |= {f.its_cause: now for _, f in chosen if _explainer(f) is _of_a_dump}
     return chosen
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from events.model.errors import Trouble
 from events.model.finding import Finding, Reading, Run, Window
+from events.model.patterns import matcher
 from events.model.policy import Capability
 from events.model.schedule import Schedule
 from events.model.text import one_line
@@ -14,7 +15,7 @@ from events.model.times import DAY, HOUR, MINUTE, iso, local, moments, show_dura
 from heartbeat.checks import job_history
 from heartbeat.checks.beat import BeatReader, batches, together
 from heartbeat.checks.check import Ask, Outcome
-from heartbeat.checks.filters import like, matcher
+from heartbeat.checks.filters import like
 from heartbeat.checks.job_history import ENDED, STARTED
 from heartbeat.checks.rows import Row, rows_of, since, wall_clock
 

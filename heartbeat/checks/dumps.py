@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from events.model.errors import Fault
 from events.model.finding import LOOK_BACK, OVERLAP, Finding, Reading, Window
+from events.model.patterns import matcher
 from events.model.policy import Capability
 from events.model.text import one_line
 from events.model.times import HOUR
 from heartbeat.checks.beat import BeatReader, attempt
 from heartbeat.checks.check import QUIET, Ask, Outcome
-from heartbeat.checks.filters import Filters, matcher
+from heartbeat.checks.filters import Filters
 from heartbeat.checks.trail import Look
 from heartbeat.sap.dumps import FEED_COVERS_FROM_754, joined
 from heartbeat.sap.port import Dump, Dumps
@@ -20,6 +23,8 @@ NONE = Dumps([])
 
 
 class DumpFeed:
+    tells_facts = True
+
     @property
     def needs(self) -> Capability:
         return "dumps"
@@ -122,7 +127,15 @@ class _Readings:
         for dump in dumps:
             if dump.id not in self._findings:
                 self._findings[dump.id] = _finding(dump, self._beat)
-        return Reading(tuple([self._findings[dump.id] for dump in dumps]), feed.cut or stored.cut)
+        findings = [self._findings[dump.id] for dump in dumps]
+        if filters.with_facts:
+            findings = list(map(_with_facts, findings, dumps))
+        return Reading(tuple(findings), feed.cut or stored.cut)
+
+
+def _with_facts(finding: Finding, dump: Dump) -> Finding:
+    facts = {"error": (dump.error,), "program": (dump.program,), "user": (dump.user,)}
+    return replace(finding, facts={**facts})
 
 
 def _matching(dumps: list[Dump], filters: Filters) -> list[Dump]:

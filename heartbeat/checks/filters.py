@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from fnmatch import translate
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from events.model.errors import BadInput, suggest
+from events.model.patterns import matcher
 from events.model.schedule import Schedule
 from events.model.schedule_words import as_schedule
 from events.model.text import one_line
@@ -46,6 +45,7 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
     more_than: float = 0
     holds_for: float | None = None
     metric: str = ""
+    with_facts: bool = False  # its findings say what they are of, for the task's rules
     planned: bool = False  # one read of a free-form task's plan
 
     def get(self, field: str) -> tuple[str, ...]:
@@ -143,13 +143,6 @@ _READERS: dict[Kind, Callable[[Any], Any]] = {
     "count": as_amount,
     "text": _text,
 }
-
-
-@lru_cache(maxsize=16384)
-def matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
-    """Whether a name fits any of the patterns, in any letter case. Only * is special."""
-    escaped = (re.sub(r"[\[?]", r"[\g<0>]", pattern) for pattern in patterns)
-    return re.compile("|".join(map(translate, escaped)) or "(?!)", re.IGNORECASE).match
 
 
 def passes(filters: Filters, **fields: str | Sequence[str]) -> bool:

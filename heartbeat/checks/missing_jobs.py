@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from events.model.finding import Finding, Reading
+from events.model.patterns import matcher
 from events.model.policy import Capability
 from events.model.times import moments, show_duration
 from heartbeat.checks.beat import BeatReader, batches, together
 from heartbeat.checks.check import Ask, Outcome
-from heartbeat.checks.filters import like, matcher
+from heartbeat.checks.filters import like
 from heartbeat.checks.rows import rows_of, since, wall_clock
 
 BATCH = 50

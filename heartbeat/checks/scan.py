@@ -75,6 +75,10 @@ class Scan(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     def tables(self) -> dict[str, tuple[str, ...]]:
         return {self.table: self.columns} | self.also_reads
 
+    @property
+    def tells_facts(self) -> bool:
+        return True
+
     def matched_by(self, field: str) -> list[str]:
         return (self.match.get(field) or next(iter(self.match.values()))).split()
 

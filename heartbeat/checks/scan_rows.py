@@ -8,13 +8,15 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from events.model.finding import Finding, Reading
+from events.model.patterns import matcher
 from events.model.text import one_line
 from events.model.times import moments, show_duration
 from heartbeat.checks.beat import BeatReader
 from heartbeat.checks.check import QUIET
-from heartbeat.checks.filters import matcher
+from heartbeat.checks.filters import Filters
 from heartbeat.checks.rows import Cells, Row, row_id, wall_clock
 from heartbeat.checks.scope import Want
 
@@ -45,7 +47,7 @@ class ScanRows:
         rows = [dict(zip(scan.columns, row, strict=True)) for row in self.cells]
         self._oldest_first = sorted(map(self._dated, rows), key=lambda d: (d.earliest, d.latest))
         self._readings: dict[Want, Reading] = {}
-        self._findings: dict[tuple[int, float | None], Finding] = {}
+        self._findings: dict[tuple[int, float | None, bool], Finding] = {}
 
     def _dated(self, row: Row) -> _Dated:
         wall = wall_clock(row, self._scan.stamp) if self._scan.stamp else None
@@ -58,7 +60,7 @@ class ScanRows:
 
     def findings(self, want: Want) -> list[Finding]:
         """One for each row, so several may share an id."""
-        return [self._finding(dated, want.filters.older_than) for dated in self._wanted(want)]
+        return [self._finding(dated, want.filters) for dated in self._wanted(want)]
 
     def reading(self, want: Want) -> Reading:
         if not (self.cells or self.cut):
@@ -86,11 +88,18 @@ class ScanRows:
         wanted = field != "exclude"
         return [dated for dated in rows if any(fits(dated.row[c]) for c in columns) is wanted]
 
-    def _finding(self, dated: _Dated, older_than: float | None) -> Finding:
-        key = (id(dated), older_than)
+    def _finding(self, dated: _Dated, filters: Filters) -> Finding:
+        key = (id(dated), filters.older_than, filters.with_facts)
         if key not in self._findings:
-            self._findings[key] = self._worded(dated, older_than)
+            finding = self._worded(dated, filters.older_than)
+            if filters.with_facts:
+                finding = replace(finding, facts=self._facts(dated.row))
+            self._findings[key] = finding
         return self._findings[key]
+
+    def _facts(self, row: Row) -> dict[str, tuple[str, ...]]:
+        scan = self._scan
+        return {field: tuple(row[name] for name in scan.matched_by(field)) for field in scan.match}
 
     def _worded(self, dated: _Dated, older_than: float | None) -> Finding:
         scan, row = self._scan, dated.row

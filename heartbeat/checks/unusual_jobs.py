@@ -28,6 +28,8 @@ _RUNNING = replace(
 
 
 class UnusualJobs:
+    tells_facts = True
+
     @property
     def needs(self) -> Capability:
         return "sql"

@@ -12,20 +12,21 @@ class Filter(NamedTuple):
     help: str
     kind: Kind = "patterns"
     flag: str | None = ""  # "" is its name, and None is none
+    words: str = ""  # for `ask`: a pattern for what else its value may follow
 
 
 FILTERS = {
     "transport": Filter("a request, as DEVK900001", "names"),
-    "name": Filter("the name of a job, queue, and so on"),
-    "user": Filter("the SAP user"),
-    "error": Filter("the runtime error"),
-    "program": Filter("the program"),
-    "partner": Filter("an IDoc's partner"),
+    "name": Filter("the name of a job, queue, and so on", words="msg type|mestyp|tcode"),
+    "user": Filter("the SAP user", words="user ?(?:name|id)|account"),
+    "error": Filter("the runtime error", words="runtime error|error (?:text|type)"),
+    "program": Filter("the program", words="reports?|prog|class"),
+    "partner": Filter("an IDoc's partner", words="sender|receiver"),
     "status": Filter("an IDoc's status"),
-    "function": Filter("a tRFC's function module"),
-    "destination": Filter("a queue's destination"),
-    "subobject": Filter("a log's subobject"),
-    "userType": Filter("a locked user's type"),
+    "function": Filter("a tRFC's function module", words="function modules?|fm"),
+    "destination": Filter("a queue's destination", words="(?:rfc )?dest(?:ination)?"),
+    "subobject": Filter("a log's subobject", words="sub[- ]object"),
+    "userType": Filter("a locked user's type", words="type"),
     "exclude": Filter("what to leave out"),
     "olderThan": Filter("the least age, such as 2h", "duration"),
     "within": Filter("the period, such as 24h", "duration"),

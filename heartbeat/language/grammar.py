@@ -1,51 +1,28 @@
 """Parses a sentence by sentences.lark, into its action and its named slots."""
 
-import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 from lark import Lark, ParseTree, Token, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
 
+from heartbeat.language import lexicon
 from heartbeat.language.amounts import LENGTH, NUMBER
-from heartbeat.language.systems import ROLES, matching
+from heartbeat.language.marking import MARK, Slots
 from heartbeat.language.timewords import TIME
 from heartbeat.sap.requests import REQUEST
 
-Slots = dict[str, list[str]]  # in the order of the sentence
 
-MAX_WORDS = 50
-_MARK = "§"
-_SHARED = {"NUMBER": NUMBER, "LENGTH": LENGTH, "TIME": TIME, "REQUEST": REQUEST}
-_SPELT_OUT = (
-    (r"n't\b", " not"),
-    (r"\b(what|it|there|that|how)'s\b|\b(what)s\b", r"\1\2 is"),
-    (r"'re\b", " are"),
-    (r"'s\b", ""),
-    (r"[,;]|:(?= )| -(?= \D)|\.(?= (?:alert|notify|tell|let|check) )", " "),
-    (r"(?<=\d)%|(?<=>)(?=\d)", r" \g<0>"),
-    (r"\bplease\b", ""),
-)
-
-
-def parse(sentence: str, systems: Collection[str]) -> tuple[str, Slots] | None:
-    """None unless the grammar accounts for every word."""
-    text = sentence.lower() if sentence.isupper() else sentence
-    text = re.sub(r"(?<!\w)['`]([^'`]+)['`](?!\w)", r'"\1"', text)
-    for pattern, spelt in _SPELT_OUT:
-        text = re.sub(rf'"[^"]*"|{pattern}', _outside_quotes(spelt), text, flags=re.I)
-    words = re.findall(r'"[^"]*"|\S+', text)
-    if len(words) > MAX_WORDS or _MARK in text:
-        return None
-    marked = (_MARK + w if w.lower() in ROLES or matching(w, systems) else w for w in words)
+def parse(text: str) -> tuple[str, Slots] | None:
+    """Of a marked text. None unless the grammar accounts for every word."""
     try:
-        tree = _parser().parse(" ".join(marked) + " ")
+        tree = _parser().parse(f"{text} ")
     except UnexpectedInput:
         return None
     slots: Slots = {}
     for slot in _branches(tree):
         tokens = (child for child in slot.children if isinstance(child, Token))
-        value = "".join(tokens).replace(_MARK, "").strip().strip('"')
+        value = "".join(tokens).replace(MARK, "").strip().strip('"')
         slots.setdefault(str(slot.data), []).append(value)
     return str(tree.data).rstrip("_"), slots
 
@@ -57,10 +34,6 @@ def _branches(tree: ParseTree) -> Iterator[ParseTree]:
             yield from _branches(child)
 
 
-def _outside_quotes(spelt: str) -> Callable[[re.Match[str]], str]:
-    return lambda found: found[0] if found[0].startswith('"') else found.expand(spelt)
-
-
 @cache
 def _parser() -> Lark:
     # Earley, because what a word is ("stop", "check", "for") depends on where it stands.
@@ -68,5 +41,13 @@ def _parser() -> Lark:
 
 
 def _as_words(terminal: TerminalDef) -> None:
-    pattern = _SHARED.get(terminal.name) or terminal.pattern.to_regexp()
+    shared = {
+        "NUMBER": NUMBER,
+        "LENGTH": LENGTH,
+        "TIME": TIME,
+        "REQUEST": REQUEST,
+        "THING": lexicon.any_of(map(lexicon.nouns_of, lexicon.spoken_checks())),
+        "STATE": lexicon.any_of(lexicon.STATES.values()),
+    }
+    pattern = shared.get(terminal.name) or terminal.pattern.to_regexp()
     terminal.pattern = PatternRE(f"(?ai:{pattern}) ")

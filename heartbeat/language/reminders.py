@@ -55,20 +55,30 @@ _MAYBE = {"month", "part", "now"}  # alone, these are seldom times: "call May", 
 _HOW_OFTEN = 'How often? Put that first, as in "Remind me every Monday at 9am to …".'
 _RECURS = (
     r"(?:every|each|hourly|daily|nightly|weekly|monthly"
-    rf"|(?:on )?(?:{WEEKDAY}s|weekdays|weekends)|on the \w+(?: \w+)?(?: day)? of (?:every|each))\b"
+    rf"|(?:on )?(?:{WEEKDAY}s|weekdays|weekends)|at \S+(?: [ap]m)? (?:every|each|daily|on weekdays)"
+    r"|on the \w+(?: \w+){0,2} of (?:every|each|the month))\b"
 )
 _REPEATING = (
-    re.compile(rf"{_ASK},? (?P<when>{_RECURS}.*?),? (?:to|about|that) (?P<text>.+)", re.I),
+    re.compile(
+        rf"{_ASK},? (?:for )?(?P<when>{_RECURS}.*?)(?:,? (?:to|about|that)|:) (?P<text>.+)", re.I
+    ),
     re.compile(rf"(?P<when>{_RECURS}.*?),? {_ASK} (?:to|about|that) (?P<text>.+)", re.I),
+    re.compile(
+        rf"(?:daily|weekly|recurring) reminder,? (?:for )?(?P<when>(?:{_RECURS}"
+        rf"|(?:on )?{WEEKDAY}|at)"
+        r".*? (?:\d\d?:\d\d|\d\d? ?[ap]m))[,:]?(?: to)? (?P<text>.+)(?P<alert>)",
+        re.I,
+    ),
     re.compile(rf"{_ASK} to (?P<text>.+?),? (?P<when>{_RECURS}.*)", re.I),
 )
+_OF_A_MONTH = re.compile(rf"{_ASK} on the [\w ]{{1,30}}? of (?:every|each|the) month", re.I)
 _CLOCK = {"hour", "named", "ahead", "now"}
 
 
 def new_reminder(sentence: str, context: Context) -> Document | None:
     """None if the sentence is not framed as a reminder."""
     frame = _FRAME.fullmatch(sentence)
-    if not (frame and (frame["before"] or frame["after"])):
+    if not (frame and (frame["before"] or frame["after"])) or _OF_A_MONTH.search(sentence):
         repeating = _repeating(sentence, context)
         if repeating or not frame:
             return repeating

@@ -7,22 +7,17 @@ from events.model.errors import Question
 from events.model.task import Document
 from events.model.text import plain
 from events.model.times import iso
+from heartbeat.language import choosing, phrases
 from heartbeat.language.amounts import LENGTH, number
-from heartbeat.language.context import Context, NotUnderstood
-from heartbeat.language.grammar import Slots, parse
+from heartbeat.language.choosing import one
+from heartbeat.language.context import Context, NotUnderstood, seconds
+from heartbeat.language.grammar import parse
+from heartbeat.language.marking import Slots, marked
 from heartbeat.language.reminders import new_reminder
 from heartbeat.language.request import Request, Selector
 from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import TIME
-from heartbeat.language.watches import (
-    category,
-    check_type,
-    ending,
-    new_watch,
-    one,
-    subject,
-    tuning,
-)
+from heartbeat.language.watches import NIGHT_BEGINS, about_a_check, active_hours, ending, tuning
 
 MAX_LENGTH = 500
 
@@ -30,17 +25,24 @@ _TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u2010\u2011\u2013\u2014", '\'\'"""""----'
 )
 _OPENING = re.compile(
-    r"^(?:(?:hey|hi|hello|ok|okay|please|pls|plz|kindly|just|go ahead and|let's|copilot"
+    r"^(?:(?:hey|hi|hello|ok|okay|alright|so|quick question|quickly"
+    r"|please|pls|plz|kindly|just|go ahead and|let's|copilot"
     r"|heartbeat(?=[,:])|(?:can|could|would|will) (?:you|u)|(?:can|could|may) i(?= see| get)"
     r"|i(?: want| need| would like|'d like)(?: you)? to)[,:!]? )+",
     re.I,
 )
 _CLOSING = re.compile(r"(?:[ ,.!?]+(?:please|pls|plz|thanks|thank you|thx|for me))*[ .!?]*$", re.I)
 _NOW = re.compile(r",? (?:(?:right |for )?now|immediately|right away|at the moment)$", re.I)
+_WORKS = (
+    "(?:maintenance|upgrade|patch(?:ing)?|refresh|downtime|restart|reboot|copy|migration|window"
+    "|update|tests?|testing|outage|cutover)"
+)
 _SILENCE = re.compile(
-    r"((?:.* )?(?:silence|mute|snooze|suppress) .+?)(?:,? (?:because(?: of)?|due to|reason:?"
-    r"|for(?= (?:the |an? )?(?:\w+ )?(?:maintenance|upgrade|patching|refresh|downtime)$))"
-    rf"|,(?= (?:we|i|they|it)\b)) (.+?)(,? for {LENGTH}|,? until {TIME})?",
+    r"((?:.* )?(?:silence|mute|snooze|suppress|quiet|no alerts) .+?)"
+    r"(?:,? (?:because(?: of)?|due to|reason:?"
+    rf"|(?:for|during)(?= (?:the |an? )?(?:\w+ ){{0,2}}{_WORKS}$))"
+    rf"|,(?= (?:we|i|they|it)\b| (?:\w+ ){{0,2}}{_WORKS}\b))"
+    rf" (.+?)(,? for {LENGTH}|,? until {TIME})?",
     re.I,
 )
 # In a reason, these would add to the request itself.
@@ -48,6 +50,8 @@ _NOT_A_REASON = re.compile(
     r"\b(?:but|except|unless|only|if|start\w*|from|until|and|then|too|also|tonight|tomorrow)\b",
     re.I,
 )
+_IDS = ("incident", "whole_id", "incident_start")
+_NAMES = ("name", "called", "caps", "program", "error")
 
 
 def understand(
@@ -60,9 +64,7 @@ def understand(
     """
     if len(text) > MAX_LENGTH:
         return None
-    sentence = plain(" ".join(text.translate(_TYPOGRAPHY).split()))
-    sentence = re.sub(r"""^(["'])(.*)\1[.!?]?$""", r"\2", sentence)
-    sentence = _CLOSING.sub("", _OPENING.sub("", sentence))
+    sentence = bare(text)
     context = Context(now, systems, zone)
     try:
         if reminder := new_reminder(sentence, context):
@@ -70,21 +72,35 @@ def understand(
         reason = None
         if explained := _SILENCE.fullmatch(sentence):
             sentence, reason = explained[1] + (explained[3] or ""), explained[2]
-        parsed = parse(sentence, systems)
-        if not parsed and _NOW.search(sentence):
-            parsed = parse(_NOW.sub("", sentence), systems)
-        if not parsed or (reason and (parsed[0] != "silence" or _NOT_A_REASON.search(reason))):
+        words = marked(sentence, systems)
+        if not words or words.lower().startswith("do not "):
             return None
+        parsed = parse(words)
+        if not parsed and _NOW.search(words):
+            parsed = parse(_NOW.sub("", words))
+        if reason and (not parsed or parsed[0] != "silence" or _NOT_A_REASON.search(reason)):
+            return None
+        if not parsed:
+            return about_a_check(sentence, phrases.read(words), context)
         return _request(parsed[0], parsed[1], sentence, reason, context)
     except NotUnderstood:
         return None
 
 
+def bare(text: str) -> str:
+    """Without quotation marks and courtesies."""
+    sentence = plain(" ".join(text.translate(_TYPOGRAPHY).split()))
+    sentence = re.sub(r"""^(["'])(.*)\1[.!?]?$""", r"\2", sentence)
+    return _CLOSING.sub("", _OPENING.sub("", sentence))
+
+
 def _request(
     action: str, slots: Slots, sentence: str, reason: str | None, context: Context
 ) -> Request:
-    if action == "add_task":
-        return Request(action=action, task=new_watch(sentence, slots, context))
+    if action == "why_incident":
+        return Request(
+            action="why", params={"id": (one(slots, "incident", "whole_id") or "").lower()}
+        )
     if action == "configure":
         if re.fullmatch(rf"(?:every|each) (?:{LENGTH}|\w+)|\w+", sentence, re.I):
             raise NotUnderstood  # a fragment: "every 5 minutes"
@@ -92,7 +108,11 @@ def _request(
     named = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
     system = named[0] if len(named) == 1 else None
     if action in ("open", "ack", "close", "report"):
-        return Request(action=action, systems=named, params=_about_incidents(slots))
+        select = _selector(slots, system)
+        named = () if select else named
+        return Request(action=action, select=select, systems=named, params=_about_incidents(slots))
+    if action == "exclude":
+        return _exclusion(slots, named)
     select = _selector(slots, system)
     if len(named) > 1 and (select or action != "silence"):
         raise NotUnderstood
@@ -117,6 +137,8 @@ def _request(
 
 def _planned(slots: Slots, system: str | None, context: Context) -> tuple[float | None, float]:
     starts, until = one(slots, "starts"), one(slots, "until")
+    if day := one(slots, "day"):
+        starts = f"{day} {starts}"
     start = context.ahead(starts, system) if starts else None
     if start and until:
         return start, context.end(until, start, system)
@@ -128,11 +150,24 @@ def _planned(slots: Slots, system: str | None, context: Context) -> tuple[float 
 
 def _about_incidents(slots: Slots) -> Document | None:
     params = {
-        "ids": [id.lower() for id in (*slots.get("incident", ()), *slots.get("whole_id", ()))],
+        "ids": [id.lower() for id in (id for slot in _IDS for id in slots.get(slot, ()))],
         "note": one(slots, "note"),
         "sign": "signs" in slots,
     }
     return {key: value for key, value in params.items() if value} or None
+
+
+def _exclusion(slots: Slots, systems: tuple[str, ...]) -> Request:
+    names = [name.upper() for slot in _NAMES for name in slots.get(slot, ())]
+    if slots.keys() & {"user", "transport"} or len(systems) > 1:
+        raise NotUnderstood
+    others = {slot: said for slot, said in slots.items() if slot not in _NAMES}
+    select = _selector(others, next(iter(systems), None))
+    if not (select and names):
+        raise Question(
+            'Which ones? Name them, or say "remove the … task" or "silence … for 2 hours".'
+        )
+    return Request(action="update_task", select=select, params={"exclude": names})
 
 
 def _about_one_task(
@@ -153,6 +188,10 @@ def _about_one_task(
 def _period(
     slots: Slots, system: str | None, context: Context
 ) -> tuple[float | None, float | None]:
+    if "overnight" in slots or (one(slots, "during") or "").lower() == "last night":
+        return context.back(NIGHT_BEGINS, system), None
+    if lately := one(slots, "lately"):
+        return context.now - seconds(lately), None
     during, since = one(slots, "during"), one(slots, "during", "since")
     start = context.back(since, system) if since else None
     return start, _day_end(during, system, context) if during else None
@@ -174,9 +213,10 @@ def _day_end(text: str, system: str | None, context: Context) -> float | None:
 
 def _selector(slots: Slots, system: str | None) -> Selector | None:
     """None if the sentence names no task, or only a system."""
-    if "exclude" in slots:
-        raise NotUnderstood
-    thing, state = subject(slots)
+    if "job_word" in slots:
+        slots = slots | {"thing": [*slots.get("thing", ()), "job"]}
+    thing = slots.keys() & {"thing", "transport"}
+    state = choosing.states(slots)
     if task_id := one(slots, "task_id"):
         return Selector(id=task_id)
     named = ("words", "name", "called", "caps", "user", "program", "error")
@@ -190,11 +230,12 @@ def _selector(slots: Slots, system: str | None) -> Selector | None:
         return Selector(category="reminder", connection_id=system, words=words)
     if not (thing or state or words):
         return None
-    kind = category(thing) if thing else None
+    check = choosing.choose(slots | {"name": [""]}, state) if thing or state else None
+    kind = check.category if check else None
     return Selector(
         category=kind,
         connection_id=system,
-        check_type=check_type(thing, state) if state or kind == "custom" else None,
+        check_type=check.type if check and (state or kind in ("custom", "performance")) else None,
         transport=transport and transport.upper(),
         words=words,
     )
@@ -205,23 +246,9 @@ def _settings(slots: Slots) -> Document:
     if model := one(slots, "model"):
         settings["model"] = model
     if hours := one(slots, "hours"):
-        settings["activeHours"] = _active_hours(hours.lower())
+        settings["activeHours"] = active_hours(hours)
     if errors := one(slots, "errors"):
         settings["maxConsecutiveErrors"] = int(number(errors))
     if not settings:
         raise NotUnderstood
     return settings | ({"enabled": True} if "enabled" in slots else {})
-
-
-def _active_hours(text: str) -> str:
-    ends = re.findall(r"(\d+)(?::(\d+))? ?([ap]m)?", text)
-    halves = [half for _, _, half in ends if half]
-    padded = all(len(hour) == 2 and minute for hour, minute, _ in ends)
-    clear = len(halves) == 2 or (not halves and (padded or any(int(e[0]) > 12 for e in ends)))
-    clocks = [
-        (int(hour) % 12 + 12 * (half == "pm") if half else int(hour), int(minute or 0))
-        for hour, minute, half in ends
-    ]
-    if not clear or any(clock > (24, 0) or clock[1] > 59 for clock in clocks):
-        raise Question("Which hours do you mean? Write them like 08:00-18:00.")
-    return "-".join(f"{hour:02}:{minute:02}" for hour, minute in clocks)

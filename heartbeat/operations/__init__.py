@@ -10,7 +10,18 @@ from importlib import import_module
 from events.model.errors import BadInput, suggest
 from heartbeat.operations.declaration import DECLARED, Operation
 
-_MODULES = ("tasks", "control", "incidents", "report", "ask", "declared", "audit", "sap", "doctor")
+_MODULES = (
+    "tasks",
+    "control",
+    "incidents",
+    "report",
+    "ask",
+    "look",
+    "declared",
+    "audit",
+    "sap",
+    "doctor",
+)
 
 
 def _as_they_load() -> Iterator[Operation]:

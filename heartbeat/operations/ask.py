@@ -10,10 +10,6 @@ if TYPE_CHECKING:
     from heartbeat.operations.call import Call
 
 LONGEST = 2000  # characters
-NOT_UNDERSTOOD = (
-    "I did not understand all of that.{} Can you put it another way? For example:"
-    ' "Monitor DEV for new dumps", or "Remind me tomorrow at 10am to check the batch job".'
-)
 
 
 class Understood(TypedDict):
@@ -22,6 +18,9 @@ class Understood(TypedDict):
     steps: NotRequired[list[dict[str, Any]]]  # parameters: the action is carried out for each
     only: NotRequired[list[str]]  # the tasks to list
     task: NotRequired[Document]
+    problem: NotRequired[str]  # why that task cannot be added
+    check: NotRequired[Document]  # of a look
+    connections: NotRequired[list[str]]
     settings: NotRequired[Document]
     understood: NotRequired[list[str]]
     by: NotRequired[str]
@@ -50,7 +49,7 @@ async def understand(
         if request:
             return {**plan(call, request, text), "by": "grammar"}
         if not call.state.policy.model:
-            raise Question(NOT_UNDERSTOOD.format(""))
+            raise Question(_hint(text, at, systems))
         return {**await _by_model(call, text, at, systems), "by": "model"}
     except Question as question:
         return {"action": "clarify", "question": str(question)}
@@ -74,4 +73,19 @@ async def _by_model(call: "Call", text: str, now: float, systems: list[str]) -> 
     except Question:
         raise
     except (Trouble, BadInput) as error:
-        raise Question(NOT_UNDERSTOOD.format(f" The model could not help. {error}")) from None
+        raise Question(f"{_hint(text, now, systems)}\nThe model could not help. {error}") from None
+
+
+def _hint(text: str, now: float, systems: list[str]) -> str:
+    from heartbeat.language import sentences
+    from heartbeat.language.hints import hint
+
+    def is_understood(sentence: str) -> bool:
+        try:
+            return bool(sentences.understand(sentence, now, systems, lambda system: "UTC"))
+        except BadInput:
+            return False
+
+    if len(text) > sentences.MAX_LENGTH:
+        return f"I did not understand that. Say it in up to {sentences.MAX_LENGTH} characters."
+    return hint(sentences.bare(text), systems, is_understood)

@@ -93,9 +93,11 @@ class Call:
         result: T = await request(ref, lambda done: m.UseSystem(work, done))
         return result
 
-    async def read(self, connection: str, check: "Check") -> Reading | Fault:
+    async def read(
+        self, connection: str, check: "Check", window: Window | None = None
+    ) -> Reading | Fault:
         """What the check finds now. Nothing is remembered."""
-        reads = [Read(check, Window(), occurrences={})]
+        reads = [Read(check, window or Window(), occurrences={})]
         zone = zones.display_zone(self.state, connection)
         try:
             if check.assignment.via:

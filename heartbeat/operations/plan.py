@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from events.model.errors import Question
+from msgspec.structs import replace
+
+from events.model.errors import BadInput, Question
 from events.model.task import Document, tidy
 from events.model.text import one_line
 from events.model.times import iso, show_time
@@ -15,6 +17,7 @@ from events.rules import blocks, documents
 from events.rules.assignment import check_for
 from events.rules.zones import display_zone
 from heartbeat.checks.assignment import watched_requests
+from heartbeat.checks.catalog import CATALOG
 from heartbeat.language.request import Request, Selector
 from heartbeat.operations.ask import Understood
 from heartbeat.operations.call import Call
@@ -35,6 +38,7 @@ _WORDS = {
     "silence": "hold findings",
     "why": "say why it did or did not alert",
     "open": "show what is open",
+    "look": "look now",
     "ack": "acknowledge",
     "report": "the morning check",
 }
@@ -54,12 +58,18 @@ class _Draft:
 
 
 def plan(call: Call, request: Request, text: str) -> Understood:
+    if request.action == "start" and call.state.running and call.state.paused:
+        request = Request(action="resume")  # it runs already
     draft = _begin(request)
     action = request.action
     if action == "add_task":
         _add(call, request, draft)
     elif action == "configure":
         _configure(request, draft)
+    elif action == "look":
+        _look(request, draft)
+    elif request.select and action in ("ack", "close"):
+        _for_incidents(call, request.select, draft)
     elif request.select and action in ("list_tasks", "trigger", "history"):
         _for_some_tasks(call, request, request.select, draft)
     elif request.select:
@@ -99,13 +109,53 @@ def _add(call: Call, request: Request, draft: _Draft) -> None:
     draft.changes = request.task or {}
     task = documents.complete(state, tidy(draft.changes))
     understood = documents.validate(state, {"id": "new"} | task)
-    check = check_for(state, call.assign, understood)
-    draft.calendar = calendar_of_new(state, understood, check.assignment, call.now)
     draft.result["task"] = task
     draft.steps = [{"task": task}]
     draft.system = task.get("connectionId")
+    try:
+        assignment = check_for(state, call.assign, understood).assignment
+        draft.calendar = calendar_of_new(state, understood, assignment, call.now)
+        label = assignment.label
+    except BadInput as error:  # a dry run shows it, and adding it is refused
+        if "check" not in task:
+            raise
+        draft.result["task"] = task | {"problem": str(error)}
+        draft.result["problem"] = str(error)
+        label = task["check"]["type"]
     where = f" on {draft.system.upper()}" if draft.system else ""
-    draft.head += f' "{task["description"]}" [{check.assignment.label}{where}]'
+    draft.head += f' "{task["description"]}" [{label}{where}]'
+
+
+def _look(request: Request, draft: _Draft) -> None:
+    draft.result["check"] = draft.given["check"]
+    draft.result["connections"] = list(request.systems)
+    draft.steps = [{"connections": list(request.systems)}]
+
+
+def _for_incidents(call: Call, select: Selector, draft: _Draft) -> None:
+    """The one that is open for such a task. Its words may be in the incident's title."""
+    tasks = {task["id"] for task in replace(select, words=()).matching(_tasks(call, "why", select))}
+    found = [
+        incident
+        for incident in call.state.open_incidents()
+        if incident.task in tasks and all(word in incident.title.lower() for word in select.words)
+    ]
+    if not found:
+        raise Question("No such incident is open. See: heartbeat open")
+    if len(found) > 1:
+        named = ", ".join(f"{each.id} ({one_line(each.title, 60)})" for each in found[:10])
+        raise Question(f"That fits {len(found):,} incidents. Which do you mean: {named}?")
+    draft.steps = [{"ids": [found[0].id]}]
+    draft.head += f": {found[0].id} ({found[0].title})"
+
+
+def _excluding(call: Call, task: Document, names: list[str]) -> Document:
+    type = call.state.tasks[task["id"]].assignment.type
+    if type not in CATALOG or all(field.name != "exclude" for field in CATALOG[type].fields):
+        raise Question(f"{task['id']} cannot leave a name out. Should it be removed?")
+    before = (task.get("check") or {}).get("exclude") or []
+    before = before if isinstance(before, list) else [before]
+    return {"check": {"type": type, "exclude": [*before, *names]}}
 
 
 def _configure(request: Request, draft: _Draft) -> None:
@@ -134,6 +184,8 @@ def _for_one_task(call: Call, request: Request, select: Selector, text: str, dra
     task = select.pick(_tasks(call, action, select))
     id = task["id"]
     changes = request.task or {}
+    if "exclude" in draft.given:
+        changes = _excluding(call, task, draft.given.pop("exclude"))
     rest = _without(call, task, text) if action in ("remove_task", "disable_task") else {}
     if rest and action == "disable_task":
         raise Question(f"{id} watches more than that. Disable it by its id?")

@@ -6,6 +6,7 @@ from events.model.alert import FindingJson, findings_json
 from events.model.errors import BadInput, Failure, Fault
 from events.model.finding import total
 from events.model.task import Document, Task
+from events.model.text import one_line
 from events.model.types import Assignment
 from events.projections.tasks import (
     Calendar,
@@ -75,7 +76,11 @@ async def add(call: "Call", *, task: Fields) -> ListedTask:
     if twin and check.assignment.type != "agent":
         warnings.append(f"The task {twin} makes the same check, so both will alert.")
     if check.assignment.judged and not call.state.policy.model:
-        warnings.append("No model is configured, so its instructions are not applied.")
+        by_code = {rule.instruction for rule in check.assignment.rules}
+        left = ", ".join(
+            f'"{one_line(text, 60)}"' for text in added.instructions if text not in by_code
+        )
+        warnings.append(f"No model is configured, so these instructions are not applied: {left}.")
     result = _save(call, document)
     if warnings:
         result["warnings"] = warnings

@@ -37,7 +37,7 @@ class Adapters:
 
     @property
     def assign(self) -> Assign["Check"]:
-        from heartbeat.checks.assignment import assign
+        from heartbeat.language.instructions import assign
 
         return assign
 

@@ -44,9 +44,13 @@ def gist(text):
         else:
             task = task.pop("check") | task
             head = ["watch", system, task.pop("type")]
+    params = dict(request.params or {})
+    if request.action == "look":
+        task = params.pop("check").copy()
+        head.append(task.pop("type"))
     fields = {**msgspec.to_builtins(request.select or {}), **task, **(request.settings or {})}
     fields |= {key: iso(at) for key in ("since", "until", "at") if (at := getattr(request, key))}
-    fields |= {key: at for key, at in (request.params or {}).items() if key == "startAt"}
+    fields |= params
     fields |= {"reason": request.reason} if request.reason else {}
     pairs = [f"{k}={','.join(v) if isinstance(v, list | tuple) else v}" for k, v in fields.items()]
     return re.sub(r"2027-(\S+):00Z", r"\1", " ".join([*filter(None, head), *pairs]))

@@ -27,6 +27,8 @@ BASIS = (
         named("instances, such as app1_00"),
         other_rights=("sapcontrol: only methods that are open by default",),
         rests_on="recorded replies",
+        nouns="instances?|app(?:lication)? ?servers?|servers?",
+        states="plain shown failed trouble down up running",
     ),
     Builtin(
         "work-processes",
@@ -46,6 +48,8 @@ BASIS = (
         other_rights=(_methods(processes.THROUGH_CONTROL), "Or S_RFC: TH_SERVER_LIST, TH_WPINFO"),
         rests_on="recorded replies",
         otherwise=(processes.THROUGH_RFC,),
+        nouns="work ?process(?:es)?|wps?",
+        states="plain shown full private stuck slow running down trouble",
     ),
     Builtin(
         "locks",
@@ -64,6 +68,8 @@ BASIS = (
         other_rights=(_methods(locks.THROUGH_CONTROL), "Or S_RFC: ENQUEUE_READ"),
         rests_on="recorded replies",
         otherwise=(locks.THROUGH_RFC,),
+        nouns="(?:enqueue )?locks?(?: entr(?:y|ies))?|(?:lock|enqueue) table|enqueues?",
+        states="plain new held full stuck waiting trouble",
     ),
     Builtin(
         "dispatcher-queues",
@@ -78,6 +84,8 @@ BASIS = (
         ),
         other_rights=(_methods(DISPATCHER_QUEUES),),
         rests_on="recorded replies",
+        nouns="dispatchers?(?: queues?)?|requests?",
+        states="plain shown waiting full stuck trouble",
     ),
     Builtin(
         "system-log",
@@ -89,6 +97,8 @@ BASIS = (
         other_rights=(_methods(SYSTEM_LOG),),
         rests_on="a schema alone",
         slower=3,
+        nouns="sys(?:tem)? ?logs?(?: lines?| messages?)?",
+        states="plain new failed trouble",
     ),
     Builtin(
         "ccms",
@@ -100,6 +110,8 @@ BASIS = (
         other_rights=(_methods(CCMS),),
         rests_on="a schema alone",
         slower=3,
+        nouns="ccms(?: alerts?| nodes?)?|alert tree",
+        states="plain new failed trouble",
     ),
     Builtin(
         "certificates",
@@ -111,5 +123,7 @@ BASIS = (
         other_rights=("None: the TLS handshake shows it",),
         otherwise=(certificates.OF_CONTROL,),
         slower=12,
+        nouns="(?:(?:ssl|tls|https) )?cert(?:ificate)?s?",
+        states="plain shown expiring full trouble",
     ),
 )

@@ -6,11 +6,22 @@ from typing import Any
 
 from events.model.errors import BadInput, Failure, Trouble
 from events.model.text import plain
-from heartbeat.faces.cli import ask, audit, control, declared, doctor, incidents, setup, tasks
+from heartbeat.faces.cli import ask, audit, control, declared, doctor, incidents, look, setup, tasks
 from heartbeat.faces.cli.commands import app
 
 # Importing a module registers its commands.
-__all__ = ["ask", "audit", "control", "declared", "doctor", "incidents", "main", "setup", "tasks"]
+__all__ = [
+    "ask",
+    "audit",
+    "control",
+    "declared",
+    "doctor",
+    "incidents",
+    "look",
+    "main",
+    "setup",
+    "tasks",
+]
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import typer
 
 from events.model.errors import BadInput, Question
 from heartbeat.faces.actions import carry_out, is_in_vain
-from heartbeat.faces.cli import incidents, views
+from heartbeat.faces.cli import incidents, look, views
 from heartbeat.faces.cli.app import AsJson, client, print_json, say, warn, workspace
 from heartbeat.faces.cli.commands import command
 from heartbeat.faces.client import Client
@@ -47,6 +47,7 @@ def ask(
     """Say what you want, in plain English. Exit 2 if it has a question.
 
     \b
+    heartbeat ask "Any dumps today in DEV?"
     heartbeat ask "Monitor DEV for new dumps"
     heartbeat ask "Remind me tomorrow at 10am to review the batch job"
     heartbeat ask "Silence PRD for 2 hours because of the upgrade"
@@ -69,11 +70,15 @@ def ask(
     if as_json:
         print_json(plan)
     elif action == "clarify" or dry_run:
+        if "problem" in plan:
+            say(f"It cannot be added: {plan['problem']}")
         say(plan.get("question", "Nothing was changed."))
     else:
         _show(action, result, asker)
     if result is not None and is_in_vain(asker, action):
         warn("The service is stopped, so nothing is checked or sent. Run: heartbeat start")
+    if action == "look" and any(each["error"] for each in result or ()):
+        raise typer.Exit(1)
     if action == "clarify" or (action == "trigger" and result and result["failed"]):
         raise typer.Exit(2 if action == "clarify" else 1)
 
@@ -119,6 +124,8 @@ def _show(action: str, result: Any, asker: Client) -> None:
             say("Stopped." if result["wasRunning"] else "Not running.")
         case "why":
             say(result["explanation"])
+        case "look":
+            look.show_looks(result)
         case "open":
             incidents.show_open(result)
         case "ack" | "close":

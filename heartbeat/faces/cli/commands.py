@@ -117,7 +117,30 @@ def _find(name: str) -> _Written | None:
     return _as_it_stands(operation) if operation and operation.is_command else None
 
 
+# In `--help`. A command that is not here comes last.
+_BY_JOB = {
+    "First steps": "demo init doctor add start ask",
+    "On call": "open ack close silence report status",
+    "Look things up": "look checks list show alerts",
+    "Change what is watched": "edit remove enable disable apply configure",
+    "Run the service": "run stop pause resume trigger backup archive",
+    "Audit": "why events replay verify export",
+    "For assistants and trials": "mcp simulator",
+}
+
+
 class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        left = self.list_commands(ctx)
+        for job, names in (*_BY_JOB.items(), ("More", " ".join(left))):
+            rows = []
+            for name in (name for name in names.split() if name in left):
+                left.remove(name)
+                rows.append((f"{name:9}", self.get_command(ctx, name).get_short_help_str(84)))
+            if rows:
+                with formatter.section(job):
+                    formatter.write_dl(rows)
+
     def list_commands(self, ctx: Any) -> list[str]:
         from heartbeat import operations
 

@@ -55,6 +55,11 @@ OPTIONS = (
 )
 
 
+def filter_options() -> dict[str, Any]:
+    places = [n for n, option in enumerate(OPTIONS) if n and option.key.startswith("check.")]
+    return {name: option for name, option in options().items() if int(name[1:]) in places}
+
+
 def options() -> dict[str, Any]:
     annotations = {}
     for place, option in enumerate(OPTIONS):

@@ -168,7 +168,7 @@ def show_change(verb: str, task: Json) -> None:
 
 
 def show_task(task: Json) -> None:
-    findings, plan = task.pop("findings"), task.pop("plan")
+    findings, plan, rules = task.pop("findings"), task.pop("plan"), task.pop("rules")
     width = max(map(len, task)) + 2
     for key, value in task.items():
         if key in ("repeats", "deadlines"):
@@ -179,6 +179,7 @@ def show_task(task: Json) -> None:
             shown = str(item).lower() if isinstance(item, bool) else one_line(str(item), 20_000)
             say(f"{'' if place else one_line(key):{width}}{'-' if item is None else shown}")
     sections = {
+        "Applied by code": [f'"{rule["instruction"]}" {rule["effect"]}' for rule in rules],
         "Plan": [read["sql"] or read["tool"] for read in plan],
         "Holds now": [row["summary"] for row in findings["conditions"]],
         "Below the threshold": [row["summary"] for row in findings["belowThreshold"]],

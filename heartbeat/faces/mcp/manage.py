@@ -92,6 +92,9 @@ def _guarded_params(client: Client, privacy: Privacy, action: str, given: Json) 
         params = _changes(given | params, settings)
     elif action == "why":
         params["shared"] = True
+    elif action == "look":
+        refuse_private_queries(params)
+        params |= {"shared": True, "limit": min(params.get("limit", 20), MOST)}
     elif action == "resume":
         params["id"] = _resumable(client, params.get("id"))
     return params
@@ -140,6 +143,8 @@ def _resumable(client: Client, word: str | None) -> str | None:
 def _answer(action: str, shown: Any) -> Json:
     if action.endswith("_task"):
         return {"task": shown}
+    if action == "look":
+        return {"systems": shown}
     if action in ("open", "ack", "close"):
         return {"total": len(shown), "incidents": shown[:MOST]}
     if action == "report":

@@ -147,6 +147,7 @@ TOOLS = {
         " the findings of a task or of systems during maintenance, and why tells why a task did or"
         " did not alert, or who was told of an incident, a system or a text. open lists what is"
         " wrong now; ack and close take an incident for the user, and report is the morning check."
+        " look answers a question about SAP with a check, at once, and adds no task."
         " Use ack, close and sign only when the user says so.",
         _of_all_actions(),
         ("action",),

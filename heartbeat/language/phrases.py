@@ -1,0 +1,249 @@
+"""Reads a sentence about a check as phrases in any order. At each place the longest one wins."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from heartbeat.language import lexicon
+from heartbeat.language.amounts import LENGTH, NUMBER
+from heartbeat.language.choosing import MESSAGE_TYPES
+from heartbeat.language.marking import MARK, Slots
+from heartbeat.language.timewords import TIME, WEEKDAY
+from heartbeat.sap.requests import REQUEST
+
+UNKNOWN = "unknown"  # the slot of words that are in no phrase
+
+_A_LENGTH = rf"{LENGTH}|minute|half[- ]hour|hour|day|week"
+_MORE = (
+    "more than|over|above|exceed(?:s|ing)?|greater than|past|beyond|>=?|cross(?:es)?|pass(?:es)?"
+)
+_CLOCK = r"\d\d?(?::\d\d)?(?: ?[ap]m)?|noon|midnight"
+_EXACT = r"\d\d?:\d\d(?: ?[ap]m)?|\d\d? ?[ap]m|noon|midnight"
+_DAY = rf"{WEEKDAY}s?|day|morning|evening|night|(?:week|work|working |business )days?|weekends?"
+_DAYS = (
+    rf"(?:every|each) (?:{_DAY})(?:(?: and| or|-| to)? ?(?:{_DAY}))*|daily|nightly"
+    rf"|(?:on )?(?:{WEEKDAY}s|(?:week|work)days|weekends|{WEEKDAY} ?(?:-|to) ?{WEEKDAY})"
+)
+_HIGH = "critical|urgent(?:ly)?|important|p1"
+_PRIORITY = f"high|medium|low|normal|{_HIGH}"
+_ALERT = "alerts?|notifications?|message|heads[- ]up|warning|ping|page|shout"
+_ENGLISH = "yes|yet|yesterday|years?|yellow|you|your|zero|zones?|zombies?"
+_SHOUTED = "NO|OK|NEVER|ONLY|NOT|ALL|ANY|NEW|NOW|SAP|RFC|ASAP"
+_PROCESS_TYPES = {"di": "DIA", "ba": "BTC", "bt": "BTC", "up": "UPD", "sp": "SPO"}
+NAME = (
+    rf'"[^"]+"|(?=[^ ]*[a-z])[a-z0-9/]*[_*][\w*/-]*|/\w+/\w+|(?!(?:{_ENGLISH}) )[zy][a-z0-9]+'
+    rf"|(?-i:(?!(?:{_SHOUTED}) )[A-Z][A-Z0-9]{{1,}}(?:-[A-Z0-9]+)*)|{MESSAGE_TYPES}"
+)
+_A_SYSTEM = rf"(?-i:(?!{_SHOUTED}|EDI|ALE|CRM)[A-Z][A-Z0-9]{{2}})"
+_PREFIX = r"(?P<prefix>(?:(?:that|which) )?(?:start|begin|beginn)(?:s|ing)? with)"
+_LINK = re.compile(rf"(?:(?:{_PREFIX}|named|called|like|matching|=) )?", re.I)  # label to value
+
+# Each group fills the slot of its name. Of two phrases that are equally long, the first wins.
+_PHRASES = (
+    # What is asked for
+    r"(?P<watch>(?:start |begin |keep )?(?:monitor|watch|track|follow)(?:ing)?(?: out)?|look out"
+    r"|^(?:i am |we are )?waiting (?:on|for)|keep (?:an eye|tabs|watch|track) (?:on|out|of)"
+    r"|(?:add|create|set ?up|put|new)(?= (?:\S+ ){0,5}"
+    r"(?:monitor|monitoring|watch|alert|task|check) ))",
+    rf"(?P<alert>(?:alert|notify|ping|warn|inform|message|page|wake|nudge|buzz|poke|alarm)"
+    r"(?: me| us)?(?: up)?"
+    rf"|(?:call|text) (?:me|us)|let (?:me|us) know|lmk|scream|shout|yell|holler|flag|heads[- ]up"
+    rf"|(?:(?:send|give|drop) (?:me|us)|(?:i|we) (?:want|need|would like)|raise|send|get|want|need)"
+    rf" (?:an? )?(?:{_ALERT})|(?:be|get) (?:alerted|notified|told|informed|warned|paged|pinged)"
+    r"|keep (?:me|us) (?:posted|informed))(?: if (?:it is |it does )?not| otherwise)?",
+    r"(?P<tell>(?:tell|remind) (?:me|us)|report(?: back)?|(?:(?:i|we) )?(?:(?:want|need) to )?know)"
+    r"(?: if (?:it is |it does )?not| otherwise)?",
+    r"(?P<alert>(?:should )?(?:raise|trigger|fire|cause) an?)(?= \S+ (?:prio\w* )?alert)",
+    r"(?P<must>(?:must|has to|have to|needs? to|should)(?: be| have)?|make sure(?: that)?|ensure)",
+    r"(?P<polls>(?:re-?)?check(?:ing)?(?: on)?|poll(?:ing)?|scan|verify|confirm)",
+    r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up|(?:have"
+    r"|take) a (?:quick )?look"
+    r"|(?:quick )?look(?: up)?|see|find(?: out)?|how (?:many|much)|what about|count)",
+    r"(?P<asks>what|which|who|how|why|where)",
+    r"(?P<when>(?:only |immediately )?(?:when(?:ever)?|if)|if and when|whether|once|as soon as"
+    r"|the (?:moment|minute|second)|in case|(?:any|every|each) ?time)",
+    # A task's fields
+    rf"(?:as |at |with |make (?:it|that) )?(?:an? )?(?P<priority>{_PRIORITY})[ -]prio(?:rity)?",
+    rf"prio(?:rity)? (?:to |is )?(?P<priority>{_PRIORITY})",
+    rf"(?:as |make (?:it|that) |(?:this|it) is )?(?P<priority>{_HIGH})",
+    rf"(?:an? )?cool[- ]?down (?:of |to )?(?P<cooldown>{_A_LENGTH})",
+    rf"(?P<cooldown>{LENGTH}) cool[- ]?down",
+    rf"(?:at most|no more than|max) once (?:(?:every|per|in) )?(?P<cooldown>{_A_LENGTH})",
+    rf"(?:an? )?(?:alert )?threshold (?:of |to )?(?P<over>{NUMBER})",
+    rf"(?P<days>{_DAYS}) (?:at )?(?P<clock>{_EXACT})",
+    rf"(?P<days>{_DAYS}) (?P<clock>at \d\d?)",
+    rf"at (?P<clock>{_CLOCK}) (?P<days>{_DAYS})",
+    rf"(?:every|each|once (?:every|per|an?)) (?P<every>{_A_LENGTH})",
+    r"(?P<every>hourly|daily)",
+    rf"(?P<days>{_DAYS})",
+    rf"(?:only )?between (?P<hours>(?:{_CLOCK}) and (?:{_CLOCK}))",
+    r"(?:only )?(?P<hours>\d\d:\d\d ?- ?\d\d:\d\d)",
+    r"(?P<once>(?:only|just) once|once only)",
+    r"(?:then )?(?P<once>stop|remove (?:it|the task)) (?:afterwards|when done)",
+    rf"(?:(?:starting|beginning|start)(?: from)?|from|as of) (?P<starts>{TIME})",
+    rf"(?:until|till|til) (?P<until>{TIME})",
+    r"(?P<until_done>until|till)",
+    rf"for the next (?P<lasting>{_A_LENGTH})",
+    # Limits and times
+    rf"(?:(?:{_MORE}|reach(?:es)?|hits?|at(?: least)?) )?"
+    rf"(?P<percent>{NUMBER}) (?:%|percent)(?: or more)?",
+    rf"(?:for )?(?:{_MORE}|longer than|older than|at least|after) (?P<older>{LENGTH})",
+    rf"(?:for )?(?P<older>{LENGTH}) (?:or (?:more|longer|older)|old)",
+    rf"(?:{_MORE}) (?P<over>{NUMBER})",
+    rf"(?:for )?(?P<older>{LENGTH})(?= (?:late|overdue|behind))",
+    rf"at least (?P<least>{NUMBER})",
+    rf"(?P<least>{NUMBER})(?: or more|\+)",
+    rf"for (?P<span>{LENGTH})",
+    r"(?:(?:(?:with)?in|over|for|from|during|of) )?(?:the )?(?:last|past) "
+    rf"(?P<within>{_A_LENGTH})",
+    rf"(?:(?:with)?in|per) (?P<within>{_A_LENGTH})",
+    rf"(?:with)?in (?:the next|less than|under) (?P<ahead>{_A_LENGTH})",
+    rf"(?P<ahead>{LENGTH}) (?:before|ahead of|ahead|in advance|left)",
+    rf"(?:by|before|deadline(?: is| of)?) (?P<by>{_CLOCK})(?: sharp| at the latest| latest)?",
+    rf"(?:by|before) (?P<by>{_CLOCK}) in the (?P<days>morning|evening)",
+    rf"since (?P<since>{TIME}|{LENGTH}|{_CLOCK})",
+    r"(?:right |just )?now|atm|at present|at the moment|currently|so far|yet|already|still"
+    r"|lately|recent(?:ly)?",
+    r"(?P<during>overnight)|(?P<during_>(?:during|in) the night)",
+    rf"(?:for |during )?(?P<during>{TIME})",
+    # Systems and names
+    rf"(?:(?:sap )?system )?(?P<system>{MARK}\S+)(?: (?:system|box))?",
+    rf"(?P<transport>{REQUEST})",
+    r"(?:status(?:es)?|in|at|to) (?P<status>[0-7]\d)(?:(?: or| and)? (?P<status_>[0-7]\d))?",
+    r"(?P<except>(?:but )?(?:except|exclude|excluding|ignoring|ignore|skip(?:ping)?|leave out"
+    r"|leaving out|other than|apart from|without)(?: for| from)?|but not)",
+    r"(?P<from>from|to)",
+    r"(?P<for>for|of)",
+    r"(?P<in>in)",
+    r"(?P<doer>(?-i:[A-X][A-Z0-9]{3,}))(?= (?:gets?|got|causes?|caused|ha[ds]|have) .*dump)",
+    r"(?P<by_user>(?:(?:caused|started|scheduled|run|owned|created|held) )?by)",
+    _PREFIX,
+    r"(?P<occurs>new|appears?|occur(?:s|red)?|happen(?:s|ed)?|(?:show|pop|turn)(?:s|ed)? up"
+    r"|(?:comes?|came) (?:in|up)|(?:you|we) (?:see|find|get|have)|found|logged|throws?|threw"
+    r"|cause[sd]|produce[sd]?|generate[sd]?|creates)",
+    r"(?P<process>dialog|dia|background|batch|btc|update|upd|spool)(?= (?:work ?process|wp|queue))",
+    r"(?P<and>and|or)",
+    r"(?P<only>only|just)",
+    r"an?|any|it|its|they|them|is|are|was|were|has|have|had|gets?|got|getting|been|be|goes|go"
+    r"|gone|went|becomes?|that|with|there|(?:number|count|list|status|state) of|some|one|something"
+    r"|anything|anyone|anybody|someone|somebody|ever|the|my|our|all|on|into|at|about|then|do"
+    r"|does|did|we|i|me|us|every|each|named|called|like|matching|task|entries|entry|also|again|but"
+    r"|looks?|looking|doing|status|current|latest|sap|quick|immediately|right away|asap|stays?|will"
+    r"|remains?|being|their|side|soon|starts?|turns?|alerts|messages|lines|calls|ones"
+    r"|up for|shows?|says?|seen|am|stuff|things|as|whole|please|can|could"
+    r"|seeing|having|showing|going on|end(?:s|ed)? up|made|comes?|coming|by any chance|at all|else"
+    r"|straight away|right now|too|much|many|sure|properly|actually|really|than that|present"
+    r"|exists?"
+    r"|so|those|these|this|sent|sending|to send|going out|processing|posting|to post",
+)
+
+
+@cache
+def _readers() -> list[re.Pattern[str]]:
+    nouns = (f"(?P<thing>{lexicon.nouns_of(check)})" for check in lexicon.spoken_checks())
+    states = (f"(?P<state>{pattern})" for pattern in lexicon.STATES.values())
+    last = (
+        r"(?P<system>[a-z][a-z0-9]{2}\d{3}(?<![zy]\w{5}))",
+        rf"(?:in|on|into|monitor|watch) (?P<system>{_A_SYSTEM})",
+        f"(?P<name>{NAME})",
+        r"(?P<number>\d{1,3})",
+    )
+    return [_compiled(pattern) for pattern in dict.fromkeys((*_PHRASES, *nouns, *states, *last))]
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(f"(?:{pattern})", re.IGNORECASE | re.ASCII)
+
+
+@cache
+def _label() -> list[re.Pattern[str]]:
+    return [_compiled(f"(?P<label>{words})") for words in dict.fromkeys(lexicon.all_labels())]
+
+
+def _longest(readers: list[re.Pattern[str]], text: str, at: int) -> re.Match[str] | None:
+    """A pattern's own alternatives come in any order, so each end of a word is tried."""
+    ends = [gap.start() for gap in re.finditer(" ", text[at:])][:14]
+    for end in reversed(ends):
+        for reader in readers:
+            found = reader.fullmatch(text, at, at + end) or _peeking(reader, text, at, at + end)
+            if found:
+                return found
+    return None
+
+
+def _peeking(reader: re.Pattern[str], text: str, start: int, end: int) -> re.Match[str] | None:
+    """For a phrase that depends on the words after it."""
+    found = reader.match(text, start)
+    return found if found and found.end() == end else None
+
+
+def _phrases(text: str) -> Iterator[tuple[str, str]]:
+    at = 0
+    while at < len(text):
+        label = _longest(_label(), text, at)
+        found = _longest(_readers(), text, at)
+        link = _LINK.match(text, label.end() + 1) if label else None
+        value = _value(text, link.end()) if link else ""
+        if label and link and value and (not found or found.end() <= label.end()):
+            yield "label", label[0]
+            if link["prefix"]:
+                yield "prefix", link["prefix"]
+            yield "name", value
+            at = link.end() + len(value) + 1
+        elif found:
+            yield from (
+                (slot.rstrip("_"), said) for slot, said in found.groupdict().items() if said
+            )
+            at = found.end() + 1
+        else:
+            word = text[at : text.index(" ", at)]
+            yield UNKNOWN, word
+            at += len(word) + 1
+
+
+def _value(text: str, at: int) -> str:
+    """After a label such as "user", a word that is in no phrase is a name too."""
+    if at >= len(text):
+        return ""
+    found = _longest(_readers(), text, at)
+    if found is None:
+        word = text[at : text.index(" ", at)]
+        return word if re.fullmatch(r"(?!not?$|never$)[\w*/-]+(?<!ly)", word, re.ASCII) else ""
+    is_a_letter = len(found[0]) == 1 and found[0].isupper()
+    is_an_id = found.lastgroup == "system" and re.fullmatch(r"\w+", found[0])
+    return found[0] if found.lastgroup in ("name", "number") or is_a_letter or is_an_id else ""
+
+
+def read(text: str) -> Slots:
+    """Of a marked text. Each name is in the slot of what introduced it, such as "label user"."""
+    slots: Slots = {}
+    introducer = "name"
+    is_a_prefix = False
+    for slot, said in _phrases(f"{text} "):
+        said = said.replace(MARK, "").strip('"')
+        is_open_exception = introducer == "except" and "except" not in slots
+        if slot == "process":
+            slot, said = "name", _PROCESS_TYPES[said.lower()[:2]]
+        if slot == "name":
+            slot, said = introducer, f"{said}*" if is_a_prefix else said
+        elif slot == "label":
+            introducer = f"{'except ' if is_open_exception else ''}label {said.lower()}"
+            continue
+        elif slot == "doer":
+            slot = "by_user"
+        elif slot in ("for", "in", "from"):
+            introducer = introducer if is_open_exception else slot
+            continue
+        elif slot in ("except", "by_user"):
+            introducer = slot
+            slots.setdefault(f"said {slot}", []).append(said)
+            continue
+        elif slot == "prefix":
+            is_a_prefix = True
+            continue
+        elif slot != "and" and not is_open_exception:
+            introducer, is_a_prefix = "name", False
+        elif slot in ("state", "system"):  # "except failed ones"
+            slot = UNKNOWN
+        slots.setdefault(slot, []).append(said)
+    return slots
