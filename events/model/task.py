@@ -31,7 +31,7 @@ BOOKKEEPING = (
 # Added by `list` and `show`, whose output is also a valid task.
 COMPUTED = (
     *("checkType", "checkLabel", "state", "problem", "warnings", "held", "private"),
-    *("nextAt", "repeats", "deadlines", "plan", "findings"),
+    *("nextAt", "repeats", "deadlines", "plan", "findings", "appliedByCode"),
 )
 NOT_A_NUMBER = "NaN"  # as scripts write an empty cell. It counts as unset, with a warning
 NOT_A_TASK = "notATask"  # holds a stray entry of the file, so that it is reported and kept

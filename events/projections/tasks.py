@@ -87,7 +87,7 @@ class RuleJson(TypedDict):
 
 
 class ShownTask(ListedTask):
-    rules: Open[list[RuleJson]]
+    appliedByCode: Open[list[RuleJson]]
     plan: Notice[list[PlannedJson]]
     findings: Notice[Remembered]
 
@@ -200,7 +200,9 @@ def shown_task(state: State, watch: Watch, now: float) -> ShownTask:
     """A listed task, and what it remembers."""
     return {
         **listed_task(state, watch, now),
-        "rules": [{"instruction": r.instruction, "effect": str(r)} for r in watch.assignment.rules],
+        "appliedByCode": [
+            {"instruction": r.instruction, "effect": str(r)} for r in watch.assignment.rules
+        ],
         "plan": [{"tool": r.tool, "sql": r.sql, "keys": list(r.keys)} for r in watch.plan],
         "findings": {
             "count": findings.count(watch),

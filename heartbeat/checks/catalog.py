@@ -331,6 +331,7 @@ _BUILTINS = (
         "custom",
         (REACHABLE,),
         (),
+        other_rights=("None beyond the logon",),
         nouns="availability|connectivity|connection|outages?",
         states="plain shown down unreachable up failed trouble",
     ),

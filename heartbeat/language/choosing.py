@@ -62,7 +62,7 @@ def _implied_nouns(slots: Slots) -> list[str]:
         return ["work process"]
     if names and not said and "by" not in slots:
         is_an_error = all(_bare(CATALOG["dumps"], name) == "error" for name in names)
-        return ["dump"] if is_an_error else []
+        return ["dump"] if is_an_error else ["job"] * ("older" in slots)
     if names or said & {"slow", "unusual", "delayed"} or ("running" in said and "older" in slots):
         return ["job"]
     return ["reachable"] if said & {"down", "unreachable", "up"} else []

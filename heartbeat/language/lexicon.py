@@ -20,11 +20,12 @@ STATES = {
         "|bomb(?:s|ed)(?: out)?|falls? over|fell over|red|bad|sysfail|cpicerr"
         "|not (?:be )?(?:sent|printed|posted)"
         "|(?:goes|go|went) wrong"
-        "|(?:with )?(?:rc|return code) ?(?:>= ?)?8(?: or (?:more|higher|worse))?"
+        "|(?:end(?:s|ed)? )?(?:with |in )?(?:rc|return code) ?(?:>= ?)?8(?: or (?:more|higher"
+        "|worse))?"
     ),
     "stuck": (
         "stuck|hang(?:s|ing)?|hung|block(?:ed|s)|stall(?:ed|s)|jam(?:med|s)|clog(?:ged|s)"
-        f"|(?:{_HAVE} )?not (?:moving|move|processed|processing)|unprocessed"
+        f"|(?:{_HAVE} )?not (?:moving|moved?|processed|processing)|unprocessed"
     ),
     "waiting": (
         "wait(?:s|ing)?|sit(?:s|ting)?(?: around)?|pending|queu(?:ing|eing|ed)(?: up)?"
@@ -40,7 +41,7 @@ STATES = {
     ),
     "running": "running|runs?|takes?|taking|active|going",
     "delayed": (
-        "delay(?:ed|s)|(?:start(?:s|ed|ing)? )?late|overdue|past due"
+        "delay(?:ed|s)|(?:start(?:s|ed|ing)? )?late(?: starting| to start)?|overdue|past due"
         f"|(?:{_HAVE} )?not (?:start(?:ed|ing)?)(?: on time)?|waiting to start"
     ),
     "not_run": (

@@ -26,7 +26,7 @@ _DAYS = (
 )
 _HIGH = "critical|urgent(?:ly)?|important|p1"
 _PRIORITY = f"high|medium|low|normal|{_HIGH}"
-_ALERT = "alerts?|notifications?|message|heads[- ]up|warning|ping|page|shout"
+_ALERT = "alerts?|notifications?|message|line|note|heads[- ]up|warning|ping|page|shout"
 _ENGLISH = "yes|yet|yesterday|years?|yellow|you|your|zero|zones?|zombies?"
 _SHOUTED = "NO|OK|NEVER|ONLY|NOT|ALL|ANY|NEW|NOW|SAP|RFC|ASAP"
 _PROCESS_TYPES = {"di": "DIA", "ba": "BTC", "bt": "BTC", "up": "UPD", "sp": "SPO"}
@@ -42,7 +42,7 @@ _LINK = re.compile(rf"(?:(?:{_PREFIX}|named|called|like|matching|=) )?", re.I)  
 _PHRASES = (
     # What is asked for
     r"(?P<watch>(?:start |begin |keep )?(?:monitor|watch|track|follow)(?:ing)?(?: out)?|look out"
-    r"|^(?:i am |we are )?waiting (?:on|for)|keep (?:an eye|tabs|watch|track) (?:on|out|of)"
+    r"|^(?:i am |we are )?wait(?:ing)? (?:on|for)|keep (?:an eye|tabs|watch|track) (?:on|out|of)"
     r"|(?:add|create|set ?up|put|new)(?= (?:\S+ ){0,5}"
     r"(?:monitor|monitoring|watch|alert|task|check) ))",
     rf"(?P<alert>(?:alert|notify|ping|warn|inform|message|page|wake|nudge|buzz|poke|alarm)"
@@ -54,6 +54,8 @@ _PHRASES = (
     r"(?P<tell>(?:tell|remind) (?:me|us)|report(?: back)?|(?:(?:i|we) )?(?:(?:want|need) to )?know)"
     r"(?: if (?:it is |it does )?not| otherwise)?",
     r"(?P<alert>(?:should )?(?:raise|trigger|fire|cause) an?)(?= \S+ (?:prio\w* )?alert)",
+    r"(?P<alert>(?:i|we) (?:want|need|would like) an?)(?= \S+ (?:prio\w* )?alert)",
+    r"(?P<tell>(?:i|we) (?:want|need|would like) to hear)",
     r"(?P<must>(?:must|has to|have to|needs? to|should)(?: be| have)?|make sure(?: that)?|ensure)",
     r"(?P<polls>(?:re-?)?check(?:ing)?(?: on)?|poll(?:ing)?|scan|verify|confirm)",
     r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up|(?:have"
@@ -66,6 +68,7 @@ _PHRASES = (
     rf"(?:as |at |with |make (?:it|that) )?(?:an? )?(?P<priority>{_PRIORITY})[ -]prio(?:rity)?",
     rf"prio(?:rity)? (?:to |is )?(?P<priority>{_PRIORITY})",
     rf"(?:as |make (?:it|that) |(?:this|it) is )?(?P<priority>{_HIGH})",
+    r"(?P<priority>high|medium|low)(?= $)",
     rf"(?:an? )?cool[- ]?down (?:of |to )?(?P<cooldown>{_A_LENGTH})",
     rf"(?P<cooldown>{LENGTH}) cool[- ]?down",
     rf"(?:at most|no more than|max) once (?:(?:every|per|in) )?(?P<cooldown>{_A_LENGTH})",
@@ -98,7 +101,7 @@ _PHRASES = (
     rf"(?P<within>{_A_LENGTH})",
     rf"(?:(?:with)?in|per) (?P<within>{_A_LENGTH})",
     rf"(?:with)?in (?:the next|less than|under) (?P<ahead>{_A_LENGTH})",
-    rf"(?P<ahead>{LENGTH}) (?:before|ahead of|ahead|in advance|left)",
+    rf"(?:(?:less than|under) )?(?P<ahead>{LENGTH}) (?:before|ahead of|ahead|in advance|left)",
     rf"(?:by|before|deadline(?: is| of)?) (?P<by>{_CLOCK})(?: sharp| at the latest| latest)?",
     rf"(?:by|before) (?P<by>{_CLOCK}) in the (?P<days>morning|evening)",
     rf"since (?P<since>{TIME}|{LENGTH}|{_CLOCK})",
@@ -134,7 +137,8 @@ _PHRASES = (
     r"|seeing|having|showing|going on|end(?:s|ed)? up|made|comes?|coming|by any chance|at all|else"
     r"|straight away|right now|too|much|many|sure|properly|actually|really|than that|present"
     r"|exists?"
-    r"|so|those|these|this|sent|sending|to send|going out|processing|posting|to post",
+    r"|so|those|these|this|sent|sending|to send|going out|processing|posting|to post|to be"
+    r"|(?:of )?(?:run ?time|duration)",
 )
 
 
@@ -211,7 +215,9 @@ def _value(text: str, at: int) -> str:
         return word if re.fullmatch(r"(?!not?$|never$)[\w*/-]+(?<!ly)", word, re.ASCII) else ""
     is_a_letter = len(found[0]) == 1 and found[0].isupper()
     is_an_id = found.lastgroup == "system" and re.fullmatch(r"\w+", found[0])
-    return found[0] if found.lastgroup in ("name", "number") or is_a_letter or is_an_id else ""
+    return (
+        found[0] if found.lastgroup in ("name", "number", "doer") or is_a_letter or is_an_id else ""
+    )
 
 
 def read(text: str) -> Slots:

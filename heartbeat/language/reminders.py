@@ -69,6 +69,11 @@ _REPEATING = (
         r".*? (?:\d\d?:\d\d|\d\d? ?[ap]m))[,:]?(?: to)? (?P<text>.+)(?P<alert>)",
         re.I,
     ),
+    re.compile(
+        r"(?:set(?: up)?|add|create) an? (?P<when>daily reminder (?:for|at) .+?) to (?P<text>.+)"
+        "(?P<alert>)",
+        re.I,
+    ),
     re.compile(rf"{_ASK} to (?P<text>.+?),? (?P<when>{_RECURS}.*)", re.I),
 )
 _OF_A_MONTH = re.compile(rf"{_ASK} on the [\w ]{{1,30}}? of (?:every|each|the) month", re.I)
@@ -111,7 +116,7 @@ def _repeating(sentence: str, context: Context) -> Document | None:
     found = next(filter(None, (frame.fullmatch(sentence) for frame in _REPEATING)), None)
     if not found or found["alert"]:  # "alert me every hour about dumps" is a watch
         return None
-    text, when = found["text"], found["when"]
+    text, when = found["text"], re.sub(" reminder (?:for|at)", " at", found["when"])
     timing = _timing(when)
     if timing is None:
         return None

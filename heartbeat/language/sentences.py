@@ -27,7 +27,8 @@ _TYPOGRAPHY = str.maketrans(
 _OPENING = re.compile(
     r"^(?:(?:hey|hi|hello|ok|okay|alright|so|quick question|quickly"
     r"|please|pls|plz|kindly|just|go ahead and|let's|copilot"
-    r"|heartbeat(?=[,:])|(?:can|could|would|will) (?:you|u)|(?:can|could|may) i(?= see| get)"
+    r"|heartbeat(?=[,:])|(?:would|do) you mind|(?:can|could|would|will) (?:you|u)|(?:can|could"
+    r"|may) i(?= see| get)"
     r"|i(?: want| need| would like|'d like)(?: you)? to)[,:!]? )+",
     re.I,
 )
@@ -45,13 +46,14 @@ _SILENCE = re.compile(
     rf" (.+?)(,? for {LENGTH}|,? until {TIME})?",
     re.I,
 )
+_REASON_FIRST = re.compile(r"((?:we|i|they)\b[^,]+), (?:so )?((?:silence|mute|snooze) .+)", re.I)
 # In a reason, these would add to the request itself.
 _NOT_A_REASON = re.compile(
     r"\b(?:but|except|unless|only|if|start\w*|from|until|and|then|too|also|tonight|tomorrow)\b",
     re.I,
 )
 _IDS = ("incident", "whole_id", "incident_start")
-_NAMES = ("name", "called", "caps", "program", "error")
+_NAMES = ("excluded", "name", "called", "caps", "program", "error")
 
 
 def understand(
@@ -72,6 +74,8 @@ def understand(
         reason = None
         if explained := _SILENCE.fullmatch(sentence):
             sentence, reason = explained[1] + (explained[3] or ""), explained[2]
+        elif led := _REASON_FIRST.fullmatch(sentence):
+            reason, sentence = led[1], led[2]
         words = marked(sentence, systems)
         if not words or words.lower().startswith("do not "):
             return None
@@ -180,6 +184,8 @@ def _about_one_task(
     if not select and not (system and re.search(r"\btask\b", sentence, re.I)):
         raise Question("Which task do you mean? Name its id, or what it watches.")
     changes = tuning(slots) if action == "update_task" else None
+    if changes is not None and (percent := one(slots, "percent")):
+        changes["check"] = {"percent": int(number(percent))}
     at = _moment(one(slots, "at"), system, context)
     select = select or Selector(connection_id=system)
     return Request(action=action, select=select, task=changes, at=at)

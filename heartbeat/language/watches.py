@@ -22,7 +22,8 @@ from heartbeat.language.timewords import CLOCK_ONLY, read_time
 _A_COMMAND = re.compile(
     r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish"
     r"|complete|delay|hold|free|print|mail|update|make it|ignore|exclude|skip|leave out)"
-    r" (?!errors?|fail|terminat|table|entr|locks|requests?|queue|records?|and )",
+    r" (?!errors?|fail|terminat|table|entr|locks|requests?|queue|records?|and |monitoring"
+    r"|watching|tracking)",
     re.I,
 )
 _A_QUESTION = re.compile(
@@ -161,6 +162,8 @@ def _new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         said -= {"running"}  # "is still running by 06:00"
     if not said and "when" in slots and _is_elsewhere(slots, context):
         said = {"imported"}
+    if not said and "older" in slots and "thing" not in slots:
+        said = {"running"}  # "when ZBILLING goes past 2 hours"
     if "up" in said or slots.keys() & {"asks", "since"}:
         raise NotUnderstood
     check = choose(slots, said)

@@ -21,6 +21,8 @@ COMMANDS = (
     *("edit new --cooldown 5", "disable new", "enable new", "trigger new", "remove new"),
     *("pause", "resume", "silence s0-1 --for 1s --reason test", "trigger", "ask status"),
     *("doctor", "alerts", "events", "why s0-1", "replay", "verify"),
+    *("look dumps --on s0", "ask any dumps today on s0", "ask --dry-run watch sm58 on s0"),
+    *("ask what is broken", "open", "report"),
 )
 OPERATIONS = (
     *((name, {}) for name in ("status", "list", "pause", "resume", "trigger", "doctor")),
@@ -33,6 +35,7 @@ OPERATIONS = (
     ("silence", {"taskId": "s0-1", "until": "1s", "reason": "test"}),
     ("configure", {"maxConsecutiveErrors": 21}),
     ("why", {"id": "s0-1"}),
+    ("look", {"check": {"type": "dumps"}, "connections": ["s0"]}),
 )
 ACTIONS = (
     *((name, {}) for name in ("status", "start", "list_tasks", "get_watchlist", "history")),
@@ -42,6 +45,7 @@ ACTIONS = (
     *((name, {"taskId": "new"}) for name in ("disable_task", "enable_task", "why", "remove_task")),
     ("silence", {"taskId": "s0-1", "until": "1s", "reason": "test"}),
     ("configure", {"maxConsecutiveErrors": 22}),
+    ("look", {"check": "dumps", "connectionId": "s0"}),
 )
 TOOLS = {"analyze_abap_dumps": {}, "execute_data_query": {"sql": SQL}, "get_sap_system_info": {}}
 
@@ -68,10 +72,10 @@ def quick_commands():
         verdict(name, f"{1000 * (seconds - bare):.0f} ms", "250 ms", seconds - bare <= 0.25)
 
 
-async def over_mcp(stage, note):
+async def over_mcp(stage, note, actions=ACTIONS, tools=TOOLS):
     server = mcp.StdioServerParameters(command=sys.executable, args=[*stage.command[1:], "mcp"])
-    calls = [(name, "manage_heartbeat", {"action": name} | params) for name, params in ACTIONS]
-    calls += [(tool, tool, {"connectionId": "s0"} | params) for tool, params in TOOLS.items()]
+    calls = [(name, "manage_heartbeat", {"action": name} | params) for name, params in actions]
+    calls += [(tool, tool, {"connectionId": "s0"} | params) for tool, params in tools.items()]
     async with mcp.Client(server) as client:
         for name, tool, arguments in calls:
             began = time.perf_counter()
@@ -111,6 +115,10 @@ def every_face():
             note("shutdown", time.perf_counter() - began)
             for words in ("status", "list", "add --check dumps --on s0", "trigger"):
                 note(f"stopped: {words}", timed(run, [*stage.command, *words.split()]))
+    show(table)
+
+
+def show(table):
     for name, (small, medium, large) in table.items():
         print(f"  {name[:44]:44} {small:7.0f} {medium:7.0f} {large:7.0f} {large / medium:6.1f}x")
 
@@ -131,6 +139,37 @@ def while_running(stage, note):
     note("/api/apply, changing none", timed(stage.api, "apply", watchlist=stage.api("list")))
     asyncio.run(over_mcp(stage, note))
     note("an edit to the file", edit_the_file(stage))
+
+
+def with_incidents():
+    print("Milliseconds at 10, 1,000 and 10,000 open incidents, and the last over the one before")
+    table = defaultdict(list)
+    jobs = (
+        "INSERT INTO TBTCO (JOBNAME, JOBCOUNT, STATUS, STRTDATE, STRTTIME)"
+        " WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)"
+        " SELECT 'ZHUNG' || i, '1', 'R', '20200101', '000000' FROM n"
+    )
+    for size in (10, 1000, 10_000):
+        with staged(1, 0, "mixed", every="1h") as stage, stage.service():
+            stage.control(0, "sql", sql=jobs, params=[size])
+            stage.api("add", task=NEW | {"check": {"type": "jobs-long-running", "name": "ZHUNG*"}})
+            stage.api("trigger")
+            first, second, *others = (incident["id"] for incident in stage.api("open"))
+            assert len(others) == size - 2
+            commands = (
+                *("open", "report", "status", "ask what is broken", "look jobs-long-running"),
+                *(f"ack {first}", f"why {first}", "why ZHUNG7", f"close {first}"),
+            )
+            for words in commands:
+                seconds = timed(run, [*stage.command, *words.split()])
+                table[words.replace(first, "ID")].append(seconds)
+            for name, params in (("open", {}), ("report", {}), ("ack", {"ids": [second]})):
+                table[f"/api/{name}"].append(timed(stage.api, name, **params))
+            table["/metrics"].append(timed(stage.metrics))
+            actions = [("open", {}), ("report", {}), ("close", {"incidentId": second})]
+            asyncio.run(over_mcp(stage, lambda name, took: table[name].append(took), actions, {}))
+            table["close --on s0"].append(timed(run, [*stage.command, "close", "--on", "s0"]))
+    show({name: [1000 * each for each in seconds] for name, seconds in table.items()})
 
 
 def big_inputs():

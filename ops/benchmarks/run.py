@@ -22,6 +22,7 @@ BENCHMARKS = {
     "log": log.beside_its_peers,
     "commands": faces.quick_commands,
     "faces": faces.every_face,
+    "incidents": faces.with_incidents,
     "big": faces.big_inputs,
     "year": lambda: subprocess.run(
         [sys.executable, Path(__file__).with_name("year.py")], check=True

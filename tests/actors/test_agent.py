@@ -85,7 +85,7 @@ async def test_a_task_with_instructions_ends_when_the_model_finds_them_met(rig, 
 
 
 async def test_a_verdict_that_depends_on_the_clock_is_asked_again_in_time(rig, model):
-    rule = "Only if running for over 3 hours"
+    rule = "Only if it drags on for over 3 hours"
     model.dismiss("ZSLOW", rule, under_minutes=180)
     date, time = rig.sap.date_time(rig.clock.now() - 2.5 * HOUR)
     rig.sap.insert("TBTCO", JOBNAME="ZSLOW", JOBCOUNT="1", STATUS="R", STRTDATE=date, STRTTIME=time)

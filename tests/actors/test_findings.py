@@ -44,7 +44,7 @@ async def test_the_specs_three_tasks_run_unchanged_with_no_model(rig):
     reminder, dumps = rig.alerts()
     assert reminder["title"] == "Reminder (late): Review transport release process"
     assert (dumps["title"], dumps["priority"]) == ("5 new dumps found", "high")
-    assert "instructions not applied" in dumps["body"]
+    assert "instructions not applied" not in dumps["body"]
     rig.sap.set_transport("DEVK900001", "R")
     assert await rig.beat() == ["Transport DEVK900001 released"]
     assert await rig.task_ids() == ["task-st22-dumps"]

@@ -111,6 +111,7 @@ def add(dev, case, **changes):
 def test_every_type_is_covered_in_this_file():
     own = {"dumps", "transport-released", "transport-imported", "jobs-not-run", "query"}
     own |= {"jobs-unusual", "job-deadline", "job-finished"}  # in tests/calendar
+    own |= {"reachable"}  # in tests/language
     own |= {declared.type for declared in BASIS} | {"gateway-errors"}  # in tests/basis
     assert {case.type for case in CASES} | own == set(CATALOG)
 

@@ -94,7 +94,7 @@ async def test_it_works_through_a_running_service(ask, running):
         ("Remove the dump task", "Which task do you mean: dumps"),
         ("remind me later about the transport", "When"),
         ("remind me on 28 March 2032 at 02:30 to check the clocks", "is skipped"),
-        ("Monitor DEV for dumps but only on weekends", "did not understand"),
+        ("Monitor DEV for dumps but only on weekends", "but not together"),
         (GERMAN, "did not understand"),
     ],
 )
@@ -128,7 +128,7 @@ async def test_a_failed_check_is_exit_1_and_bad_input_exit_2(heartbeat, rig):
     for args in ([" "], ["x" * 3000], ["status", "--now", "2027-03-26T14:00Z"]):
         assert (await heartbeat("ask", *args)).code == 2
     rig.configure(connection='allowTables = ["E070"]')
-    ran = await heartbeat("ask", "Monitor DEV for stuck jobs", "--dry-run")
+    ran = await heartbeat("ask", "Monitor DEV for stuck jobs")
     assert ran.code == 2 and "allowTables" in ran.err
 
 
@@ -180,7 +180,7 @@ async def test_the_model_can_ask_for_typed_checks_free_tasks_and_changes(ask, mo
     ]
     watch = (await ask("Gib mir Bescheid, sobald DEVK9A00B2 freigegeben ist"))["task"]
     assert (watch["checkLabel"], watch["removeWhenDone"]) == ("release of DEVK9A00B2", True)
-    free = (await ask(words := "Tell me when a spool request has errors"))["task"]
+    free = (await ask(words := "Tell me when a purchase order looks odd"))["task"]
     assert (free["checkType"], free["description"], free["priority"]) == ("agent", words, "high")
     model.script += [
         say({"action": "update_task", "taskId": free["id"], "alertThreshold": 0, "every": "1h"}),

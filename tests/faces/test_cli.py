@@ -122,7 +122,7 @@ async def test_the_morning_preset_is_added_to_each_matching_system_once(rig):
     await rig.start()
     first = await rig.call("add-preset", preset="morning", connections=["prd*"])
     systems = [task["connectionId"] for task in first["added"]]
-    assert systems.count("prd200") + len(first["cannot"]) / 2 == len(catalog.MORNING)
+    assert systems.count("prd200") + len(first["cannot"]["prd200"]) == len(catalog.MORNING)
     again = await rig.call("add-preset", preset="morning", connections=["prd*"])
     assert (again["added"], again["unchanged"]) == ([], len(first["added"]))
     assert (await rig.call("trigger"))["errors"] == []

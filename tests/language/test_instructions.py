@@ -80,7 +80,7 @@ async def test_what_a_rule_sets_aside_is_logged_and_shown_and_comes_back_without
     assert alert["count"] == 1 and "not applied" not in alert["body"]
     assert [event.by for event in rig.events(e.Judged)] == ["code"]
     shown = await rig.call("show", taskId="dumps")
-    assert [rule["instruction"] for rule in shown["rules"]] == [IGNORE_TESTS]
+    assert [rule["instruction"] for rule in shown["appliedByCode"]] == [IGNORE_TESTS]
     assert [row["instruction"] for row in shown["findings"]["dismissed"]] == [IGNORE_TESTS] * 2
 
     rig.sap.add_dumps(1, program="ZTEST_B")

@@ -168,7 +168,7 @@ def show_change(verb: str, task: Json) -> None:
 
 
 def show_task(task: Json) -> None:
-    findings, plan, rules = task.pop("findings"), task.pop("plan"), task.pop("rules")
+    findings, plan, rules = task.pop("findings"), task.pop("plan"), task.pop("appliedByCode")
     width = max(map(len, task)) + 2
     for key, value in task.items():
         if key in ("repeats", "deadlines"):
