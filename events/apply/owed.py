@@ -62,11 +62,12 @@ def _count_attempt(delivery: Delivery, event: e.DeliveryTried) -> None:
 def _note_owed(state: State, channel: str, alert: Alert) -> None:
     if channel == CONSOLE:
         return
+    is_a_repeat = alert.is_a_repeat  # which goes through all mentions
     for mention in alert.mentions:
         incident = state.mentioned(alert, mention)
         if incident is None:
             continue
-        is_news = mention.episode.key == incident.episode.key and not alert.is_a_repeat
+        is_news = mention.episode.key == incident.episode.key and not is_a_repeat
         if is_news or channel not in incident.told:
             incident.told[channel] = Told(mention.episode.key)
 

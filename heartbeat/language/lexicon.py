@@ -61,7 +61,8 @@ STATES = {
         "|(?:go(?:es)?|went|gone) live"
     ),
     "open": (
-        "(?:left )?open(?:ed|s)?(?: up)?(?: for (?:changes?|customi[sz]ing))?|modifiable|changeable"
+        "(?:left |leave )?open(?:ed|s)?(?: up)?(?: for (?:changes?|customi[sz]ing))?|modifiable"
+        "|changeable"
     ),
     "locked": "locked(?: out)?|lock-?outs?",
     "full": (

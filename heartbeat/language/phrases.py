@@ -56,6 +56,7 @@ _PHRASES = (
     r"(?P<alert>(?:should )?(?:raise|trigger|fire|cause) an?)(?= \S+ (?:prio\w* )?alert)",
     r"(?P<alert>(?:i|we) (?:want|need|would like) an?)(?= \S+ (?:prio\w* )?alert)",
     r"(?P<tell>(?:i|we) (?:want|need|would like) to hear)",
+    r"(?P<watch>from now on|going forward|in (?:the )?future)",
     r"(?P<must>(?:must|has to|have to|needs? to|should)(?: be| have)?|make sure(?: that)?|ensure)",
     r"(?P<polls>(?:re-?)?check(?:ing)?(?: on)?|poll(?:ing)?|scan|verify|confirm)",
     r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up|(?:have"
@@ -68,7 +69,7 @@ _PHRASES = (
     rf"(?:as |at |with |make (?:it|that) )?(?:an? )?(?P<priority>{_PRIORITY})[ -]prio(?:rity)?",
     rf"prio(?:rity)? (?:to |is )?(?P<priority>{_PRIORITY})",
     rf"(?:as |make (?:it|that) |(?:this|it) is )?(?P<priority>{_HIGH})",
-    r"(?P<priority>high|medium|low)(?= $)",
+    r"(?P<priority>high|medium|low)(?= $| every )",
     rf"(?:an? )?cool[- ]?down (?:of |to )?(?P<cooldown>{_A_LENGTH})",
     rf"(?P<cooldown>{LENGTH}) cool[- ]?down",
     rf"(?:at most|no more than|max) once (?:(?:every|per|in) )?(?P<cooldown>{_A_LENGTH})",

@@ -28,7 +28,7 @@ _OPENING = re.compile(
     r"^(?:(?:hey|hi|hello|ok|okay|alright|so|quick question|quickly"
     r"|please|pls|plz|kindly|just|go ahead and|let's|copilot"
     r"|heartbeat(?=[,:])|(?:would|do) you mind|(?:can|could|would|will) (?:you|u)|(?:can|could"
-    r"|may) i(?= see| get)"
+    r"|may) i have|(?:can|could|may) i(?= see| get)"
     r"|i(?: want| need| would like|'d like)(?: you)? to)[,:!]? )+",
     re.I,
 )

@@ -18,8 +18,14 @@ from tests.shared import SHARED, needs_shared
 
 NOW = datetime.fromisoformat("2027-03-26T14:00Z").timestamp()
 SYSTEMS = ("dev100", "qa100", "prd100")
-LINES = Path(__file__).with_name("phrases.txt").read_text(encoding="utf-8").splitlines()
-PHRASES = [line.split(" => ") for line in LINES if line and not line.startswith("#")]
+
+
+def labelled(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line.split(" => ") for line in lines if line and not line.startswith("#")]
+
+
+PHRASES = labelled("phrases.txt")
 
 
 def ask(text, systems=SYSTEMS, zone=lambda system: "Europe/Berlin"):
@@ -59,6 +65,19 @@ def gist(text):
 @pytest.mark.parametrize(("sentence", "meaning"), PHRASES)
 def test_a_sentence_is_understood_whole_or_not_acted_on(sentence, meaning):
     assert gist(sentence) == meaning
+
+
+def test_what_people_on_call_type_keeps_its_meaning():
+    meanings = dict(labelled("on_call.txt"))
+    assert {sentence: gist(sentence) for sentence in meanings} == meanings
+
+
+@needs_shared
+def test_each_sample_from_on_call_is_understood():
+    lines = (SHARED / "samples/phrases-on-call.txt").read_text(encoding="utf-8").splitlines()[1:]
+    for sentence, meaning in (line.split(" | ") for line in lines):
+        action = gist(sentence.strip()).split()[0].removesuffix("_task")
+        assert action[:3] in meaning.replace("edit", "update"), sentence
 
 
 @needs_shared
