@@ -1,3 +1,3 @@
 """The outside world: settings, SAP, the model, channels and the faces that people use."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -147,7 +147,8 @@ async def _of_an_idoc(lookups: _Lookups, finding: Finding) -> str:
     if not rows:
         return ""
     last = max(rows, key=lambda row: (row["LOGDAT"], row["LOGTIM"], number(row["COUNTR"])))
-    return _filled(last["STATXT"], [last[f"STAPA{n}"] for n in range(1, 5)])
+    text = _filled(last["STATXT"], [last[f"STAPA{n}"] for n in range(1, 5)])
+    return f"{text} (IDoc {docnum.lstrip('0')})"
 
 
 async def _of_an_update(lookups: _Lookups, finding: Finding) -> str:

@@ -19,7 +19,7 @@ class Reachable:
 
     async def read(self, beat: BeatReader, asks: Sequence[Ask]) -> list[Outcome]:
         await beat.ask(beat.sap.ping)
-        return [Reading(note="It answers")] * len(asks)
+        return [Reading(note="An application server answers")] * len(asks)
 
 
 REACHABLE = Reachable()

@@ -155,7 +155,7 @@ def _unlabelled(check: Builtin, introducer: str, name: str) -> str:
     if check.type == "dumps" and field == "user":
         if introducer == "in":
             return "program"
-        if introducer == "name" or re.search(r"^R.*\d\d$", name):
+        if introducer == "name" or re.match("R(?!FC)", name):  # as SAP's reports are named
             raise Question(
                 f'Is {name} a user, a program or an error? Say "user {name}" or the like.'
             )

@@ -58,6 +58,8 @@ def _mended(sentence: str, unknown: list[str]) -> list[str]:
     about = " ".join(check.description for check in lexicon.spoken_checks())
     spellings = set(re.findall("[a-z]{3,}", f"{about} {' '.join(EXAMPLES)} watch notify".lower()))
     respelt = without = sentence
+    if name := re.search(rf"\b(?:from|for|of|by) ({re.escape(unknown[0])})(?!\w)", sentence):
+        return [sentence[: name.start(1)] + name[1].upper() + sentence[name.end(1) :]]
     for word in unknown:
         alone = rf"(?<![\w']){re.escape(word)}(?!\w)"
         near = get_close_matches(word.lower(), spellings, 1, 0.74)

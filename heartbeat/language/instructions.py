@@ -110,12 +110,12 @@ def _rule(instruction: str, what: str, check: Builtin, *, keeps: bool) -> Rule:
 
     is_young = bool(_YOUNGER.search(what))
     # A lone name is in capitals, and must not be taken for shouting.
-    slots = phrases.read(marked(f"for {_YOUNGER.sub('over', what)}", ()) or "?")
+    slots = phrases.read(marked(f"the {_YOUNGER.sub('over', what)}", ()) or "?")
     names = choosing.names_of(slots)
     if slots.keys() - _IN_A_RULE - names.keys() or any("except" in slot for slot in slots):
         raise NotUnderstood
     _require_all_of_the_check(slots, check)
-    tests = [_test(check, introducer, said) for introducer, said in names.items()]
+    tests = [_test(check, introducer, said, keeps) for introducer, said in names.items()]
     if "status" in slots:
         tests.append((("status",), tuple(slots["status"])))
     if "and" in slots and (len(tests) != 1 or len(tests[0][1]) == 1):  # both, or either?
@@ -153,11 +153,12 @@ def _require_all_of_the_check(slots: Slots, check: Builtin) -> None:
 
 
 def _test(
-    check: Builtin, introducer: str, names: list[str]
+    check: Builtin, introducer: str, names: list[str], keeps: bool
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """ "From ZTEST*" may be a program or a user, so either will do."""
+    """ "From ZTEST*" may be a program or a user. Whichever way, as little as can be is set aside."""
     from heartbeat.language import choosing
 
-    if introducer in choosing.UNLABELLED:
+    if keeps and introducer in choosing.UNLABELLED:
         return tuple(sorted(check.facts - {"status", "userType"})), tuple(names)
-    return (choosing.field_for(check, introducer, names[0].upper()),), tuple(names)
+    fields = {choosing.field_for(check, introducer, name.upper()) for name in names}
+    return tuple(sorted(fields)), tuple(names)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from events.model.errors import BadInput, Question
 from events.model.schedule_words import as_schedule
 from events.model.task import Document
-from events.model.times import iso
+from events.model.times import HOUR, iso
 from heartbeat.checks.catalog import Builtin
 from heartbeat.language import lexicon
 from heartbeat.language.amounts import LENGTH, number
@@ -136,9 +136,12 @@ def _period(
         return None, None
     if "within" in slots and not is_its_own:
         return context.now - seconds(said), None
-    if re.search("night", said, re.I):
-        return context.back(NIGHT_BEGINS, system), None
-    said = re.sub("this morning", "today", said, flags=re.I)
+    is_night = re.fullmatch("overnight|last night|(?:during|in) the night", said, re.I)
+    if is_night or said.lower() == "this morning":
+        midnight = context.back("today", system)
+        ends = midnight + (8 if is_night else 12) * HOUR
+        begins = context.back(NIGHT_BEGINS, system) if is_night else midnight
+        return begins, ends if "during" in slots and ends < context.now else None
     start, end = context.back(said, system), None
     if until := one(slots, "until"):
         end = context.back(until, system, end=True)

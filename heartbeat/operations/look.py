@@ -27,7 +27,8 @@ class Looked(TypedDict):
     connectionId: str
     checkType: str
     checkLabel: str
-    since: str | None  # if what it finds has a period
+    since: str | None  # unless what it finds is as it is now, whenever that began
+    until: str | None
     count: int
     cut: bool
     findings: list[Seen]  # newest first
@@ -125,6 +126,7 @@ async def _look(
         checkType=assignment.type,
         checkLabel=assignment.label,
         since=iso(since) if since else None,
+        until=iso(until) if until and until < call.now else None,
         count=0,
         cut=False,
         findings=[],
@@ -141,12 +143,16 @@ async def _look(
 
     found = [finding for finding in (*reading.findings, *reading.limits) if is_wanted(finding)]
     found.sort(key=lambda finding: -(finding.time or 0))
+    if not is_dated and any(finding.occurred is None for finding in found):
+        result.update({"since": None, "until": None})
+    # "0 found" would read as no instances, or no free work processes.
+    is_all_well = not found and "shown" in CATALOG[assignment.type].states.split()
     return {
         **result,
         "count": total(found) if reading.value is None else reading.value,
         "cut": reading.cut,
         "findings": list(map(_seen, found)),
-        "note": reading.note,
+        "note": reading.note or ("Nothing is wrong" if is_all_well else ""),
     }
 
 

@@ -91,7 +91,7 @@ async def test_an_idoc_gives_its_status_text_and_an_update_its_error(rig, transp
     await rig.start(check("idocs-error"), check("updates-failed"))
     assert sorted(whys(rig)) == [
         "Why: Duplicate key (V1 007), in RV_SAVE",
-        "Why: Material M-1 is not known",
+        f"Why: Material M-1 is not known (IDoc {int(idoc['DOCNUM'])})",
     ]
 
 

@@ -18,8 +18,9 @@ IGNORE_TESTS = "Ignore dumps from ZTEST*"
 @pytest.mark.parametrize(
     ("type", "instruction", "effect"),
     [
-        ("dumps", IGNORE_TESTS, f"sets aside those whose {ANY} is ZTEST*"),
-        ("dumps", "Skip TIME_OUT dumps.", f"sets aside those whose {ANY} is TIME_OUT"),
+        ("dumps", IGNORE_TESTS, "sets aside those whose program is ZTEST*"),
+        ("dumps", "Skip TIME_OUT dumps.", "sets aside those whose error is TIME_OUT"),
+        ("dumps", "Only dumps from ZFI*", f"keeps only those whose {ANY} is ZFI*"),
         ("dumps", "Don\u2019t alert on dumps of user DDIC", "sets aside those whose user is DDIC"),
         ("dumps", "ignore programs ZA and ZB", "sets aside those whose program is ZA or ZB"),
         (
@@ -74,7 +75,7 @@ def test_one_that_is_not_understood_whole_is_left_to_the_model(type, instruction
 
 async def test_what_a_rule_sets_aside_is_logged_and_shown_and_comes_back_without_it(rig):
     rig.sap.add_dumps(2, program="ZTEST_A")
-    rig.sap.add_dumps(1, program="ZREAL")
+    rig.sap.add_dumps(1, program="ZREAL", user="ZTESTER")
     await rig.start(DUMPS | {"checkInstructions": [IGNORE_TESTS]})
     (alert,) = rig.alerts()
     assert alert["count"] == 1 and "not applied" not in alert["body"]

@@ -40,6 +40,7 @@ def look(
 def show_looks(results: list[dict[str, Any]]) -> None:
     for result in results:
         period = f" since {when(result['since'])}" if result["since"] else ""
+        period += f" until {when(result['until'])}" if result["until"] else ""
         found = f"{'at least ' if result['cut'] else ''}{result['count']:,} found"
         outcome = result["note"] if result["note"] and not result["count"] else found
         if result["error"]:

@@ -113,7 +113,8 @@ def init(
     system = _System(
         id, url, rfc_host, sysnr, client, user, password_env, password_file, sapcontrol
     )
-    is_told = url or rfc_host or sapcontrol or webhook or mcp is not None
+    is_alone = id and "://" in sapcontrol and not user  # a connection with sapcontrol alone
+    is_told = url or rfc_host or is_alone or webhook or mcp is not None
     asks = sys.stdin.isatty() and not is_told
     if asks:
         _ask_for_system(system, known.connections)
@@ -159,7 +160,7 @@ def _ask_for_system(system: _System, taken: Collection[str]) -> None:
 def _connection_table(system: _System, taken: Collection[str]) -> dict[str, Any]:
     if system.sysnr and not system.rfc_host:
         raise BadInput("--sysnr goes with --rfc-host.")
-    if not any(astuple(system)):
+    if not any(value for value in astuple(system) if value != "none"):
         return {}
     has_abap = system.url or system.rfc_host
     if not (system.id and (system.user if has_abap else "://" in system.sapcontrol)):

@@ -108,7 +108,8 @@ def _add_preset(preset: str, task: dict[str, Any], dry_run: bool, as_json: bool)
         for system, role in result["roles"].items():
             say(f"{system.upper()} is taken for a {role} system, and the priorities follow that.")
     for system, types in result["cannot"].items():
-        say(f"{system.upper()}'s connection cannot serve {', '.join(types)}. See: heartbeat doctor")
+        say(f"{system.upper()}'s connection cannot serve {', '.join(types)}.")
+        say(f"To see what one needs: heartbeat look {types[0]} --on {system}")
     for id, why in result["refused"].items():
         warn(f"{id} was left out: {why}")
     if any(preview["error"] for preview in result.get("previews", ())):

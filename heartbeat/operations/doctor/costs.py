@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from actors.ports import Read, System
 from events.model import subjects
+from events.model.errors import Fault
 from events.model.finding import Reading, Window
 from events.model.text import counted
 from events.model.times import show_duration
@@ -29,10 +30,13 @@ async def examine(
     all_reads: list[Read[Check]] = []
     for name, alike in list(checks.items())[:MOST]:
         reads = [Read(check, Window(), task=f"{name} {n}") for n, check in enumerate(alike)]
-        first, reads = await _beat(system, reads, zone)
-        if not reads:  # it fails, as the other tests have said or its first check will
+        first, reads, faults = await _beat(system, reads, zone)
+        if not reads:  # a missing right has had its own test
+            for fault in [fault for fault in faults if fault.kind == "query"][:1]:
+                fix = "Correct or remove the task. This release may lack a column."
+                results.append(Result(subject, f"read of {name}", "warning", fault.message, fix))
             continue
-        quiet, reads = await _beat(system, reads, zone)
+        quiet, reads, _ = await _beat(system, reads, zone)
         all_reads += reads
         detail = f"A beat: {_in_words(quiet)}. Its first read: {_in_words(first)}"
         sweeps_every = isinstance(system, SapSystem) and system.sweeps_every(alike[0])
@@ -41,9 +45,10 @@ async def examine(
         if alike[0].assignment.slower > 1:
             detail += f". By default it is read in one beat of {alike[0].assignment.slower}"
         results.append(Result(subject, f"cost of {name}", "ok", detail, None, quiet, first))
-    if len(results) > 1:
-        quiet, _ = await _beat(system, all_reads, zone)
-        detail = f"A beat of these {len(results)} together: {_in_words(quiet)}"
+    measured_ones = [result for result in results if result.outcome == "ok"]
+    if len(measured_ones) > 1:
+        quiet, _, _ = await _beat(system, all_reads, zone)
+        detail = f"A beat of these {len(measured_ones)} together: {_in_words(quiet)}"
         if len(checks) > MOST:
             detail += f". {len(checks) - MOST:,} more were not measured"
         results.append(Result(subject, f"cost of {together}", "ok", detail, None, quiet))
@@ -52,8 +57,8 @@ async def examine(
 
 async def _beat(
     system: System[Check], reads: Sequence[Read[Check]], zone: str | None
-) -> tuple[CostJson, list[Read[Check]]]:
-    """Its cost, and the next reads of those that have succeeded."""
+) -> tuple[CostJson, list[Read[Check]], list[Fault]]:
+    """Its cost, the next reads of those that have succeeded, and why the others have not."""
     began = time.perf_counter()
     with measured() as cost:
         beat = await system.read(reads, zone)
@@ -73,7 +78,7 @@ async def _beat(
         "bytes": cost.bytes,
         "seconds": seconds,
     }
-    return figures, following
+    return figures, following, [found for found in beat.outcomes if isinstance(found, Fault)]
 
 
 def _in_words(cost: CostJson) -> str:
