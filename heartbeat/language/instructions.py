@@ -41,6 +41,7 @@ _IGNORE = re.compile(
     re.I,
 )
 _ONLY = re.compile(rf"(?:only(?: {_ALERT})?|{_ALERT} only) (?P<what>.+)", re.I)
+_CODE = re.compile(r"(?-i:[ZY])\w|z\w{3}|.*[_*/]", re.I)
 _YOUNGER = re.compile(r"\b(?:less than|under|younger than|newer than|shorter than)\b", re.I)
 _IN_A_RULE = {
     "thing",
@@ -83,7 +84,7 @@ def _with_rules(check: Check, task: Task) -> Check:
 
 
 def _without_alternatives(rules: list[Rule]) -> list[Rule]:
-    """ "Only ZA" and "Only ZB" may mean either. Taken as both, they would let nothing through."""
+    """Two such as "only ZA" and "only ZB" may mean either. Both would let nothing through."""
     kept = Counter(rule.keeps and bool(rule.tests) for rule in rules)
     return [rule for rule in rules if not (rule.keeps and rule.tests and kept[True] > 1)]
 
@@ -134,7 +135,7 @@ def _rule(instruction: str, what: str, check: Builtin, *, keeps: bool) -> Rule:
 
 
 def _require_all_of_the_check(slots: Slots, check: Builtin) -> None:
-    """ "Ignore failed ZX jobs" is about a part of what `jobs` finds, which no rule tells apart."""
+    """No rule tells apart what `jobs` finds, as "ignore failed ZX jobs" would need."""
     from heartbeat.language import choosing, lexicon
 
     if not all(check in lexicon.checks_called(noun) for noun in slots.get("thing", ())):
@@ -155,10 +156,16 @@ def _require_all_of_the_check(slots: Slots, check: Builtin) -> None:
 def _test(
     check: Builtin, introducer: str, names: list[str], keeps: bool
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """ "From ZTEST*" may be a program or a user. Whichever way, as little as can be is set aside."""
+    """In doubt, as little as can be is set aside: "only ZFI jobs" keeps all that start so."""
     from heartbeat.language import choosing
 
+    if any(name.islower() and not _CODE.match(name) for name in names):  # it may be prose
+        raise NotUnderstood
     if keeps and introducer in choosing.UNLABELLED:
-        return tuple(sorted(check.facts - {"status", "userType"})), tuple(names)
-    fields = {choosing.field_for(check, introducer, name.upper()) for name in names}
-    return tuple(sorted(fields)), tuple(names)
+        types = re.compile(choosing.MESSAGE_TYPES, re.I)
+        if not all(_CODE.match(name) or types.match(name) for name in names):
+            raise NotUnderstood  # "only REAL dumps"
+        fields = check.facts - {"status", "userType"}
+        return tuple(sorted(fields)), tuple(f"{name.rstrip('*')}*" for name in names)
+    named = {choosing.field_for(check, introducer, name.upper()) for name in names}
+    return tuple(sorted(named)), tuple(names)

@@ -28,11 +28,11 @@ _HIGH = "critical|urgent(?:ly)?|important|p1"
 _PRIORITY = f"high|medium|low|normal|{_HIGH}"
 _ALERT = "alerts?|notifications?|message|line|note|heads[- ]up|warning|ping|page|shout"
 _ENGLISH = "yes|yet|yesterday|years?|yellow|you|your|zero|zones?|zombies?"
-_SHOUTED = "NO|OK|NEVER|ONLY|NOT|ALL|ANY|NEW|NOW|SAP|RFC|ASAP"
+_SHOUTED = "NO|OK|NEVER|ONLY|NOT|ALL|ANY|NEW|NOW|SAP|RFC|ASAP|SMS|TEAMS|SLACK"
 _PROCESS_TYPES = {"di": "DIA", "ba": "BTC", "bt": "BTC", "up": "UPD", "sp": "SPO"}
 NAME = (
-    rf'"[^"]+"|(?=[^ ]*[a-z])[a-z0-9/]*[_*][\w*/-]*|/\w+/\w+|(?!(?:{_ENGLISH}) )[zy][a-z0-9]+'
-    rf"|(?-i:(?!(?:{_SHOUTED}) )[A-Z][A-Z0-9]{{1,}}(?:-[A-Z0-9]+)*)|{MESSAGE_TYPES}"
+    rf'"[^"]+"|(?=[^ ]*[a-z])[a-z0-9/]*[_*][\w*/-]*|/\w+/\w+|(?!(?:{_ENGLISH})\b)[zy][a-z0-9]+'
+    rf"|(?-i:(?!(?:{_SHOUTED})\b)[A-Z][A-Z0-9]{{1,}}(?:-[A-Z0-9]+)*)|{MESSAGE_TYPES}"
 )
 _A_SYSTEM = rf"(?-i:(?!{_SHOUTED}|EDI|ALE|CRM)[A-Z][A-Z0-9]{{2}})"
 _PREFIX = r"(?P<prefix>(?:(?:that|which) )?(?:start|begin|beginn)(?:s|ing)? with)"
@@ -59,8 +59,8 @@ _PHRASES = (
     r"(?P<watch>from now on|going forward|in (?:the )?future)",
     r"(?P<must>(?:must|has to|have to|needs? to|should)(?: be| have)?|make sure(?: that)?|ensure)",
     r"(?P<polls>(?:re-?)?check(?:ing)?(?: on)?|poll(?:ing)?|scan|verify|confirm)",
-    r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up|(?:have"
-    r"|take) a (?:quick )?look"
+    r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up"
+    r"|(?:have|take) a (?:quick )?look"
     r"|(?:quick )?look(?: up)?|see|find(?: out)?|how (?:many|much)|what about|count)",
     r"(?P<asks>what|which|who|how|why|where)",
     r"(?P<when>(?:only |immediately )?(?:when(?:ever)?|if)|if and when|whether|once|as soon as"
@@ -128,6 +128,7 @@ _PHRASES = (
     r"(?P<process>dialog|dia|background|batch|btc|update|upd|spool)(?= (?:work ?process|wp|queue))",
     r"(?P<and>and|or)",
     r"(?P<only>only|just)",
+    # Words that add nothing
     r"an?|any|it|its|they|them|is|are|was|were|has|have|had|gets?|got|getting|been|be|goes|go"
     r"|gone|went|becomes?|that|with|there|(?:number|count|list|status|state) of|some|one|something"
     r"|anything|anyone|anybody|someone|somebody|ever|the|my|our|all|on|into|at|about|then|do"
@@ -137,8 +138,7 @@ _PHRASES = (
     r"|up for|shows?|says?|seen|am|stuff|things|as|whole|please|can|could"
     r"|seeing|having|showing|going on|end(?:s|ed)? up|made|comes?|coming|by any chance|at all|else"
     r"|straight away|right now|too|much|many|sure|properly|actually|really|than that|present"
-    r"|exists?"
-    r"|so|those|these|this|sent|sending|to send|going out|processing|posting|to post|to be"
+    r"|exists?|so|those|these|this|sent|sending|to send|going out|processing|posting|to post|to be"
     r"|(?:of )?(?:run ?time|duration)",
 )
 
@@ -213,12 +213,14 @@ def _value(text: str, at: int) -> str:
     found = _longest(_readers(), text, at)
     if found is None:
         word = text[at : text.index(" ", at)]
-        return word if re.fullmatch(r"(?!not?$|never$)[\w*/-]+(?<!ly)", word, re.ASCII) else ""
+        following = _longest(_readers(), text, at + len(word) + 1)
+        describes_it = following and following.lastgroup == "thing"  # as in "user facing dumps"
+        may_be_one = re.fullmatch(r"(?!not?$|never$)[\w*/-]+(?<!ly)", word, re.ASCII)
+        return word if may_be_one and not describes_it else ""
     is_a_letter = len(found[0]) == 1 and found[0].isupper()
     is_an_id = found.lastgroup == "system" and re.fullmatch(r"\w+", found[0])
-    return (
-        found[0] if found.lastgroup in ("name", "number", "doer") or is_a_letter or is_an_id else ""
-    )
+    is_a_name = found.lastgroup in ("name", "number", "doer") or is_a_letter or is_an_id
+    return found[0] if is_a_name else ""
 
 
 def read(text: str) -> Slots:

@@ -12,12 +12,14 @@ from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.choosing import one
 from heartbeat.language.context import Context, NotUnderstood, seconds
 from heartbeat.language.grammar import parse
+from heartbeat.language.intent import about_a_check
+from heartbeat.language.looks import NIGHT_BEGINS
 from heartbeat.language.marking import Slots, marked
 from heartbeat.language.reminders import new_reminder
 from heartbeat.language.request import Request, Selector
 from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import TIME
-from heartbeat.language.watches import NIGHT_BEGINS, about_a_check, active_hours, ending, tuning
+from heartbeat.language.watches import active_hours, ending, tuning
 
 MAX_LENGTH = 500
 

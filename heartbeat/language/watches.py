@@ -1,161 +1,38 @@
-"""From the phrases of a sentence about a check to a new task, or to one look at SAP."""
+"""From the phrases of a request to watch something to a task with a typed check."""
 
 import re
 from dataclasses import replace
 
-from events.model.errors import BadInput, Question
-from events.model.schedule_words import as_schedule
+from events.model.errors import Question
 from events.model.task import Document
-from events.model.times import HOUR, iso
+from events.model.times import iso
 from heartbeat.checks.catalog import Builtin
-from heartbeat.language import lexicon
-from heartbeat.language.amounts import LENGTH, number
-from heartbeat.language.choosing import choose, fields_of, name_filters, names_of, one, states
+from heartbeat.language.amounts import LENGTH
+from heartbeat.language.choosing import (
+    choose,
+    fields_of,
+    one,
+    states,
+)
 from heartbeat.language.context import Context, NotUnderstood, duration_text, seconds
+from heartbeat.language.filling import (
+    count_of,
+    filters_of,
+    has_own_period,
+    homes_of,
+    is_elsewhere,
+    require_whole,
+    schedule_of,
+    speaks_of_trouble,
+)
 from heartbeat.language.marking import Slots
-from heartbeat.language.phrases import UNKNOWN
-from heartbeat.language.request import Request
-from heartbeat.language.systems import find_system, matching
+from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import CLOCK_ONLY, read_time
 
-# These would have SAP do something.
-_A_COMMAND = re.compile(
-    r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish"
-    r"|complete|delay|hold|free|print|mail|update|make it|ignore|exclude|skip|leave out)"
-    r" (?!errors?|fail|terminat|table|entr|locks|requests?|queue|records?|and |monitoring"
-    r"|watching|tracking)",
-    re.I,
-)
-_A_QUESTION = re.compile(
-    r"(?:is|are|was|were|has|have|did|does|do|any\w*|will|when (?:does|will)) ", re.I
-)
-_PAST = re.compile(r"\b(?:was|were|did|had|has|have|ran|got|(?<!is )(?<!gets )[a-z]+ed)\b", re.I)
-_OF_A_TASK = {
-    *("priority", "cooldown", "every", "days", "clock", "hours", "once"),
-    *("until_done", "lasting", "by", "over", "least"),
-}
 _HIGH = ("critical", "urgent", "urgently", "important", "p1")
-NIGHT_BEGINS = "yesterday 18:00"
 
 
-def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
-    if UNKNOWN in slots or _A_COMMAND.match(sentence):
-        raise NotUnderstood
-    is_a_question = bool(_A_QUESTION.match(sentence)) or next(iter(slots), "") in ("asks", "looks")
-    if "said by_user" in slots and not any(
-        "user" in slot for slot in slots.keys() - {"said by_user"}
-    ):
-        raise NotUnderstood
-    if "watch" not in slots and _is_about_the_past(sentence, slots):
-        return _look(sentence, slots, context)
-    if (is_a_question and "alert" not in slots) or not _is_a_watch(slots):
-        if slots.keys() & {"watch", "alert", "must"} or re.match("remind", sentence, re.I):
-            raise NotUnderstood
-        return _look(sentence, slots, context)
-    return Request(action="add_task", task=_new_watch(sentence, slots, context))
-
-
-def _is_about_the_past(sentence: str, slots: Slots) -> bool:
-    """As in "tell me if ZBILLING failed today"."""
-    if not slots.keys() & {"tell", "alert"} or "when" not in slots:
-        return False
-    has_a_period = bool(slots.keys() & {"during", "since"})
-    return slots["when"] == ["whether"] or (has_a_period and bool(_PAST.search(sentence)))
-
-
-def _is_a_watch(slots: Slots) -> bool:
-    if slots.keys() & {"watch", "alert", "must"}:
-        return True
-    if "polls" in slots and "tell" not in slots:  # a threshold is of no use to one look
-        return bool(slots.keys() & {"every", "clock", "over", "least"})
-    return "tell" in slots and bool(slots.keys() & {"when", "every", "clock"})
-
-
-def _speaks_of_trouble(check: Builtin, slots: Slots) -> bool:
-    """ "When a new job appears" and "more than 5 IDocs" do not."""
-    nouns = slots.get("thing", ())
-    is_exact = any(
-        lexicon.is_a_transaction(noun) or noun.lower() == check.type != "jobs" for noun in nouns
-    )
-    has_a_sign = slots.keys() & {"state", "percent", "status", "by", "ahead"}
-    return bool(is_exact or has_a_sign or "new" in check.states.split())
-
-
-# Questions
-
-
-def _look(sentence: str, slots: Slots, context: Context) -> Request:
-    said = states(slots)
-    if "running" in said and not slots.keys() & {"older", "span"}:
-        has_run = re.match(r"(?:did|has|have) .*\brun\b", sentence, re.I)
-        said = said - {"running"} | {"finished" if has_run else "running"}
-    systems = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
-    homes = {home for each in slots.get("transport", ()) for home in _homes(each, context)}
-    if not said and _is_elsewhere(slots, context):
-        said = {"imported"}
-    check = choose(slots, said)
-    is_a_round = "polls" in slots or "transport" in slots or bool(names_of(slots))
-    if not (is_a_round or _speaks_of_trouble(check, slots) or "shown" in check.states.split()):
-        raise NotUnderstood
-    counts_itself = {"over", "least"} if "moreThan" in fields_of(check) else set()
-    if slots.keys() & _OF_A_TASK - counts_itself:
-        raise NotUnderstood
-    is_its_own = _has_own_period(check)
-    filters = _filters(check, slots, span="older", within=is_its_own)
-    if said == {"running"} and "olderThan" in fields_of(check):
-        filters.setdefault("olderThan", "1s")
-    if "for" in filters:  # one look cannot tell
-        raise NotUnderstood
-    if check.type == "transport-released":
-        systems = systems or tuple(sorted(homes))
-    elif check.type == "transport-imported" and not systems:
-        systems = tuple(system for system in context.systems if system not in homes)
-    since, until = _period(slots, systems[0] if len(systems) == 1 else None, context, is_its_own)
-    if since and is_its_own:
-        filters["within"], since = (
-            duration_text(f"{round((context.now - since) / 60)} minutes"),
-            None,
-        )
-    _require_whole(check, filters)
-    params = {"check": {"type": check.type, **filters}}
-    return Request(action="look", systems=systems, since=since, until=until, params=params)
-
-
-def _has_own_period(check: Builtin) -> bool:
-    """Its `within` is what it tests, and no cut-off for old rows."""
-    return any(field.name == "within" and field.default for field in check.fields)
-
-
-def _period(
-    slots: Slots, system: str | None, context: Context, is_its_own: bool
-) -> tuple[float | None, float | None]:
-    said = one(slots, "during", "since", "starts", *(() if is_its_own else ("within",)))
-    if not said:
-        if "until" in slots:
-            raise NotUnderstood
-        return None, None
-    if "within" in slots and not is_its_own:
-        return context.now - seconds(said), None
-    is_night = re.fullmatch("overnight|last night|(?:during|in) the night", said, re.I)
-    if is_night or said.lower() == "this morning":
-        midnight = context.back("today", system)
-        ends = midnight + (8 if is_night else 12) * HOUR
-        begins = context.back(NIGHT_BEGINS, system) if is_night else midnight
-        return begins, ends if "during" in slots and ends < context.now else None
-    start, end = context.back(said, system), None
-    if until := one(slots, "until"):
-        end = context.back(until, system, end=True)
-    elif "during" in slots:
-        end = context.back(said, system, end=True)
-        if end == start:  # "at 14:00" is no period
-            raise NotUnderstood
-    return start, end if end and end < context.now else None
-
-
-# Watches
-
-
-def _new_watch(sentence: str, slots: Slots, context: Context) -> Document:
+def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
     said = states(slots)
     if "must" in slots:
         if not slots.keys() & {"by", "within"}:
@@ -163,7 +40,7 @@ def _new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         said = {"unfinished"} if said <= {"finished", "running"} else said
     if "by" in slots:
         said -= {"running"}  # "is still running by 06:00"
-    if not said and "when" in slots and _is_elsewhere(slots, context):
+    if not said and "when" in slots and is_elsewhere(slots, context):
         said = {"imported"}
     if not said and "older" in slots and "thing" not in slots:
         said = {"running"}  # "when ZBILLING goes past 2 hours"
@@ -171,7 +48,7 @@ def _new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         raise NotUnderstood
     check = choose(slots, said)
     is_an_event = slots.keys() & {"when", "occurs", "until_done", "over", "least", "older"}
-    if is_an_event and not (said or _speaks_of_trouble(check, slots)):
+    if is_an_event and not (said or speaks_of_trouble(check, slots)):
         raise NotUnderstood
     # "More than 5 dumps every hour" may be a rate.
     amounts = [name for name in slots if name in ("over", "least", "every")]
@@ -184,10 +61,10 @@ def _new_watch(sentence: str, slots: Slots, context: Context) -> Document:
     is_a_rate = "alertThreshold" in fields and "within" not in fields_of(check)
     if is_a_rate and (window := one(slots, "within")):
         fields["thresholdWindow"] = duration_text(window)
-    filters = _filters(check, slots, span=span, within=not is_a_rate)
+    filters = filters_of(check, slots, span=span, within=not is_a_rate)
     if said == {"running"} and "olderThan" not in filters:
         raise NotUnderstood
-    _require_whole(check, filters)
+    require_whole(check, filters)
     system = _system(check, slots, context)
     if "by" in filters and fields.get("every") == "1d":
         del fields["every"]  # it is the deadline that is daily
@@ -210,7 +87,7 @@ def _new_watch(sentence: str, slots: Slots, context: Context) -> Document:
 def tuning(slots: Slots) -> Document:
     """The fields that say how often a task checks and alerts."""
     fields: Document = {}
-    if (count := _count(slots)) is not None:
+    if (count := count_of(slots)) is not None:
         fields["alertThreshold"] = count
     if cooldown := one(slots, "cooldown"):
         minutes = seconds(cooldown) / 60
@@ -220,11 +97,6 @@ def tuning(slots: Slots) -> Document:
     if every := one(slots, "every", "regularly"):
         fields["every"] = duration_text(every)
     return fields
-
-
-def _count(slots: Slots) -> int | None:
-    count = one(slots, "over", "least")
-    return max(0, int(number(count)) - ("least" in slots)) if count else None
 
 
 def ending(slots: Slots, system: str | None, start: float, context: Context) -> float | None:
@@ -244,7 +116,7 @@ def _meaning_of_span(slots: Slots, check: Builtin) -> str:
     order = ["state" if slot in ("percent", "status", "over") else slot for slot in slots]
     before = [slot for slot in order[: order.index("span")] if slot in ("state", "thing")]
     after_state = before[-1:] == ["state"] or ("when" in slots and "state" in before)
-    if _has_own_period(check):
+    if has_own_period(check):
         return "older"
     if fields_of(check) & {"olderThan", "for"} and "state" in order:
         if not after_state:
@@ -253,49 +125,6 @@ def _meaning_of_span(slots: Slots, check: Builtin) -> str:
     if "when" in slots or after_state:
         raise NotUnderstood
     return "lasting"
-
-
-def _filters(check: Builtin, slots: Slots, *, span: str, within: bool) -> Document:
-    has = fields_of(check)
-    filters = name_filters(check, slots)
-    if percent := one(slots, "percent"):
-        filters["percent"] = int(number(percent))
-    if "moreThan" in has and (count := _count(slots)) is not None:
-        filters["moreThan"] = count
-    if age := one(slots, "older", *(("span",) if span == "older" else ())):
-        is_of_a_limit = "percent" in filters or "full" in states(slots) or "olderThan" not in has
-        field = "for" if is_of_a_limit and "for" in has else "olderThan"
-        filters["within" if _has_own_period(check) else field] = duration_text(age)
-    if "ahead" in slots and "expiring" not in check.states:
-        raise NotUnderstood
-    if period := one(slots, "ahead", *(("within",) if within else ())):
-        filters["within"] = duration_text(period)
-    if by := one(slots, "by"):
-        filters["by"] = _schedule(one(slots, "days"), by)
-    if filters.keys() - has or filters.get("percent", 0) > 100:
-        raise NotUnderstood
-    return filters
-
-
-def _require_whole(check: Builtin, filters: Document) -> None:
-    for field in check.fields:
-        if field.name == "transport" and field.name not in filters:
-            raise Question("Which transport? Give its number, like DEVK900001.")
-        if field.required and field.name not in filters:
-            raise Question(
-                f'That is the check {check.type}, which needs its "{field.name}". {field.help}.'
-            )
-
-
-def _schedule(days: str | None, clock: str) -> str:
-    text = " ".join(filter(None, [days, f"at {clock}" if clock.isdecimal() else clock])).lower()
-    try:
-        as_schedule(text)
-    except Question:
-        raise
-    except BadInput:
-        raise NotUnderstood from None
-    return text
 
 
 def active_hours(text: str) -> str:
@@ -318,23 +147,12 @@ def _times(slots: Slots, system: str, context: Context) -> Document:
     if hours := one(slots, "hours"):
         fields["activeHours"] = active_hours(hours)
     if clock := one(slots, "clock"):
-        fields["schedule"] = _schedule(one(slots, "days"), clock)
+        fields["schedule"] = schedule_of(one(slots, "days"), clock)
     elif "days" in slots and "by" not in slots:
         raise NotUnderstood
     if clock or "by" in slots:
         context.zone(system)  # which asks SAP, or the user
     return fields
-
-
-def _homes(request: str, context: Context) -> list[str]:
-    return matching(request[:-7], context.systems) if request[:-7] else []
-
-
-def _is_elsewhere(slots: Slots, context: Context) -> bool:
-    """Whether it names a request, and a system that the request is not from."""
-    homes = {home for request in slots.get("transport", ()) for home in _homes(request, context)}
-    named = {find_system(word, context.systems) for word in slots.get("system", ())}
-    return bool(homes and named) and homes.isdisjoint(named)
 
 
 def _system(check: Builtin, slots: Slots, context: Context) -> str:
@@ -345,7 +163,7 @@ def _system(check: Builtin, slots: Slots, context: Context) -> str:
     requests = slots["transport"] if check.type == "transport-released" else []
     system = named.pop() if named else find_system(next(iter(requests), None), context.systems)
     for request in requests:
-        if (home := _homes(request, context)) and system not in home:
+        if (home := homes_of(request, context)) and system not in home:
             raise Question(f"Do you mean its release in {home[0]}, or its import into {system}?")
     return system
 

@@ -1,0 +1,63 @@
+"""Whether a sentence about a check asks for one look, or for a task."""
+
+import re
+
+from events.model.errors import Question
+from heartbeat.language.choosing import (
+    UNLABELLED,
+    names_of,
+)
+from heartbeat.language.context import Context, NotUnderstood
+from heartbeat.language.looks import look
+from heartbeat.language.marking import Slots
+from heartbeat.language.phrases import UNKNOWN
+from heartbeat.language.request import Request
+from heartbeat.language.watches import new_watch
+
+# These would have SAP do something.
+_A_COMMAND = re.compile(
+    r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish"
+    r"|complete|delay|hold|free|print|mail|update|make it|ignore|exclude|skip|leave out)"
+    r" (?!errors?|fail|terminat|table|entr|locks|requests?|queue|records?|and |monitoring"
+    r"|watching|tracking)",
+    re.I,
+)
+_A_QUESTION = re.compile(
+    r"(?:is|are|was|were|has|have|did|does|do|any\w*|will|when (?:does|will)) ", re.I
+)
+_PAST = re.compile(r"\b(?:was|were|did|had|has|have|ran|got|(?<!is )(?<!gets )[a-z]+ed)\b", re.I)
+
+
+def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
+    if UNKNOWN in slots or _A_COMMAND.match(sentence):
+        raise NotUnderstood
+    is_a_question = bool(_A_QUESTION.match(sentence)) or next(iter(slots), "") in ("asks", "looks")
+    users = [slot for slot in names_of(slots) if "user" in slot]
+    if "said by_user" in slots and not users:
+        raise NotUnderstood
+    family = re.search(r"(?<!\S)([A-Z][A-Z0-9]+) jobs\b", sentence)
+    if family and any(family[1] in slots.get(slot, ()) for slot in UNLABELLED):
+        raise Question(f'Do you mean "{family[1]}* jobs", or "job {family[1]}"?')
+    if "watch" not in slots and _is_about_the_past(sentence, slots):
+        return look(sentence, slots, context)
+    if (is_a_question and "alert" not in slots) or not _is_a_watch(slots):
+        if slots.keys() & {"watch", "alert", "must"} or re.match("remind", sentence, re.I):
+            raise NotUnderstood
+        return look(sentence, slots, context)
+    return Request(action="add_task", task=new_watch(sentence, slots, context))
+
+
+def _is_about_the_past(sentence: str, slots: Slots) -> bool:
+    """As in "tell me if ZBILLING failed today"."""
+    if not slots.keys() & {"tell", "alert"} or "when" not in slots:
+        return False
+    has_a_period = bool(slots.keys() & {"during", "since"})
+    return slots["when"] == ["whether"] or (has_a_period and bool(_PAST.search(sentence)))
+
+
+def _is_a_watch(slots: Slots) -> bool:
+    if slots.keys() & {"watch", "alert", "must"}:
+        return True
+    if "polls" in slots and "tell" not in slots:  # a threshold is of no use to one look
+        return bool(slots.keys() & {"every", "clock", "over", "least"})
+    return "tell" in slots and bool(slots.keys() & {"when", "every", "clock"})
