@@ -1,7 +1,6 @@
 """A task's instructions that are understood whole become rules. Only the rest goes to a model."""
 
 import re
-from collections import Counter
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -51,16 +50,15 @@ _IN_A_RULE = {
     "older",
     "span",
     "status",
-    "said from",
     "said by_user",
 }
 
 
 def assign(task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Check:
     """The task's check, with its rules."""
-    if not task.instructions or task.is_reminder:
-        return assignment.assign(task, policy, plan)
     check = assignment.assign(task, policy, plan)
+    if not task.instructions or task.is_reminder:
+        return check
     if check.assignment.type != "agent":
         return _with_rules(check, task)
     try:  # the check of its category needs no model, if that leaves no instruction out
@@ -85,8 +83,8 @@ def _with_rules(check: Check, task: Task) -> Check:
 
 def _without_alternatives(rules: list[Rule]) -> list[Rule]:
     """Two such as "only ZA" and "only ZB" may mean either. Both would let nothing through."""
-    kept = Counter(rule.keeps and bool(rule.tests) for rule in rules)
-    return [rule for rule in rules if not (rule.keeps and rule.tests and kept[True] > 1)]
+    onlys = [rule for rule in rules if rule.keeps and rule.tests]
+    return [rule for rule in rules if rule not in onlys] if len(onlys) > 1 else rules
 
 
 @lru_cache(maxsize=4096)
@@ -142,12 +140,10 @@ def _require_all_of_the_check(slots: Slots, check: Builtin) -> None:
         raise NotUnderstood
     said = choosing.states(slots)
     if "older" in slots or "span" in slots:  # an age holds only for what lasts
-        if not said <= {
-            "running",
-            "stuck",
-            "waiting",
-            *(["failed"] if "idoc" in check.type else []),
-        }:
+        lasting = {"running", "stuck", "waiting"}
+        if "idoc" in check.type:
+            lasting.add("failed")
+        if not said <= lasting:
             raise NotUnderstood
     elif said and choosing.choose({"thing": [check.type]}, said) != check:
         raise NotUnderstood

@@ -24,8 +24,8 @@ _DAYS = (
     rf"(?:every|each) (?:{_DAY})(?:(?: and| or|-| to)? ?(?:{_DAY}))*|daily|nightly"
     rf"|(?:on )?(?:{WEEKDAY}s|(?:week|work)days|weekends|{WEEKDAY} ?(?:-|to) ?{WEEKDAY})"
 )
-_HIGH = "critical|urgent(?:ly)?|important|p1"
-_PRIORITY = f"high|medium|low|normal|{_HIGH}"
+HIGH = "critical|urgent(?:ly)?|important|p1"
+_PRIORITY = f"high|medium|low|normal|{HIGH}"
 _ALERT = "alerts?|notifications?|message|line|note|heads[- ]up|warning|ping|page|shout"
 _ENGLISH = "yes|yet|yesterday|years?|yellow|you|your|zero|zones?|zombies?"
 _SHOUTED = "NO|OK|NEVER|ONLY|NOT|ALL|ANY|NEW|NOW|SAP|RFC|ASAP|SMS|TEAMS|SLACK"
@@ -68,7 +68,7 @@ _PHRASES = (
     # A task's fields
     rf"(?:as |at |with |make (?:it|that) )?(?:an? )?(?P<priority>{_PRIORITY})[ -]prio(?:rity)?",
     rf"prio(?:rity)? (?:to |is )?(?P<priority>{_PRIORITY})",
-    rf"(?:as |make (?:it|that) |(?:this|it) is )?(?P<priority>{_HIGH})",
+    rf"(?:as |make (?:it|that) |(?:this|it) is )?(?P<priority>{HIGH})",
     r"(?P<priority>high|medium|low)(?= $| every )",
     rf"(?:an? )?cool[- ]?down (?:of |to )?(?P<cooldown>{_A_LENGTH})",
     rf"(?P<cooldown>{LENGTH}) cool[- ]?down",

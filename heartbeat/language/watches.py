@@ -26,10 +26,9 @@ from heartbeat.language.filling import (
     speaks_of_trouble,
 )
 from heartbeat.language.marking import Slots
+from heartbeat.language.phrases import HIGH
 from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import CLOCK_ONLY, read_time
-
-_HIGH = ("critical", "urgent", "urgently", "important", "p1")
 
 
 def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
@@ -93,7 +92,8 @@ def tuning(slots: Slots) -> Document:
         minutes = seconds(cooldown) / 60
         fields["cooldownMinutes"] = int(minutes) if minutes.is_integer() else minutes
     if priority := (one(slots, "priority") or "").lower():
-        fields["priority"] = "high" if priority in _HIGH else priority.replace("normal", "medium")
+        is_high = re.fullmatch(HIGH, priority)
+        fields["priority"] = "high" if is_high else priority.replace("normal", "medium")
     if every := one(slots, "every", "regularly"):
         fields["every"] = duration_text(every)
     return fields
