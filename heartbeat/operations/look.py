@@ -146,7 +146,8 @@ async def _look(
     if not is_dated and any(finding.occurred is None for finding in found):
         result.update({"since": None, "until": None})
     # "0 found" would read as no instances, or no free work processes.
-    is_all_well = not found and "shown" in CATALOG[assignment.type].states.split()
+    is_a_state = "shown" in CATALOG[assignment.type].states.split()
+    is_all_well = is_a_state and not (found or reading.cut)
     return {
         **result,
         "count": total(found) if reading.value is None else reading.value,
