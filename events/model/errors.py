@@ -49,6 +49,10 @@ class Question(BadInput):
     """The request can be read in more than one way; the message asks which."""
 
 
+class CannotServe(BadInput):
+    """The check needs something that this connection does not have."""
+
+
 class Failure(Exception):
     """A sound request that could not be carried out. Exit code 1."""
 

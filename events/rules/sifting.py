@@ -29,9 +29,10 @@ def _dismissal(rule: Rule, finding: Finding, now: float) -> Dismissal | None:
     if not rule.sifts or finding.count > 1:  # a backlog's rows differ
         return None
     if rule.tests:
-        if not finding.facts:
+        facts = finding.facts or {}
+        if not all(field in facts for fields, _ in rule.tests for field in fields):
             return None
-        if _fits(rule, finding.facts) != rule.keeps:
+        if _fits(rule, facts) != rule.keeps:
             reason = "It fits" if not rule.keeps else "It does not fit"
             return Dismissal(finding.id, rule.instruction, reason)
     if rule.least_age and finding.since and finding.occurred is None:
@@ -44,7 +45,7 @@ def _dismissal(rule: Rule, finding: Finding, now: float) -> Dismissal | None:
 
 def _fits(rule: Rule, facts: dict[str, tuple[str, ...]]) -> bool:
     for fields, patterns in rule.tests:
-        texts = (text for field in fields for text in facts.get(field, ()))
+        texts = (text for field in fields for text in facts[field])
         if not any(map(matcher(patterns), texts)):
             return False
     return True

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from events.model.errors import BadInput, suggest
+from events.model.errors import BadInput, CannotServe, suggest
 from events.model.finding import PlannedRead
 from events.model.lines import SAPCONTROL
 from events.model.policy import ConnectionPolicy, Policy
@@ -99,7 +99,7 @@ def _served(check: Check, system: ConnectionPolicy) -> Check:
         advice = _TO_SET_UP[source.needs]
         if builtin and builtin.otherwise and source.needs == SAPCONTROL:
             advice += ", or rfc"
-        raise BadInput(f"this connection cannot serve it. In heartbeat.toml, give it {advice}.")
+        raise CannotServe(f"this connection cannot serve it. In heartbeat.toml, give it {advice}.")
     return check
 
 

@@ -42,6 +42,12 @@ class Builtin(Struct, frozen=True, dict=True):
         return named - {"exclude"} if tells else frozenset()
 
     @cached_property
+    def has_ages(self) -> bool:
+        """Whether its conditions say since when they hold."""
+        is_dated = all(getattr(source, "tells_ages", True) for source in self.sources)
+        return bool(self.facts) and is_dated and any(f.name == "olderThan" for f in self.fields)
+
+    @cached_property
     def transactions(self) -> tuple[str, ...]:
         _, bracket, codes = self.description.removesuffix(")").rpartition(" (")
         return tuple(codes.split(", ")) if bracket and codes.isupper() else ()

@@ -332,7 +332,7 @@ _BUILTINS = (
         (REACHABLE,),
         (),
         other_rights=("None beyond the logon",),
-        nouns="availability|connectivity|connection|outages?",
+        nouns="availability|uptime|connectivity|connection|outages?",
         states="plain shown down unreachable up failed trouble",
     ),
     Builtin(

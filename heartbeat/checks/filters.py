@@ -54,6 +54,12 @@ class Filters(Struct, frozen=True, gc=False, cache_hash=True):
                 return values
         return ()
 
+    def facts(self, **fields: str | tuple[str, ...]) -> dict[str, tuple[str, ...]] | None:
+        """For a finding. A field that is left out is one that no rule can go by."""
+        if not self.with_facts:
+            return None
+        return {name: (text,) if isinstance(text, str) else text for name, text in fields.items()}
+
     def __str__(self) -> str:
         words = [f"{name} {' '.join(values)}" for name, values in self.lists]
         if self.older_than:

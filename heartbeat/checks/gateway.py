@@ -9,13 +9,15 @@ from events.model.text import one_line
 from events.model.times import DAY
 from heartbeat.checks.beat import BeatReader
 from heartbeat.checks.check import Ask, Outcome
-from heartbeat.checks.filters import passes
+from heartbeat.checks.filters import Filters, passes
 from heartbeat.sap.port import GatewayError
 
 PAGES = (2, 20, 200)  # SAP's paging is unproven, so each asks again for more
 
 
 class GatewayErrors:
+    tells_facts = True
+
     @property
     def needs(self) -> Capability:
         return "adt"
@@ -36,7 +38,8 @@ class GatewayErrors:
                 for error in errors
                 if error.at >= since and passes(filters, name=error.service, user=error.user)
             )
-            outcomes.append(Reading(tuple(_finding(error, beat) for error in wanted), is_cut))
+            findings = tuple(_finding(error, beat, filters) for error in wanted)
+            outcomes.append(Reading(findings, is_cut))
         return outcomes
 
 
@@ -60,7 +63,7 @@ async def _catch_up(beat: BeatReader, start: float) -> bool:
     return not is_whole
 
 
-def _finding(error: GatewayError, beat: BeatReader) -> Finding:
+def _finding(error: GatewayError, beat: BeatReader, filters: Filters) -> Finding:
     service = f" of {error.service}" if error.service else ""
     who = f", user {error.user}" if error.user else ""
     text = f": {error.text}" if error.text else ""
@@ -70,6 +73,7 @@ def _finding(error: GatewayError, beat: BeatReader) -> Finding:
         "OData error(s)",
         error.at,
         group=one_line(f"{error.kind}{service}"),
+        facts=filters.facts(name=error.service, user=error.user),
     )
 
 

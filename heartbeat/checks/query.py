@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from heartbeat.sap.port import Select, Table, TableRead
 from heartbeat.sap.sql import fill
 
 MAX_SUMMARY = 2000  # it is all that the model sees of a row
+MAX_FACT = 255
 _AGGREGATES = frozenset(("COUNT(", "SUM(", "MIN(", "MAX(", "AVG("))
 
 
@@ -37,6 +39,15 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
             return dict.fromkeys(self.select.tables, ())
         tested = [token for token in read.where if token[0].isalpha() and token != "NOT"]
         return {read.table: read.fields or tuple(tested[:1])}
+
+    @property
+    def columns(self) -> frozenset[str]:
+        """Those that it names. A count has no rows to tell apart."""
+        tokens = self.select.tokens
+        if self.select.lone_count or not _AGGREGATES.isdisjoint(tokens[:3]):
+            return frozenset()
+        fields = " ".join(tokens[1 : tokens.index("FROM")])
+        return frozenset(re.findall(r"([\w/]+)(?= ,|$)", fields))
 
     def query_for_the_gate(self, beat: BeatReader, asks: Sequence[Ask]) -> Select | None:
         """A count has a row whatever it finds, and not every clause may stand in a subquery."""
@@ -85,13 +96,25 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
         for row in table.rows:
             cells = ", ".join([f"{name}={cell}" for name, cell in zip(columns, row, strict=True)])
             id = row_id(prefix, [row[place] for place in places])
-            findings.append(Finding(id, one_line(lead + cells, MAX_SUMMARY), "row(s)"))
+            facts = _facts(columns, row) if filters.with_facts else None
+            findings.append(Finding(id, one_line(lead + cells, MAX_SUMMARY), "row(s)", facts=facts))
         return _measured(Reading(tuple(findings), table.cut), filters, len(findings))
 
     def _is_one_figure(self, table: Table) -> bool:
         tokens = self.select.tokens
         is_total = "GROUP" not in tokens and not _AGGREGATES.isdisjoint(tokens[:3])
         return is_total and len(table.columns) == 1
+
+
+def _facts(columns: Sequence[str], row: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Each cell, and a number also as people write it: 4711 for 0000004711, and 0 for 0.00."""
+    facts: dict[str, tuple[str, ...]] = {}
+    for column, cell in zip(columns, row, strict=True):
+        if re.fullmatch(r"-?\d{1,25}(\.\d{1,14})?", cell):
+            facts[column] = (cell, f"{Decimal(cell).normalize():f}")
+        elif len(cell) <= MAX_FACT:
+            facts[column] = (cell,)
+    return facts
 
 
 def _figure(table: Table) -> float:

@@ -19,7 +19,7 @@ FILTERS = {
     "transport": Filter("a request, as DEVK900001", "names"),
     "name": Filter("the name of a job, queue, and so on", words="msg type|mestyp|tcode"),
     "user": Filter("the SAP user", words="user ?(?:name|id)|account"),
-    "error": Filter("the runtime error", words="runtime error|error (?:text|type)"),
+    "error": Filter("the runtime error", words="runtime error|with error|error (?:text|type)"),
     "program": Filter("the program", words="reports?|prog|class"),
     "partner": Filter("an IDoc's partner", words="sender|receiver"),
     "status": Filter("an IDoc's status"),

@@ -4,6 +4,7 @@ import re
 
 from events.model.errors import Question
 from events.model.task import Document
+from heartbeat.checks.basis.processes import TYPES as PROCESS_TYPES
 from heartbeat.checks.catalog import CATALOG, Builtin
 from heartbeat.language import lexicon
 from heartbeat.language.context import NotUnderstood
@@ -58,6 +59,10 @@ def _implied_nouns(slots: Slots) -> list[str]:
     )
     if "locked" in said:
         return ["user"]
+    if names and all(re.fullmatch(r"[^ZY].*_\d\d", name) for name in names):
+        return ["instance"]
+    if names and "percent" in slots and said <= {"full"} and not {*names} & {*PROCESS_TYPES}:
+        return ["number range"]
     if "private" in said:
         return ["work process"]
     if names and not said and "by" not in slots:
@@ -107,6 +112,8 @@ def name_filters(check: Builtin, slots: Slots) -> Document:
     for introducer, names in names_of(slots).items():
         for name in names:
             filters.setdefault(field_for(check, introducer, name.upper()), []).append(name.upper())
+    if source := one(slots, "source"):
+        filters["source"] = [source.lower()]
     for slot in ("transport", "status"):
         if slot in slots:
             filters.setdefault(slot, []).extend(text.upper() for text in slots[slot])

@@ -1,5 +1,7 @@
 """A check's filters, from the phrases of a question or of a watch."""
 
+import re
+
 from events.model.errors import BadInput, Question
 from events.model.schedule_words import as_schedule
 from events.model.task import Document
@@ -18,6 +20,7 @@ def speaks_of_trouble(check: Builtin, slots: Slots) -> bool:
     is_its_type = check.type != "jobs" and check.type in map(str.lower, nouns)
     is_exact = is_its_type or any(map(lexicon.is_a_transaction, nouns))
     has_a_sign = slots.keys() & {"state", "percent", "status", "by", "ahead"}
+    has_a_sign |= slots.keys() & {"over", "least"} if "moreThan" in fields_of(check) else set()
     return bool(is_exact or has_a_sign or "new" in check.states.split())
 
 
@@ -64,7 +67,8 @@ def require_whole(check: Builtin, filters: Document) -> None:
 
 
 def schedule_of(days: str | None, clock: str) -> str:
-    text = " ".join(filter(None, [days, f"at {clock}" if clock.isdecimal() else clock])).lower()
+    is_bare = re.fullmatch(r"\d+(?: o'clock)?", clock, re.I)
+    text = " ".join(filter(None, [days, f"at {clock}" if is_bare else clock])).lower()
     try:
         as_schedule(text)
     except Question:

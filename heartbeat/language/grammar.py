@@ -1,5 +1,6 @@
 """Parses a sentence by sentences.lark, into its action and its named slots."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -12,9 +13,34 @@ from heartbeat.language.marking import MARK, Slots
 from heartbeat.language.timewords import TIME
 from heartbeat.sap.requests import REQUEST
 
+_SOFT = re.compile(
+    r" (?:(?:right |for )?now|immediately|right away)$| (?:currently|again(?= \S)"
+    r"|from there)(?= |$)",
+    re.I,
+)
+_SYSTEM = re.compile(
+    rf"(?<=\S) (?:(?:in|on|of|for|from) )?(?:the )?({MARK}\S+)(?: system)?(?= |$)", re.I
+)
+_ENDING = re.compile(r" (?=(?:for|until|till?|from|since) )|$", re.I)
+
 
 def parse(text: str) -> tuple[str, Slots] | None:
     """Of a marked text. None unless the grammar accounts for every word."""
+    return next(filter(None, map(_parse, dict.fromkeys(_wordings(text)))), None)
+
+
+def _wordings(text: str) -> Iterator[str]:
+    """People put the system anywhere, and the grammar has it after what is spoken of."""
+    yield text
+    yield (text := _SOFT.sub("", text))
+    systems = _SYSTEM.findall(text)
+    if len(systems) == 1:
+        rest = _SYSTEM.sub("", text)
+        for place in _ENDING.finditer(rest):
+            yield f"{rest[: place.start()]} on {systems[0]}{rest[place.start() :]}"
+
+
+def _parse(text: str) -> tuple[str, Slots] | None:
     try:
         tree = _parser().parse(f"{text} ")
     except UnexpectedInput:

@@ -10,10 +10,13 @@ from events.model.finding import PlannedRead, Rule
 from events.model.policy import Policy
 from events.model.task import Task
 from heartbeat.checks import assignment
+from heartbeat.checks.basis.processes import TYPES as PROCESS_TYPES
 from heartbeat.checks.catalog import CATALOG, Builtin
 from heartbeat.checks.check import Check
+from heartbeat.checks.query import Query
 from heartbeat.language.context import NotUnderstood, seconds
 from heartbeat.language.marking import Slots, marked
+from heartbeat.language.row_rules import row_rule
 
 LONGEST = 300  # characters
 
@@ -71,7 +74,9 @@ def assign(task: Task, policy: Policy, plan: tuple[PlannedRead, ...] = ()) -> Ch
 def _with_rules(check: Check, task: Task) -> Check:
     if not check.assignment.judged:
         return check
-    found = (rule_for(text, check.assignment.type) for text in task.instructions)
+    source = check.parts[0][0]
+    columns = source.columns if isinstance(source, Query) else frozenset()
+    found = (rule_for(text, check.assignment.type, columns) for text in task.instructions)
     rules = _without_alternatives([rule for rule in found if rule])
     is_judged = len(rules) < len(task.instructions)
     parts = check.parts
@@ -88,7 +93,8 @@ def _without_alternatives(rules: list[Rule]) -> list[Rule]:
 
 
 @lru_cache(maxsize=4096)
-def rule_for(instruction: str, type: str) -> Rule | None:
+def rule_for(instruction: str, type: str, columns: frozenset[str] = frozenset()) -> Rule | None:
+    """`columns` are those of a query."""
     text = " ".join(instruction.replace("\u2019", "'").split()).rstrip(".!")
     if len(text) > LONGEST:
         return None
@@ -96,9 +102,11 @@ def rule_for(instruction: str, type: str) -> Rule | None:
         return Rule(instruction)
     ignore = _IGNORE.fullmatch(text)
     framed = ignore or _ONLY.fullmatch(text)
-    if not framed or not CATALOG[type].sources:
+    if not framed:
         return None
     try:
+        if type == "query":
+            return row_rule(instruction, framed["what"], columns, keeps=not ignore)
         return _rule(instruction, framed["what"], CATALOG[type], keeps=not ignore)
     except (NotUnderstood, BadInput):
         return None
@@ -126,8 +134,7 @@ def _rule(instruction: str, what: str, check: Builtin, *, keeps: bool) -> Rule:
         if not tests or is_young:
             raise NotUnderstood
         return Rule(instruction, keeps, tuple(tests))
-    has_ages = "olderThan" in choosing.fields_of(check) and check.facts
-    if tests or keeps == is_young or not has_ages:
+    if tests or keeps == is_young or not check.has_ages:
         raise NotUnderstood
     return Rule(instruction, keeps=True, least_age=seconds(age))
 
@@ -140,7 +147,7 @@ def _require_all_of_the_check(slots: Slots, check: Builtin) -> None:
         raise NotUnderstood
     said = choosing.states(slots)
     if "older" in slots or "span" in slots:  # an age holds only for what lasts
-        lasting = {"running", "stuck", "waiting"}
+        lasting = {"running", "stuck", "waiting", "held"}
         if "idoc" in check.type:
             lasting.add("failed")
         if not said <= lasting:
@@ -158,7 +165,7 @@ def _test(
     if any(name.islower() and not _CODE.match(name) for name in names):  # it may be prose
         raise NotUnderstood
     if keeps and introducer in choosing.UNLABELLED:
-        types = re.compile(choosing.MESSAGE_TYPES, re.I)
+        types = re.compile(f"{choosing.MESSAGE_TYPES}|(?:{'|'.join(PROCESS_TYPES)})$", re.I)
         if not all(_CODE.match(name) or types.match(name) for name in names):
             raise NotUnderstood  # "only REAL dumps"
         fields = check.facts - {"status", "userType"}

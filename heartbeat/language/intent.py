@@ -12,19 +12,25 @@ from heartbeat.language.looks import look
 from heartbeat.language.marking import Slots
 from heartbeat.language.phrases import UNKNOWN
 from heartbeat.language.request import Request
+from heartbeat.language.systems import find_system
 from heartbeat.language.watches import new_watch
 
 # These would have SAP do something.
 _A_COMMAND = re.compile(
-    r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish"
-    r"|complete|delay|hold|free|print|mail|update|make it|ignore|exclude|skip|leave out)"
-    r" (?!errors?|fail|terminat|table|entr|locks|requests?|queue|records?|and |monitoring"
+    r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish|clear"
+    r"|clean|block"
+    r"|transport(?= \S+ (?:in)?to )|complete|delay|hold|free|print|mail|update|make it|ignore"
+    r"|exclude|skip|leave out)"
+    r" (?!errors?|fail|terminat|table|status|entr|locks|dia|btc|work ?pro|wps|requests?|queue"
+    r"|records?|and |monitoring"
     r"|watching|tracking)",
     re.I,
 )
 _A_QUESTION = re.compile(
     r"(?:is|are|was|were|has|have|did|does|do|any\w*|will|when (?:does|will)) ", re.I
 )
+_DEFINITE = r"\b(?:the|my|our|this|that) (?:[\w*/-]+ ){0,3}(?=\w+\b(?! (?:me|us)\b))"
+_APART = r"\b(?:to|into|except|but|without)(?: on| in| for)?(?: the)?"
 _PAST = re.compile(r"\b(?:was|were|did|had|has|have|ran|got|(?<!is )(?<!gets )[a-z]+ed)\b", re.I)
 
 
@@ -32,6 +38,9 @@ def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
     if UNKNOWN in slots or _A_COMMAND.match(sentence):
         raise NotUnderstood
     is_a_question = bool(_A_QUESTION.match(sentence)) or next(iter(slots), "") in ("asks", "looks")
+    verbs = [*slots.get("watch", ()), *slots.get("alert", ())]
+    if len(verbs) == 1 and re.search(rf"{_DEFINITE}{re.escape(verbs[0])}\b", sentence, re.I):
+        raise NotUnderstood  # "the dump alert" is one that is there, and asks for no new one
     users = [slot for slot in names_of(slots) if "user" in slot]
     if "said by_user" in slots and not users:
         raise NotUnderstood
@@ -40,17 +49,29 @@ def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
         raise Question(f'Do you mean "{family[1]}* jobs", or "job {family[1]}"?')
     if "watch" not in slots and _is_about_the_past(sentence, slots):
         return look(sentence, slots, context)
-    if (is_a_question and "alert" not in slots) or not _is_a_watch(slots):
+    is_repeated = "tell" in slots and bool(slots.keys() & {"every", "clock"})
+    if (is_a_question and not is_repeated and "alert" not in slots) or not _is_a_watch(slots):
         if slots.keys() & {"watch", "alert", "must"} or re.match("remind", sentence, re.I):
             raise NotUnderstood
         return look(sentence, slots, context)
-    return Request(action="add_task", task=new_watch(sentence, slots, context))
+    named = {find_system(word, context.systems): word for word in slots.get("system", ())}
+    systems = list(context.systems if "everywhere" in slots else named.values())
+    each = [slots | {"system": [system]} for system in systems] if len(systems) > 1 else [slots]
+    task, *twins = (new_watch(sentence, some, context) for some in each)
+    is_no_list = any(
+        re.search(rf"{_APART} {re.escape(word)}\b", sentence, re.I) for word in named.values()
+    )
+    if twins and (is_no_list or "transport" in slots or ("everywhere" in slots and named)):
+        raise NotUnderstood  # "from DEV to PRD", "everywhere except DEV"
+    return Request(action="add_task", task=task, twins=tuple(twins))
 
 
 def _is_about_the_past(sentence: str, slots: Slots) -> bool:
     """As in "tell me if ZBILLING failed today"."""
     if not slots.keys() & {"tell", "alert"} or "when" not in slots:
         return False
+    if re.search(r"\bif\b.*\b(?:already|yet)\b", sentence, re.I) and "by" not in slots:
+        return "alert" not in slots
     has_a_period = bool(slots.keys() & {"during", "since"})
     return slots["when"] == ["whether"] or (has_a_period and bool(_PAST.search(sentence)))
 

@@ -16,7 +16,7 @@ STATES = {
         "fail(?:s|ed|ing|ures?)?|cancel(?:s|l?ed|lations?)?|abort(?:s|ed|ions?)?|abend(?:s|ed)?"
         "|terminat(?:es?|ed|ions?)|crash(?:es|ed)?"
         "|(?:ends? |ended )?(?:in|into|with) (?:an )?errors?(?: status)?|errors?(?: status)?"
-        "|error(?:s|ed|ing) out|errored|erroneous|die[sd]?|dead|broken?|breaks?"
+        "|error(?:s|ed|ing) out|errored|erroneous|faulty|die[sd]?|dead|broken?|breaks?|reds"
         "|bomb(?:s|ed)(?: out)?|falls? over|fell over|red|bad|sysfail|cpicerr"
         "|not (?:be )?(?:sent|printed|posted)"
         "|(?:goes|go|went) wrong"
@@ -24,8 +24,8 @@ STATES = {
         "|worse))?"
     ),
     "stuck": (
-        "stuck|hang(?:s|ing)?|hung|block(?:ed|s)|stall(?:ed|s)|jam(?:med|s)|clog(?:ged|s)"
-        f"|(?:{_HAVE} )?not (?:moving|moved?|processed|processing)|unprocessed"
+        "stuck|hang(?:s|ing)?|hung|block(?:ed|s)?|stall(?:ed|s)|jam(?:med|s)|clog(?:ged|s)"
+        f"|(?:{_HAVE} )?not (?:moving|moved?|processed|processing)|unprocessed|unsent"
     ),
     "waiting": (
         "wait(?:s|ing)?|sit(?:s|ting)?(?: around)?|pending|queu(?:ing|eing|ed)(?: up)?"
@@ -41,7 +41,8 @@ STATES = {
     ),
     "running": "running|runs?|takes?|taking|active|going",
     "delayed": (
-        "delay(?:ed|s)|(?:start(?:s|ed|ing)? )?late(?: starting| to start)?|overdue|past due"
+        "(?:start )?delay(?:ed|s)?|(?:start(?:s|ed|ing)? )?late(?: starting| to start)?|overdue"
+        "|past due"
         f"|(?:{_HAVE} )?not (?:start(?:ed|ing)?)(?: on time)?|waiting to start"
     ),
     "not_run": (
@@ -50,14 +51,15 @@ STATES = {
     ),
     "unfinished": (
         f"(?:{_HAVE} )?not (?:be )?{_DONE}(?: successfully)?|miss(?:es|ed)? (?:its|the) deadline"
-        "|deadline"
+        "|deadline|missed"
     ),
     "finished": (
         f"{_DONE}(?: successfully| ok| running)?|ran(?: ok| successfully)?|run (?:ok|successfully)"
     ),
     "released": "release[ds]?",
     "imported": (
-        "imported|arrive[ds]?|reach(?:es|ed)?|land(?:s|ed)?|ma[kd]es? it|hits?"
+        "imported|moved|transported|deployed|arrive[ds]?|reach(?:es|ed)?|land(?:s|ed)?"
+        "|ma[kd]es? it|hits?"
         "|(?:go(?:es)?|went|gone) live"
     ),
     "open": (
@@ -69,19 +71,19 @@ STATES = {
         "(?:almost |nearly )?(?:full|exhausted|used(?: up)?)|fill(?:s|ing|ed)?(?: up)?|usage"
         "|(?:close|about) to run(?:ning)? out|run(?:s|ning)? (?:out|low|short)(?: of| on)?|busy"
         "|in use|utili[sz](?:ed|ation)|occupied"
-        "|(?:out of|short of|low on|no|too few|enough) free|free"
+        "|(?:out of|short of|low on|no|too few|enough) free|free|short (?:of|on)|low on"
     ),
-    "held": "old|stale|held|holds?|holding|left ?over|long[- ]held",
+    "held": "old|stale|kept|held|holds?|holding|left ?over|long[- ]held",
     "expiring": "(?:about to |going to |due to )?expir(?:es?|ed|ing|y|ation)(?: soon)?",
-    "down": "down|stop(?:s|ped)|restart(?:s|ed)?|not green|yellow|gr[ae]y",
+    "down": "down|drops? out|stop(?:s|ped)|restart(?:s|ed)?|not green|yellow|gr[ae]y",
     "unreachable": (
         "unreachable|unavailable|offline"
-        f"|(?:{_HAVE} )?not (?:reachable|respond(?:ing)?|answer(?:ing)?)"
+        f"|(?:{_HAVE} )?not (?:reachable|available|up|respond(?:ing)?|answer(?:ing)?)"
         "|stops? (?:responding|answering)"
     ),
     "up": "up(?: and running)?|alive|reachable|available|responding|green",
     "private": "(?:in(?:to)? )?priv(?: mode)?",
-    "trouble": "problems?|issues?|trouble|wrong|ok|okay|fine|healthy|good",
+    "trouble": "problems?|issues?|trouble|wrong|ok|okay|fine|healthy|good|clean|clear",
 }
 
 
@@ -129,6 +131,7 @@ def _labels(type: str) -> dict[str, str]:
         named = re.match(r"Only these ([a-z ]+?)s\b", field.help)
         if named and field.name == "name":
             words += [f"{named[1]}s?", f"{named[1].split()[-1]}s?"]
+            words += [FILTERS[named[1]].words] if named[1] in FILTERS else []
         labels[field.name] = any_of(filter(None, words))
     return labels
 

@@ -25,12 +25,14 @@ from heartbeat.language.systems import find_system
 
 _OF_A_TASK = {
     *("priority", "cooldown", "every", "days", "clock", "hours", "once"),
-    *("until_done", "lasting", "by", "over", "least"),
+    *("until_done", "lasting", "by", "over", "least", "team"),
 }
 NIGHT_BEGINS = "yesterday 18:00"
 
 
 def look(sentence: str, slots: Slots, context: Context) -> Request:
+    if re.search(r"\b(?:task|watch)\b", sentence, re.I):  # "show the dump task" is no look
+        raise NotUnderstood
     said = states(slots)
     if "running" in said and not slots.keys() & {"older", "span"}:
         has_run = re.match(r"(?:did|has|have) .*\brun\b", sentence, re.I)

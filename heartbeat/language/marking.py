@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 
 from heartbeat.language.systems import ROLES, matching
+from heartbeat.language.wordy import plainer
 
 Slots = dict[str, list[str]]  # in the order of the sentence
 
@@ -11,6 +12,7 @@ MAX_WORDS = 50
 MARK = "§"  # before the name of a configured system
 _SPELT_OUT = (
     (r"\b(did|does|do|has|have|is|are|was)n'?t\b", r"\1 not"),
+    (r"\bcan'?t\b", "cannot"),
     (r"n't\b", " not"),
     (r"\b(what|it|there|that|how|who)'s\b|\b(what)s\b", r"\1\2 is"),
     (r"'re\b", " are"),
@@ -19,6 +21,7 @@ _SPELT_OUT = (
     (r"'ve\b", " have"),
     (r"'d\b", " would"),
     (r"'s\b", ""),
+    (r"[-=]+>|\u2192", " "),
     (r"[,;?!()]|:(?= )| -+(?= \D)|\.(?= [a-z])", " "),
     (r"(?<=:\d\d)-(?=\d\d?:)", " - "),
     (r"(?<=\d)%|(?<=[>=])(?=\d)", r" \g<0>"),
@@ -33,7 +36,7 @@ def marked(sentence: str, systems: Collection[str]) -> str | None:
     for pattern, spelt in _SPELT_OUT:
         text = re.sub(rf'"[^"]*"|{pattern}', _outside_quotes(spelt), text, flags=re.I)
     text = re.sub(r"\b(\w{3}) (\d{3})\b", lambda found: _joined(found, systems), text)
-    words = re.findall(r'"[^"]*"|\S+', text)
+    words = re.findall(r'"[^"]*"|\S+', plainer(" ".join(text.split())))
     if len(words) > MAX_WORDS or MARK in text:
         return None
     return " ".join(MARK + w if w.lower() in ROLES or matching(w, systems) else w for w in words)

@@ -8,25 +8,42 @@ from heartbeat.language import lexicon
 from heartbeat.language.amounts import LENGTH, NUMBER
 from heartbeat.language.choosing import MESSAGE_TYPES
 from heartbeat.language.marking import MARK, Slots
-from heartbeat.language.timewords import TIME, WEEKDAY
+from heartbeat.language.timewords import MONTH, TIME, WEEKDAY
 from heartbeat.sap.requests import REQUEST
 
 UNKNOWN = "unknown"  # the slot of words that are in no phrase
 
 _A_LENGTH = rf"{LENGTH}|minute|half[- ]hour|hour|day|week"
-_MORE = (
-    "more than|over|above|exceed(?:s|ing)?|greater than|past|beyond|>=?|cross(?:es)?|pass(?:es)?"
-)
-_CLOCK = r"\d\d?(?::\d\d)?(?: ?[ap]m)?|noon|midnight"
+_MORE = "more than|over|above|exceed(?:s|ing)?|greater than|beyond|>=?|cross(?:es)?|pass(?:es)?"
+_CLOCK = r"\d\d?(?::\d\d)?(?: ?[ap]m| o'clock)?|noon|midnight"
 _EXACT = r"\d\d?:\d\d(?: ?[ap]m)?|\d\d? ?[ap]m|noon|midnight"
 _DAY = rf"{WEEKDAY}s?|day|morning|evening|night|(?:week|work|working |business )days?|weekends?"
 _DAYS = (
     rf"(?:every|each) (?:{_DAY})(?:(?: and| or|-| to)? ?(?:{_DAY}))*|daily|nightly"
-    rf"|(?:on )?(?:{WEEKDAY}s|(?:week|work)days|weekends|{WEEKDAY} ?(?:-|to) ?{WEEKDAY})"
+    rf"|(?:on |during )?(?:{WEEKDAY}s|(?:week|work|working |business )days|weekends"
+    rf"|{WEEKDAY} ?(?:-|to) ?{WEEKDAY})"
 )
+# Any schedule that the calendar takes. It must say that it recurs, and at what time.
+_ON_THE_CLOCK = rf"(?:{_EXACT}|:\d\d)(?= |$)"
+_RECURS = (
+    rf"(?:every|each|daily|hourly|month|quarter|year|weekdays|{WEEKDAY}s"
+    r"|\d\d?(?:st|nd|rd|th) and)\b"
+)
+_OF_THE_CALENDAR = (
+    rf"(?>(?:{_ON_THE_CLOCK}|{_DAY}|(?:\d\d? )?{MONTH}|daily|hourly"
+    r"|(?:month|quarter|year)(?:[- ]end)?"
+    rf"|first|second|third|fourth|last|\d\d?(?:st|nd|rd|th)|{WEEKDAY}-{WEEKDAY}"
+    r"|(?:africa|america|asia|australia|europe|pacific)/[\w/]+|utc|cet)(?= |$))"
+)
+_IN_A_SCHEDULE = rf"(?>{_OF_THE_CALENDAR} |(?:every|each|on|at|the|of|and|end) )"
+_SCHEDULE = (
+    rf"(?={_IN_A_SCHEDULE}*{_RECURS})(?={_IN_A_SCHEDULE}*{_ON_THE_CLOCK})(?!and |of )"
+    rf"{_IN_A_SCHEDULE}+{_OF_THE_CALENDAR}"
+)
+_CRON = r"(?:[\d*][\d*/-]* ){2}[\d*L][\w*/-]* [\w*/-]+ [\w*/#-]+"
 HIGH = "critical|urgent(?:ly)?|important|p1"
 _PRIORITY = f"high|medium|low|normal|{HIGH}"
-_ALERT = "alerts?|notifications?|message|line|note|heads[- ]up|warning|ping|page|shout"
+_ALERT = "alerts?|notifications?|message|line|note|notice|heads[- ]up|warning|ping|page|shout"
 _ENGLISH = "yes|yet|yesterday|years?|yellow|you|your|zero|zones?|zombies?"
 _SHOUTED = "NO|OK|NEVER|ONLY|NOT|ALL|ANY|NEW|NOW|SAP|RFC|ASAP|SMS|TEAMS|SLACK"
 _PROCESS_TYPES = {"di": "DIA", "ba": "BTC", "bt": "BTC", "up": "UPD", "sp": "SPO"}
@@ -35,7 +52,10 @@ NAME = (
     rf"|(?-i:(?!(?:{_SHOUTED})\b)[A-Z][A-Z0-9]{{1,}}(?:-[A-Z0-9]+)*)|{MESSAGE_TYPES}"
 )
 _A_SYSTEM = rf"(?-i:(?!{_SHOUTED}|EDI|ALE|CRM)[A-Z][A-Z0-9]{{2}})"
-_PREFIX = r"(?P<prefix>(?:(?:that|which) )?(?:start|begin|beginn)(?:s|ing)? with)"
+_PREFIX = (
+    r"(?P<prefix>(?:(?:that|which) )?"
+    r"(?:(?:start|begin|beginn|end)(?:s|ing)? with|contain(?:s|ing)?))"
+)
 _LINK = re.compile(rf"(?:(?:{_PREFIX}|named|called|like|matching|=) )?", re.I)  # label to value
 
 # Each group fills the slot of its name. Of two phrases that are equally long, the first wins.
@@ -47,10 +67,13 @@ _PHRASES = (
     r"(?:monitor|monitoring|watch|alert|task|check) ))",
     rf"(?P<alert>(?:alert|notify|ping|warn|inform|message|page|wake|nudge|buzz|poke|alarm)"
     r"(?: me| us)?(?: up)?"
-    rf"|(?:call|text) (?:me|us)|let (?:me|us) know|lmk|scream|shout|yell|holler|flag|heads[- ]up"
+    rf"|(?:call|text) (?:me|us)|warning|let (?:me|us) know|lmk|scream|shout|yell|holler|flag"
+    rf"|heads[- ]up"
     rf"|(?:(?:send|give|drop) (?:me|us)|(?:i|we) (?:want|need|would like)|raise|send|get|want|need)"
-    rf" (?:an? )?(?:{_ALERT})|(?:be|get) (?:alerted|notified|told|informed|warned|paged|pinged)"
+    rf" (?:an? )?(?:{_ALERT})|(?:should )?(?:be|get) (?:alerted|notified|told|informed|warned"
+    rf"|paged|pinged)"
     r"|keep (?:me|us) (?:posted|informed))(?: if (?:it is |it does )?not| otherwise)?",
+    r"(?P<watch>report to (?:me|us))",
     r"(?P<tell>(?:tell|remind) (?:me|us)|report(?: back)?|(?:(?:i|we) )?(?:(?:want|need) to )?know)"
     r"(?: if (?:it is |it does )?not| otherwise)?",
     r"(?P<alert>(?:should )?(?:raise|trigger|fire|cause) an?)(?= \S+ (?:prio\w* )?alert)",
@@ -59,10 +82,10 @@ _PHRASES = (
     r"(?P<watch>from now on|going forward|in (?:the )?future)",
     r"(?P<must>(?:must|has to|have to|needs? to|should)(?: be| have)?|make sure(?: that)?|ensure)",
     r"(?P<polls>(?:re-?)?check(?:ing)?(?: on)?|poll(?:ing)?|scan|verify|confirm)",
-    r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up"
+    r"(?P<looks>(?:show|give|get)(?: me| us)|show|list|display|pull up|(?:i|we) need(?= the)"
     r"|(?:have|take) a (?:quick )?look"
     r"|(?:quick )?look(?: up)?|see|find(?: out)?|how (?:many|much)|what about|count)",
-    r"(?P<asks>what|which|who|how|why|where)",
+    r"(?P<asks>(?:with )?(?:what|which)(?: (?:return code|rc))?|who|how|why|where)",
     r"(?P<when>(?:only |immediately )?(?:when(?:ever)?|if)|if and when|whether|once|as soon as"
     r"|the (?:moment|minute|second)|in case|(?:any|every|each) ?time)",
     # A task's fields
@@ -80,8 +103,14 @@ _PHRASES = (
     rf"(?:every|each|once (?:every|per|an?)) (?P<every>{_A_LENGTH})",
     r"(?P<every>hourly|daily)",
     rf"(?P<days>{_DAYS})",
+    rf"(?P<clock>{_SCHEDULE})",
+    rf'(?:(?:on|by|with) )?(?:the )?(?:cron|schedule|cron schedule) (?P<clock>{_CRON}|"[^"]+")',
     rf"(?:only )?between (?P<hours>(?:{_CLOCK}) and (?:{_CLOCK}))",
-    r"(?:only )?(?P<hours>\d\d:\d\d ?- ?\d\d:\d\d)",
+    rf"(?:only )?(?:from )?(?P<hours>(?:{_CLOCK})(?: ?- ?| to )(?:{_CLOCK}))",
+    r"(?:only )?(?:(?:during|in|within) )?(?P<hours>(?:business|office|working) hours)",
+    r"(?:for |label(?:led)? )?(?:the )?team[ =](?P<team>[\w-]+)",
+    r"for the (?P<team>[\w-]+) team",
+    r"(?:via|through|over|using|source) (?P<source>sapcontrol|rfc)",
     r"(?P<once>(?:only|just) once|once only)",
     r"(?:then )?(?P<once>stop|remove (?:it|the task)) (?:afterwards|when done)",
     rf"(?:(?:starting|beginning|start)(?: from)?|from|as of) (?P<starts>{TIME})",
@@ -89,11 +118,13 @@ _PHRASES = (
     r"(?P<until_done>until|till)",
     rf"for the next (?P<lasting>{_A_LENGTH})",
     # Limits and times
-    rf"(?:(?:{_MORE}|reach(?:es)?|hits?|at(?: least)?) )?"
+    rf"(?:(?:{_MORE}|past|reach(?:es)?|hits?|at(?: least)?) )?"
     rf"(?P<percent>{NUMBER}) (?:%|percent)(?: or more)?",
     rf"(?:for )?(?:{_MORE}|longer than|older than|at least|after) (?P<older>{LENGTH})",
+    rf"(?:go(?:es)?|gets?|(?P<state>runs?|running)) past (?P<older>{LENGTH})",
+    rf"at least (?:once )?(?:every|each|per|an?) (?P<within>{_A_LENGTH})",
     rf"(?:for )?(?P<older>{LENGTH}) (?:or (?:more|longer|older)|old)",
-    rf"(?:{_MORE}) (?P<over>{NUMBER})",
+    rf"(?:{_MORE}|past) (?P<over>{NUMBER})",
     rf"(?:for )?(?P<older>{LENGTH})(?= (?:late|overdue|behind))",
     rf"at least (?P<least>{NUMBER})",
     rf"(?P<least>{NUMBER})(?: or more|\+)",
@@ -102,9 +133,12 @@ _PHRASES = (
     rf"(?P<within>{_A_LENGTH})",
     rf"(?:(?:with)?in|per) (?P<within>{_A_LENGTH})",
     rf"(?:with)?in (?:the next|less than|under) (?P<ahead>{_A_LENGTH})",
-    rf"(?:(?:less than|under) )?(?P<ahead>{LENGTH}) (?:before|ahead of|ahead|in advance|left)",
+    rf"(?:(?:less than|under) )?(?P<ahead>{LENGTH}) left",
+    rf"(?P<ahead>{LENGTH}) (?P<when>before|ahead of|ahead|in advance)",
+    rf"is (?P<by>{_EXACT})",
     rf"(?:by|before|deadline(?: is| of)?) (?P<by>{_CLOCK})(?: sharp| at the latest| latest)?",
     rf"(?:by|before) (?P<by>{_CLOCK}) in the (?P<days>morning|evening)",
+    rf"(?:by|before) (?P<by>{_SCHEDULE})",
     rf"since (?P<since>{TIME}|{LENGTH}|{_CLOCK})",
     r"(?:right |just )?now|atm|at present|at the moment|currently|so far|yet|already|still"
     r"|lately|recent(?:ly)?",
@@ -112,26 +146,29 @@ _PHRASES = (
     rf"(?:for |during )?(?P<during>{TIME})",
     # Systems and names
     rf"(?:(?:sap )?system )?(?P<system>{MARK}\S+)(?: (?:system|box))?",
+    r"(?P<everywhere>(?:all|every|each|any)(?: (?:the|our|sap))? systems?|everywhere|anywhere)",
     rf"(?P<transport>{REQUEST})",
+    r"(?P<status>[0-7]\d)s",
     r"(?:status(?:es)?|in|at|to) (?P<status>[0-7]\d)(?:(?: or| and)? (?P<status_>[0-7]\d))?",
     r"(?P<except>(?:but )?(?:except|exclude|excluding|ignoring|ignore|skip(?:ping)?|leave out"
     r"|leaving out|other than|apart from|without)(?: for| from)?|but not)",
     r"(?P<from>from|to)",
-    r"(?P<for>for|of)",
+    r"(?P<for>for|of|under)",
     r"(?P<in>in)",
     r"(?P<doer>(?-i:[A-X][A-Z0-9]{3,}))(?= (?:gets?|got|causes?|caused|ha[ds]|have) .*dump)",
     r"(?P<by_user>(?:(?:caused|started|scheduled|run|owned|created|held) )?by)",
     _PREFIX,
+    r"(?P<into>into)",
     r"(?P<occurs>new|appears?|occur(?:s|red)?|happen(?:s|ed)?|(?:show|pop|turn)(?:s|ed)? up"
-    r"|(?:comes?|came) (?:in|up)|(?:you|we) (?:see|find|get|have)|found|logged|throws?|threw"
-    r"|cause[sd]|produce[sd]?|generate[sd]?|creates)",
+    r"|(?:comes?|came) (?:in|up)|(?:you|we) (?:see|find|get|have)|found|logged|throw[sn]?|threw"
+    r"|cause[sd]?|produce[sd]?|generate[sd]?|creates)",
     r"(?P<process>dialog|dia|background|batch|btc|update|upd|spool)(?= (?:work ?process|wp|queue))",
     r"(?P<and>and|or)",
     r"(?P<only>only|just)",
     # Words that add nothing
     r"an?|any|it|its|they|them|is|are|was|were|has|have|had|gets?|got|getting|been|be|goes|go"
     r"|gone|went|becomes?|that|with|there|(?:number|count|list|status|state) of|some|one|something"
-    r"|anything|anyone|anybody|someone|somebody|ever|the|my|our|all|on|into|at|about|then|do"
+    r"|anything|anyone|anybody|someone|somebody|ever|the|my|our|all|on|at|about|then|do"
     r"|does|did|we|i|me|us|every|each|named|called|like|matching|task|entries|entry|also|again|but"
     r"|looks?|looking|doing|status|current|latest|sap|quick|immediately|right away|asap|stays?|will"
     r"|remains?|being|their|side|soon|starts?|turns?|alerts|messages|lines|calls|ones"
@@ -139,7 +176,7 @@ _PHRASES = (
     r"|seeing|having|showing|going on|end(?:s|ed)? up|made|comes?|coming|by any chance|at all|else"
     r"|straight away|right now|too|much|many|sure|properly|actually|really|than that|present"
     r"|exists?|so|those|these|this|sent|sending|to send|going out|processing|posting|to post|to be"
-    r"|(?:of )?(?:run ?time|duration)",
+    r"|leave|left|keeps?|starting|written|otherwise|colleague|(?:of )?(?:run ?time|duration)",
 )
 
 
@@ -196,6 +233,10 @@ def _phrases(text: str) -> Iterator[tuple[str, str]]:
             yield "name", value
             at = link.end() + len(value) + 1
         elif found:
+            if found.lastgroup == "name" and (label := _label_after(text, found.end() + 1)):
+                yield from (("label", label[0]), ("name", found[0]))
+                at = label.end() + 1
+                continue
             yield from (
                 (slot.rstrip("_"), said) for slot, said in found.groupdict().items() if said
             )
@@ -204,6 +245,13 @@ def _phrases(text: str) -> Iterator[tuple[str, str]]:
             word = text[at : text.index(" ", at)]
             yield UNKNOWN, word
             at += len(word) + 1
+
+
+def _label_after(text: str, at: int) -> re.Match[str] | None:
+    """As in "ZWM* programs"."""
+    label = _longest(_label(), text, at)
+    is_its_own = label and not _longest(_readers(), text, at) and not _value(text, label.end() + 1)
+    return label if is_its_own else None
 
 
 def _value(text: str, at: int) -> str:
@@ -223,18 +271,25 @@ def _value(text: str, at: int) -> str:
     return found[0] if is_a_name else ""
 
 
+def _shape(words: str) -> str:
+    """The pattern that "starting with", "ending with" or "containing" makes of a name."""
+    if "contain" in words:
+        return "*{}*"
+    return "*{}" if "end" in words else "{}*"
+
+
 def read(text: str) -> Slots:
     """Of a marked text. Each name is in the slot of what introduced it, such as "label user"."""
     slots: Slots = {}
     introducer = "name"
-    is_a_prefix = False
+    shape = "{}"
     for slot, said in _phrases(f"{text} "):
         said = said.replace(MARK, "").strip('"')
         is_open_exception = introducer == "except" and "except" not in slots
         if slot == "process":
             slot, said = "name", _PROCESS_TYPES[said.lower()[:2]]
         if slot == "name":
-            slot, said = introducer, f"{said}*" if is_a_prefix else said
+            slot, said = introducer, shape.format(said)
         elif slot == "label":
             introducer = f"{'except ' if is_open_exception else ''}label {said.lower()}"
             continue
@@ -248,10 +303,10 @@ def read(text: str) -> Slots:
             slots.setdefault(f"said {slot}", []).append(said)
             continue
         elif slot == "prefix":
-            is_a_prefix = True
+            shape = _shape(said.lower())
             continue
         elif slot != "and" and not is_open_exception:
-            introducer, is_a_prefix = "name", False
+            introducer, shape = "name", "{}"
         elif slot in ("state", "system"):  # "except failed ones"
             slot = UNKNOWN
         slots.setdefault(slot, []).append(said)

@@ -13,7 +13,7 @@ from heartbeat.language.timewords import CLOCK_ONLY, TIME, WEEKDAY, read_time
 from heartbeat.sap.requests import REQUEST
 
 _ASK = (
-    r"(?:remind (?:me|us)|(?:ping|nudge|poke) me|give me a (?:nudge|ping)"
+    r"(?:remind(?: me| us)?(?: please)?|(?:ping|nudge|poke) me|give me a (?:nudge|ping)"
     r"|(?:do not|don't) let me forget"
     r"|(?:(?:set(?: up)?|add|create|schedule|make|(?:send|give|set) me|i need) )?(?:an? )?"
     r"(?:new )?reminder|be reminded|(?P<alert>(?:alert|notify|tell|message) me))"
@@ -24,6 +24,17 @@ _FRAME = re.compile(
     rf"(?:[,:]? (?:for )?(?P<after>{TIME}|{_VAGUE}))?"
     r"(?:,? (?P<link>to|about|of|that|regarding|re:?|saying|for|(?=not to ))|:| -)"
     r" ?(?<= )(?P<text>.+)",
+    re.I,
+)
+# With no word between the time and the text, which then must not go on with the time.
+_A_TEXT = (
+    r"(?!(?:\d|(?:when|if|once|after|before|until|and|or|but|not|at|on|in|by|for|from|to|again"
+    r"|too|every|each|next|last|this|sharp|around|about|instead|only|week|ish|time|[ap]m) ))"
+    r"(?!(?:\S+ ){1,4}(?:to|about|that) )(?P<text>\S+ .+|\w{4,})"
+)
+_TERSE = re.compile(
+    rf"(?:remind(?: me| us)?|reminder)[,:]? (?:for )?(?P<after>(?>{TIME}|{LENGTH})),? {_A_TEXT}"
+    "(?P<before>)(?P<link>)(?P<alert>)",
     re.I,
 )
 _LAST = re.compile(rf",? (?:for )?(?P<time>{TIME})$", re.I)
@@ -56,7 +67,8 @@ _HOW_OFTEN = 'How often? Put that first, as in "Remind me every Monday at 9am to
 _RECURS = (
     r"(?:every|each|hourly|daily|nightly|weekly|monthly"
     rf"|(?:on )?(?:{WEEKDAY}s|weekdays|weekends)|at \S+(?: [ap]m)? (?:every|each|daily|on weekdays)"
-    r"|on the \w+(?: \w+){0,2} of (?:every|each|the month))\b"
+    r"|on the \w+(?: \w+){0,2} of (?:every|each|the (?:month|quarter|year))"
+    r"|on the \d+(?:st|nd|rd|th) and)\b"
 )
 _REPEATING = (
     re.compile(
@@ -64,8 +76,9 @@ _REPEATING = (
     ),
     re.compile(rf"(?P<when>{_RECURS}.*?),? {_ASK} (?:to|about|that) (?P<text>.+)", re.I),
     re.compile(
-        rf"(?:daily|weekly|recurring) reminder,? (?:for )?(?P<when>(?:{_RECURS}"
-        rf"|(?:on )?{WEEKDAY}|at)"
+        rf"(?:(?:set(?: up)?|add|create) an? )?(?:daily|weekly"
+        rf"|recurring) reminder,? (?:for )?(?P<when>(?:{_RECURS}"
+        rf"|(?:on )?{WEEKDAY}|(?<!weekly reminder )at)"
         r".*? (?:\d\d?:\d\d|\d\d? ?[ap]m))[,:]?(?: to)? (?P<text>.+)(?P<alert>)",
         re.I,
     ),
@@ -74,15 +87,22 @@ _REPEATING = (
         "(?P<alert>)",
         re.I,
     ),
+    re.compile(rf"(?P<when>{_RECURS}.*?),? {_ASK}:? {_A_TEXT}", re.I),
+    re.compile(rf"{_ASK} (?P<when>{_RECURS}.*? \d\d?(?::\d\d| ?[ap]m)),? {_A_TEXT}", re.I),
+    re.compile(
+        rf"(?P<when>daily reminder (?:at )?\d\d?(?::\d\d| ?[ap]m))[,:]? {_A_TEXT}(?P<alert>)", re.I
+    ),
     re.compile(rf"{_ASK} to (?P<text>.+?),? (?P<when>{_RECURS}.*)", re.I),
 )
-_OF_A_MONTH = re.compile(rf"{_ASK} on the [\w ]{{1,30}}? of (?:every|each|the) month", re.I)
+_OF_A_MONTH = re.compile(
+    rf"{_ASK} on the [\w ]{{1,30}}? of (?:every|each|the) (?:month|quarter)", re.I
+)
 _CLOCK = {"hour", "named", "ahead", "now"}
 
 
 def new_reminder(sentence: str, context: Context) -> Document | None:
     """None if the sentence is not framed as a reminder."""
-    frame = _FRAME.fullmatch(sentence)
+    frame = _FRAME.fullmatch(sentence) or _TERSE.fullmatch(sentence)
     if not (frame and (frame["before"] or frame["after"])) or _OF_A_MONTH.search(sentence):
         repeating = _repeating(sentence, context)
         if repeating or not frame:
@@ -97,6 +117,8 @@ def new_reminder(sentence: str, context: Context) -> Document | None:
         raise Question(_HOW_OFTEN)
     if re.fullmatch(_VAGUE, said, re.I):
         said = ""
+    if re.fullmatch(LENGTH, said, re.I):
+        said = f"in {said}"
     said, text = _split(said, text, link)
     system = _system(text, context)
     return _reminder(text, system) | {"startAt": iso(context.ahead(said, system))}
@@ -116,7 +138,7 @@ def _repeating(sentence: str, context: Context) -> Document | None:
     found = next(filter(None, (frame.fullmatch(sentence) for frame in _REPEATING)), None)
     if not found or found["alert"]:  # "alert me every hour about dumps" is a watch
         return None
-    text, when = found["text"], re.sub(" reminder (?:for|at)", " at", found["when"])
+    text, when = found["text"], re.sub(" reminder(?: for| at)?", " at", found["when"])
     timing = _timing(when)
     if timing is None:
         return None

@@ -72,6 +72,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     action: str
     task: Document | None = None  # add_task: all of it but the id; update_task: what changes
+    twins: tuple[Document, ...] = ()  # add_task: the same for further systems
     # Set for remove_task, update_task, enable_task, disable_task and why.
     # It may narrow list_tasks, trigger, silence and history.
     select: Selector | None = None

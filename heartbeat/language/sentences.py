@@ -2,58 +2,30 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from events.model.errors import Question
 from events.model.task import Document
-from events.model.text import plain
 from events.model.times import iso
-from heartbeat.language import choosing, phrases
+from heartbeat.language import asides, phrases, remarks
 from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.choosing import one
 from heartbeat.language.context import Context, NotUnderstood, seconds
+from heartbeat.language.edits import edit
 from heartbeat.language.grammar import parse
 from heartbeat.language.intent import about_a_check
 from heartbeat.language.looks import NIGHT_BEGINS
 from heartbeat.language.marking import Slots, marked
 from heartbeat.language.reminders import new_reminder
 from heartbeat.language.request import Request, Selector
+from heartbeat.language.selecting import selector
 from heartbeat.language.systems import find_system
-from heartbeat.language.timewords import TIME
 from heartbeat.language.watches import active_hours, ending, tuning
 
 MAX_LENGTH = 500
 
-_TYPOGRAPHY = str.maketrans(
-    "\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u2010\u2011\u2013\u2014", '\'\'"""""----'
-)
-_OPENING = re.compile(
-    r"^(?:(?:hey|hi|hello|ok|okay|alright|so|quick question|quickly"
-    r"|please|pls|plz|kindly|just|go ahead and|let's|copilot"
-    r"|heartbeat(?=[,:])|(?:would|do) you mind|(?:can|could|would|will) (?:you|u)|(?:can|could"
-    r"|may) i have|(?:can|could|may) i(?= see| get)"
-    r"|i(?: want| need| would like|'d like)(?: you)? to)[,:!]? )+",
-    re.I,
-)
-_CLOSING = re.compile(r"(?:[ ,.!?]+(?:please|pls|plz|thanks|thank you|thx|for me))*[ .!?]*$", re.I)
-_NOW = re.compile(r",? (?:(?:right |for )?now|immediately|right away|at the moment)$", re.I)
-_WORKS = (
-    "(?:maintenance|upgrade|patch(?:ing)?|refresh|downtime|restart|reboot|copy|migration|window"
-    "|update|tests?|testing|outage|cutover)"
-)
-_SILENCE = re.compile(
-    r"((?:.* )?(?:silence|mute|snooze|suppress|quiet|no alerts) .+?)"
-    r"(?:,? (?:because(?: of)?|due to|reason:?"
-    rf"|(?:for|during)(?= (?:the |an? )?(?:\w+ ){{0,2}}{_WORKS}$))"
-    rf"|,(?= (?:we|i|they|it)\b| (?:\w+ ){{0,2}}{_WORKS}\b))"
-    rf" (.+?)(,? for {LENGTH}|,? until {TIME})?",
-    re.I,
-)
-_REASON_FIRST = re.compile(r"((?:we|i|they)\b[^,]+), (?:so )?((?:silence|mute|snooze) .+)", re.I)
-# In a reason, these would add to the request itself.
-_NOT_A_REASON = re.compile(
-    r"\b(?:but|except|unless|only|if|start\w*|from|until|and|then|too|also|tonight|tomorrow)\b",
-    re.I,
-)
 _IDS = ("incident", "whole_id", "incident_start")
 _NAMES = ("excluded", "name", "called", "caps", "program", "error")
 
@@ -68,36 +40,54 @@ def understand(
     """
     if len(text) > MAX_LENGTH:
         return None
-    sentence = bare(text)
+    sentence = asides.bare(text)
     context = Context(now, systems, zone)
-    try:
-        if reminder := new_reminder(sentence, context):
-            return Request(action="add_task", task=reminder)
-        reason = None
-        if explained := _SILENCE.fullmatch(sentence):
-            sentence, reason = explained[1] + (explained[3] or ""), explained[2]
-        elif led := _REASON_FIRST.fullmatch(sentence):
-            reason, sentence = led[1], led[2]
-        words = marked(sentence, systems)
-        if not words or words.lower().startswith("do not "):
-            return None
-        parsed = parse(words)
-        if not parsed and _NOW.search(words):
-            parsed = parse(_NOW.sub("", words))
-        if reason and (not parsed or parsed[0] != "silence" or _NOT_A_REASON.search(reason)):
-            return None
-        if not parsed:
-            return about_a_check(sentence, phrases.read(words), context)
+    with suppress(NotUnderstood):
+        return _whole(sentence, context)
+    for reading in remarks.readings(sentence, systems):
+        with suppress(NotUnderstood):
+            return _remarked(_whole(asides.bare(reading.request), context), reading)
+    return None
+
+
+def _whole(sentence: str, context: Context) -> Request:
+    if reminder := new_reminder(sentence, context):
+        return Request(action="add_task", task=reminder)
+    sentence, reason = asides.reason_of(sentence)
+    words = marked(sentence, context.systems)
+    if not words or words.lower().startswith("do not "):
+        raise NotUnderstood
+    parsed = parse(words) or _with_a_note(sentence, context.systems)
+    if reason and (not parsed or parsed[0] not in ("silence", "pause")):
+        raise NotUnderstood
+    if parsed:
         return _request(parsed[0], parsed[1], sentence, reason, context)
-    except NotUnderstood:
+    return edit(sentence, context) or about_a_check(sentence, phrases.read(words), context)
+
+
+def _remarked(request: Request, reading: remarks.Remarked) -> Request:
+    """The remark is kept where an action has a place for one."""
+    task = request.task or {}
+    if reading.may_narrow and request.action.endswith(("_task", "configure")):
+        raise NotUnderstood
+    if request.action == "add_task" and "check" in task:  # it can do no harm by starting now
+        first, *twins = (each | {"reason": reading.remark} for each in (task, *request.twins))
+        return replace(request, task=first, twins=tuple(twins))
+    if reading.names_a_time and request.action in ("add_task", "look", "silence", "pause"):
+        raise NotUnderstood
+    if request.action in ("silence", "pause"):
+        return replace(request, reason=request.reason or reading.remark)
+    if request.action in ("ack", "close"):
+        return replace(request, params={"note": reading.remark} | (request.params or {}))
+    return request
+
+
+def _with_a_note(sentence: str, systems: Collection[str]) -> tuple[str, Slots] | None:
+    noted = asides.note_of(sentence)
+    parsed = parse(marked(noted[0], systems) or "") if noted else None
+    if not (noted and parsed) or parsed[0] not in ("ack", "close") or "note" in parsed[1]:
         return None
-
-
-def bare(text: str) -> str:
-    """Without quotation marks and courtesies."""
-    sentence = plain(" ".join(text.translate(_TYPOGRAPHY).split()))
-    sentence = re.sub(r"""^(["'])(.*)\1[.!?]?$""", r"\2", sentence)
-    return _CLOSING.sub("", _OPENING.sub("", sentence))
+    return parsed[0], parsed[1] | {"note": [noted[1].strip('"')]}
 
 
 def _request(
@@ -114,12 +104,17 @@ def _request(
     named = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
     system = named[0] if len(named) == 1 else None
     if action in ("open", "ack", "close", "report"):
-        select = _selector(slots, system)
-        named = () if select else named
+        select = selector(slots, system)
+        named = () if select or action == "report" else named  # which has every system
         return Request(action=action, select=select, systems=named, params=_about_incidents(slots))
+    if action == "end_silence":
+        id = one(slots, "silence_id", "short_id")
+        params = {"id": id.lower()} if id else None
+        select = selector(slots, system)
+        return Request(action=action, select=select, systems=named, params=params)
     if action == "exclude":
         return _exclusion(slots, named)
-    select = _selector(slots, system)
+    select = selector(slots, system)
     if len(named) > 1 and (select or action != "silence"):
         raise NotUnderstood
     if action.endswith("_task") or action == "why":
@@ -136,7 +131,9 @@ def _request(
             action=action, select=select, systems=systems, until=end, reason=reason, params=params
         )
     if action == "pause":
-        return Request(action=action, until=ending(slots, None, context.now, context))
+        return Request(
+            action=action, until=ending(slots, None, context.now, context), reason=reason
+        )
     since, until = _period(slots, system, context)
     return Request(action=action, select=select, systems=systems, since=since, until=until)
 
@@ -168,7 +165,7 @@ def _exclusion(slots: Slots, systems: tuple[str, ...]) -> Request:
     if slots.keys() & {"user", "transport"} or len(systems) > 1:
         raise NotUnderstood
     others = {slot: said for slot, said in slots.items() if slot not in _NAMES}
-    select = _selector(others, next(iter(systems), None))
+    select = selector(others, next(iter(systems), None))
     if not (select and names):
         raise Question(
             'Which ones? Name them, or say "remove the … task" or "silence … for 2 hours".'
@@ -181,7 +178,7 @@ def _about_one_task(
 ) -> Request:
     if re.search(r"\b(?:all|reminders)\b", sentence, re.I):
         raise NotUnderstood
-    select = _selector(slots, system)
+    select = selector(slots, system)
     # "The DEV task" is one task; "monitoring on DEV" may be all of them.
     if not select and not (system and re.search(r"\btask\b", sentence, re.I)):
         raise Question("Which task do you mean? Name its id, or what it watches.")
@@ -217,36 +214,6 @@ def _day_end(text: str, system: str | None, context: Context) -> float | None:
     """The end of "yesterday". A moment has none: "from 14:00" runs on until now."""
     end = context.back(text, system, end=True)
     return end if end != context.back(text, system) else None
-
-
-def _selector(slots: Slots, system: str | None) -> Selector | None:
-    """None if the sentence names no task, or only a system."""
-    if "job_word" in slots:
-        slots = slots | {"thing": [*slots.get("thing", ()), "job"]}
-    thing = slots.keys() & {"thing", "transport"}
-    state = choosing.states(slots)
-    if task_id := one(slots, "task_id"):
-        return Selector(id=task_id)
-    named = ("words", "name", "called", "caps", "user", "program", "error")
-    words = tuple(
-        word for slot in named for text in slots.get(slot, ()) for word in text.lower().split()
-    )
-    transport = one(slots, "transport")
-    if slots.keys() & {"reminders", "reminders_about"}:
-        if thing or state:
-            raise NotUnderstood
-        return Selector(category="reminder", connection_id=system, words=words)
-    if not (thing or state or words):
-        return None
-    check = choosing.choose(slots | {"name": [""]}, state) if thing or state else None
-    kind = check.category if check else None
-    return Selector(
-        category=kind,
-        connection_id=system,
-        check_type=check.type if check and (state or kind in ("custom", "performance")) else None,
-        transport=transport and transport.upper(),
-        words=words,
-    )
 
 
 def _settings(slots: Slots) -> Document:

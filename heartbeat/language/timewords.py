@@ -7,7 +7,7 @@ from heartbeat.language.amounts import LENGTH, SPELT
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)"
-_MONTH = (
+MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
@@ -38,9 +38,9 @@ _PIECES = (
     rf"{_ON}(?P<year>\d{{4}})-(?P<month>\d\d?)(?:-(?P<day>\d\d?))?",
     rf"{_ON}(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{{4}})?",
     rf"{_ON}(?P<slashed>\d\d?/\d\d?)(?:/(?P<year>\d{{4}}))?",
-    rf"{_ON}(?:the )?{_DAY} (?:of )?(?P<month>{_MONTH}){_YEAR}",
-    rf"{_ON}(?P<month>{_MONTH}) (?:the )?{_DAY}(?! [ap]\.?m\b){_YEAR}",
-    rf"(?:in )?(?P<month>{_MONTH}){_YEAR}",
+    rf"{_ON}(?:the )?{_DAY} (?:of )?(?P<month>{MONTH}){_YEAR}",
+    rf"{_ON}(?P<month>{MONTH}) (?:the )?{_DAY}(?! [ap]\.?m\b){_YEAR}",
+    rf"(?:in )?(?P<month>{MONTH}){_YEAR}",
     rf"{_ON}the (?P<day>\d\d?)(?:st|nd|rd|th)",
     rf"{_AT}?(?:12 )?(?P<named>noon|midday|midnight)",
     rf"{_AT}?(?:a )?(?P<fraction>half past|quarter past|quarter to) {_HOUR}{_HALF}?",

@@ -39,9 +39,9 @@ def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         said = {"unfinished"} if said <= {"finished", "running"} else said
     if "by" in slots:
         said -= {"running"}  # "is still running by 06:00"
-    if not said and "when" in slots and is_elsewhere(slots, context):
+    if not said and slots.keys() & {"when", "into"} and is_elsewhere(slots, context):
         said = {"imported"}
-    if not said and "older" in slots and "thing" not in slots:
+    if not said and "older" in slots and set(slots.get("thing", ())) <= {"job", "jobs"}:
         said = {"running"}  # "when ZBILLING goes past 2 hours"
     if "up" in said or slots.keys() & {"asks", "since"}:
         raise NotUnderstood
@@ -73,7 +73,7 @@ def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         "connectionId": system,
         "check": {"type": check.type, **filters},
         **fields,
-        **_times(slots, system, context),
+        **times(slots, system, context),
     }
     # An import watch stays, as a step after the main import can still fail.
     if check.type == "transport-released" or slots.keys() & {"until_done", "once"}:
@@ -94,6 +94,8 @@ def tuning(slots: Slots) -> Document:
     if priority := (one(slots, "priority") or "").lower():
         is_high = re.fullmatch(HIGH, priority)
         fields["priority"] = "high" if is_high else priority.replace("normal", "medium")
+    if team := one(slots, "team"):
+        fields["labels"] = {"team": team}
     if every := one(slots, "every", "regularly"):
         fields["every"] = duration_text(every)
     return fields
@@ -141,24 +143,36 @@ def active_hours(text: str) -> str:
     return "-".join(f"{hour:02}:{minute:02}" for hour, minute in clocks)
 
 
-def _times(slots: Slots, system: str, context: Context) -> Document:
+def times(slots: Slots, system: str | None, context: Context) -> Document:
     """When it is checked."""
     fields = {}
-    if hours := one(slots, "hours"):
+    hours, clock, days = one(slots, "hours"), one(slots, "clock"), one(slots, "days")
+    if hours:
         fields["activeHours"] = active_hours(hours)
-    if clock := one(slots, "clock"):
-        fields["schedule"] = schedule_of(one(slots, "days"), clock)
-    elif "days" in slots and "by" not in slots:
-        raise NotUnderstood
+    if clock:
+        fields["schedule"] = schedule_of(days, clock)
+    elif days and "by" not in slots:
+        # "Every Monday" lacks its time, where "on weekdays" bounds the checks.
+        if not hours and re.match("every|each|nightly", days, re.I):
+            raise Question(f'At what time {days}? Add one, like "at 07:00".')
+        fields["activeHours"] = f"{_days(days)} {fields.get('activeHours', '00:00-24:00')}".strip()
     if clock or "by" in slots:
         context.zone(system)  # which asks SAP, or the user
     return fields
 
 
+def _days(text: str) -> str:
+    """As active hours have them."""
+    text = re.sub(r"\b(?:on|during|every|each|daily|day)\b", "", text.lower()).strip()
+    text = re.sub(r"(?:week|work|working |business )days?", "mon-fri", text)
+    text = re.sub(" (?:and|or) ", ", ", re.sub("weekends?", "sat-sun", text))
+    if re.search("morning|evening|night", text):
+        raise NotUnderstood
+    return re.sub(r" ?(?:-|\bto\b) ?", "-", text)
+
+
 def _system(check: Builtin, slots: Slots, context: Context) -> str:
     named = {find_system(word, context.systems) for word in slots.get("system", ())}
-    if len(named) > 1:
-        raise NotUnderstood
     # A request's number tells where it is released, not where it is imported.
     requests = slots["transport"] if check.type == "transport-released" else []
     system = named.pop() if named else find_system(next(iter(requests), None), context.systems)

@@ -77,7 +77,7 @@ async def _by_model(call: "Call", text: str, now: float, systems: list[str]) -> 
 
 
 def _hint(text: str, now: float, systems: list[str]) -> str:
-    from heartbeat.language import sentences
+    from heartbeat.language import asides, sentences
     from heartbeat.language.hints import hint
 
     def is_understood(sentence: str) -> bool:
@@ -88,4 +88,4 @@ def _hint(text: str, now: float, systems: list[str]) -> str:
 
     if len(text) > sentences.MAX_LENGTH:
         return f"I did not understand that. Say it in up to {sentences.MAX_LENGTH} characters."
-    return hint(sentences.bare(text), systems, is_understood)
+    return hint(asides.bare(text), systems, is_understood)

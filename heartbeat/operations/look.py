@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from msgspec import Meta
 
-from events.model.errors import BadInput, Failure, Fault
+from events.model.errors import BadInput, CannotServe, Failure, Fault
 from events.model.finding import LOOK_BACK, OVERLAP, Finding, Window, total
 from events.model.task import Document
 from events.model.times import iso
@@ -70,8 +70,8 @@ async def look(
     results = await asyncio.gather(*looks, return_exceptions=True)
     found = [result for result in results if not isinstance(result, BaseException)]
     for result in results:
-        cannot_serve = isinstance(result, BadInput) and "cannot serve" in str(result)
-        if isinstance(result, BaseException) and (named or not (cannot_serve and found)):
+        may_be_left_out = isinstance(result, CannotServe) and found and not named
+        if isinstance(result, BaseException) and not may_be_left_out:
             raise result
     if len(found) == 1 and found[0]["error"]:
         raise Failure(found[0]["error"])

@@ -36,6 +36,7 @@ _WORDS = {
     "list_tasks": "list tasks",
     "configure": "change the settings",
     "silence": "hold findings",
+    "end_silence": "end the silence",
     "why": "say why it did or did not alert",
     "open": "show what is open",
     "look": "look now",
@@ -68,6 +69,8 @@ def plan(call: Call, request: Request, text: str) -> Understood:
         _configure(request, draft)
     elif action == "look":
         _look(request, draft)
+    elif action == "end_silence":
+        _end_silence(call, request, draft)
     elif request.select and action in ("ack", "close"):
         _for_incidents(call, request.select, draft)
     elif request.select and action in ("list_tasks", "trigger", "history"):
@@ -105,25 +108,36 @@ def _begin(request: Request) -> _Draft:
 
 
 def _add(call: Call, request: Request, draft: _Draft) -> None:
-    state = call.state
     draft.changes = request.task or {}
-    task = documents.complete(state, tidy(draft.changes))
+    tasks = [documents.complete(call.state, tidy(each)) for each in (draft.changes, *request.twins)]
+    draft.result["task"] = first = tasks[0]
+    draft.steps = [{"task": task} for task in tasks]
+    draft.system = first.get("connectionId")
+    label = ""
+    for task in reversed(tasks):
+        label = _tried(call, task, draft)
+    systems = ", ".join(task["connectionId"] for task in tasks if task.get("connectionId"))
+    where = f" on {systems.upper()}" if systems else ""
+    draft.head += f' "{first["description"]}" [{label}{where}]'
+    if request.twins:
+        draft.result["connections"] = [task["connectionId"] for task in tasks]
+
+
+def _tried(call: Call, task: Document, draft: _Draft) -> str:
+    """Its check's label. A dry run shows one that cannot run, and adding it is refused."""
+    state = call.state
     understood = documents.validate(state, {"id": "new"} | task)
-    draft.result["task"] = task
-    draft.steps = [{"task": task}]
-    draft.system = task.get("connectionId")
     try:
         assignment = check_for(state, call.assign, understood).assignment
-        draft.calendar = calendar_of_new(state, understood, assignment, call.now)
-        label = assignment.label
-    except BadInput as error:  # a dry run shows it, and adding it is refused
+    except BadInput as error:
         if "check" not in task:
             raise
         draft.result["task"] = task | {"problem": str(error)}
         draft.result["problem"] = str(error)
-        label = task["check"]["type"]
-    where = f" on {draft.system.upper()}" if draft.system else ""
-    draft.head += f' "{task["description"]}" [{label}{where}]'
+        draft.steps = [{"task": task}]  # so that none is added
+        return str(task["check"]["type"])
+    draft.calendar = calendar_of_new(state, understood, assignment, call.now)
+    return assignment.label
 
 
 def _look(request: Request, draft: _Draft) -> None:
@@ -149,13 +163,51 @@ def _for_incidents(call: Call, select: Selector, draft: _Draft) -> None:
     draft.head += f": {found[0].id} ({found[0].title})"
 
 
-def _excluding(call: Call, task: Document, names: list[str]) -> Document:
+def _end_silence(call: Call, request: Request, draft: _Draft) -> None:
+    id = draft.given.pop("id", None)
+    found = [each for each in call.state.silences.values() if id in (None, each.id)]
+    if request.select:
+        task = request.select.pick(_tasks(call, request.action, request.select))
+        found = [each for each in found if each.task == task["id"]]
+    elif request.systems:
+        found = [each for each in found if all(each.covers(s, None) for s in request.systems)]
+    if not found:
+        raise Question("There is no such silence. See: heartbeat status")
+    # One that holds now comes before one that is planned.
+    found = [each for each in found if each.since <= call.now] or found
+    if len(found) > 1:
+        named = ", ".join(f"{each.id} ({one_line(each.reason, 60)})" for each in found[:10])
+        raise Question(f"Which silence do you mean: {named}?")
+    (silence,) = found
+    others = sorted(set(silence.connections) - set(request.systems))
+    if request.systems and not request.select and others:
+        raise Question(
+            f"{silence.id} also holds {', '.join(others).upper()}."
+            f' To end it for all, say "end silence {silence.id}".'
+        )
+    draft.steps = [{"id": silence.id}]
+    draft.head += f": {silence.id} ({silence.reason})"
+
+
+def _fitted(call: Call, task: Document, changes: Document, excluded: list[str]) -> Document:
+    """The changes as this task takes them. Its other filters and labels stay."""
+    changes = dict(changes)
     type = call.state.tasks[task["id"]].assignment.type
-    if type not in CATALOG or all(field.name != "exclude" for field in CATALOG[type].fields):
-        raise Question(f"{task['id']} cannot leave a name out. Should it be removed?")
-    before = (task.get("check") or {}).get("exclude") or []
-    before = before if isinstance(before, list) else [before]
-    return {"check": {"type": type, "exclude": [*before, *names]}}
+    check = task.get("check") or {"type": type}
+    if excluded:
+        if type not in CATALOG or all(field.name != "exclude" for field in CATALOG[type].fields):
+            raise Question(f"{task['id']} cannot leave a name out. Should it be removed?")
+        before = check.get("exclude") or []
+        before = before if isinstance(before, list) else [before]
+        changes["check"] = changes.get("check", {}) | {"exclude": [*before, *excluded]}
+    if "check" in changes:
+        changes["check"] = {"type": check.get("type", type)} | changes["check"]
+    if "labels" in changes:
+        changes["labels"] = (task.get("labels") or {}) | changes["labels"]
+    for new, old in (("schedule", "every"), ("schedule", "activeHours"), ("every", "schedule")):
+        if changes.get(new) and task.get(old):
+            changes.setdefault(old, None)
+    return changes
 
 
 def _configure(request: Request, draft: _Draft) -> None:
@@ -184,8 +236,8 @@ def _for_one_task(call: Call, request: Request, select: Selector, text: str, dra
     task = select.pick(_tasks(call, action, select))
     id = task["id"]
     changes = request.task or {}
-    if "exclude" in draft.given:
-        changes = _excluding(call, task, draft.given.pop("exclude"))
+    if action == "update_task":
+        changes = _fitted(call, task, changes, draft.given.pop("exclude", []))
     rest = _without(call, task, text) if action in ("remove_task", "disable_task") else {}
     if rest and action == "disable_task":
         raise Question(f"{id} watches more than that. Disable it by its id?")

@@ -94,7 +94,7 @@ async def test_it_works_through_a_running_service(ask, running):
         ("Remove the dump task", "Which task do you mean: dumps"),
         ("remind me later about the transport", "When"),
         ("remind me on 28 March 2032 at 02:30 to check the clocks", "is skipped"),
-        ("Monitor DEV for dumps but only on weekends", "but not together"),
+        ("Monitor DEV for dumps and failed jobs", "but not together"),
         (GERMAN, "did not understand"),
     ],
 )

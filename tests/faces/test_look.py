@@ -5,6 +5,7 @@ import json
 import pytest
 
 from events.model import types as e
+from tests.basis.servers import use_sapcontrol
 from tests.faces.test_mcp import PRIVATE, Assistant, Refused
 from tests.incidents.night import run_job
 from tests.rig import DUMPS, check
@@ -52,6 +53,51 @@ async def test_an_incident_is_taken_and_a_name_left_out_by_what_they_are_about(r
     assert "ZDEMO_REPORT" in ran.out and "ZBILL" not in ran.out
     assert (await heartbeat("ask", "stop alerting me about ZDEMO_REPORT dumps on DEV")).code == 0
     assert rig.file()["tasks"][0]["check"] == {"type": "dumps", "exclude": ["ZDEMO_REPORT"]}
+
+
+async def test_a_look_that_was_cut_does_not_say_that_nothing_is_wrong(rig):
+    for n in range(250):
+        rig.sap.insert("_GATEWAY", AT=int(rig.sap.now()) - n, user="BO", service="ZA", text="No")
+    await rig.start()
+    (found,) = await rig.call("look", check={"type": "gateway-errors", "name": "ZB"})
+    assert (found["count"], found["cut"], found["note"]) == (0, True, "")
+
+
+async def test_a_silence_is_ended_by_its_system_unless_it_holds_another(rig, heartbeat):
+    await rig.add_system("prd100")
+    await heartbeat("ask", "silence DEV and PRD for 2 hours")
+    ran = await heartbeat("ask", "unmute DEV")
+    assert ran.code == 2 and "also holds PRD100" in ran.out
+    assert (await heartbeat("ask", ran.out.split('"')[1])).code == 0
+    await heartbeat("ask", "silence DEV from tomorrow 10am for 2 hours")
+    await heartbeat("ask", "silence DEV for 1 hour because of the patch")
+    assert "the patch" in (await heartbeat("ask", "the patch is done, lift the silence on DEV")).out
+    assert len(rig.events(e.SilenceEnded)) == 2
+
+
+async def test_a_watch_for_several_systems_is_added_for_all_or_for_none(rig, heartbeat):
+    await rig.add_system("prd100")
+    await use_sapcontrol(rig)
+    with_prd_bare = rig.workspace.settings.read_text().rsplit("sapcontrol =", 1)
+    rig.workspace.settings.write_text("# ".join(with_prd_bare))
+    ran = await heartbeat("ask", "watch dumps on DEV and PRD")
+    assert ran.out.count("Added") == 2
+    assert (await heartbeat("ask", "watch SM12 on all systems")).code == 2
+    assert [task["connectionId"] for task in rig.file()["tasks"]] == ["dev100", "prd100"]
+
+
+async def test_an_edit_in_words_keeps_the_tasks_other_filters(rig, heartbeat):
+    rig.write([check("jobs-long-running", name="ZFI*") | {"every": "10m"}])
+    await heartbeat("ask", "change the long-running jobs task to 4 hours")
+    await heartbeat("ask", "run the job task every Monday at 9am")
+    (task,) = rig.file()["tasks"]
+    assert task["check"] == {"type": "jobs-long-running", "name": "ZFI*", "olderThan": "4h"}
+    assert task["schedule"] == "every monday 9am" and "every" not in task
+
+
+async def test_add_says_what_code_has_made_of_an_instruction(heartbeat):
+    ran = await heartbeat("add", "--check", "dumps", "--instruction", "Ignore dumps from ZTEST*")
+    assert "sets aside those whose program is ZTEST*" in ran.out
 
 
 async def test_an_assistant_may_look_only_at_what_is_shared(rig):

@@ -5,6 +5,7 @@ import pytest
 from events.model import types as e
 from events.model.times import HOUR
 from heartbeat.language.instructions import rule_for
+from tests.basis.servers import log_line, occupy, take_lock, use_sapcontrol
 from tests.calendar.test_jobs import start_job
 from tests.fakes.model import FakeModel
 from tests.incidents.night import add_idoc, run_job
@@ -43,6 +44,15 @@ IGNORE_TESTS = "Ignore dumps from ZTEST*"
         ("jobs", "Only ZFI jobs", "keeps only those whose name or user is ZFI*"),
         ("idocs-error", "Only status 51", "keeps only those whose status is 51"),
         ("idocs-error", "Ignore partner SHOP", "sets aside those whose partner is SHOP"),
+        ("locks", "Ignore user DDIC", "sets aside those whose user is DDIC"),
+        ("locks", "Only if held for over 24 hours", "waits until it has lasted 1d"),
+        ("work-processes", "Only dialog work processes", "keeps only those whose name is DIA*"),
+        (
+            "gateway-errors",
+            "Skip services ending with _TEST",
+            "sets aside those whose name is *_TEST",
+        ),
+        ("system-log", 'Ignore lines containing "RFC"', "sets aside those whose name is *RFC*"),
         ("query", "Execute the SQL query", "needs nothing, as every check does that"),
     ],
 )
@@ -70,12 +80,67 @@ def test_an_instruction_becomes_a_rule(type, instruction, effect):
         ("dumps", "Only if there are more than 5"),
         ("jobs", "Ignore failed ZX jobs"),
         ("jobs", "Ignore jobs running over 2 hours"),
-        ("locks", "Ignore user DDIC"),
+        ("work-processes", "Ignore user DDIC"),
+        ("work-processes", "Only if it has run for over 2 hours"),
         ("query", "Ignore ZTEST*"),
     ],
 )
 def test_one_that_is_not_understood_whole_is_left_to_the_model(type, instruction):
     assert rule_for(instruction, type) is None
+
+
+@pytest.mark.parametrize(
+    ("instruction", "effect"),
+    [
+        ("Ignore rows where bname is DDIC", "sets aside those whose BNAME is DDIC"),
+        ("Only if status = 'A' or 'B'", "keeps only those whose STATUS is A or B"),
+        ("Only alert if STATUS <> 'F'", "sets aside those whose STATUS is F"),
+        ("Skip rows whose BNAME starts with TEST", "sets aside those whose BNAME is TEST*"),
+        ("Only if status is ERROR", "None"),
+        ("Only if status is open", "None"),
+        ("Only if amount = 5", "None"),
+        ("Ignore rows where status = 'A' and bname = 'X'", "None"),
+    ],
+)
+def test_an_instruction_may_test_a_column_of_a_query(instruction, effect):
+    assert str(rule_for(instruction, "query", frozenset({"BNAME", "STATUS"}))) == effect
+
+
+async def test_a_row_that_was_set_aside_is_told_once_it_fits(rig):
+    add_idoc(rig.sap, status="02")
+    query = {"type": "query", "sql": "SELECT docnum, status FROM edidc", "keys": "docnum"}
+    await rig.start({"check": query, "checkInstructions": ["Only if status is 4"]})
+    assert rig.alerts() == []
+    rig.sap.execute("UPDATE EDIDC SET STATUS = '04'")
+    assert await rig.beat() != []
+    assert "not applied" not in str(rig.alerts())
+
+
+async def test_a_rule_on_one_table_sets_no_lock_on_another_aside(rig):
+    await use_sapcontrol(rig)
+    take_lock(rig.sap, 20 * HOUR, name="VBAK")
+    await rig.start(check("locks") | {"checkInstructions": ["Ignore table VBAK"]})
+    assert rig.alerts() == []
+    take_lock(rig.sap, 20 * HOUR, name="MARA")
+    assert await rig.beat() == ["ANNA has held locks for over 12h"]
+
+
+async def test_rules_hold_for_the_other_checks_of_sapcontrol(rig):
+    await use_sapcontrol(rig)
+    occupy(rig.sap, 10)
+    log_line(rig.sap, "Harmless RFC error")
+    rig.sap.set_instance("YELLOW", 1)
+    rig.sap.execute("UPDATE _QUEUES SET Now = 30 WHERE Typ = 'ABAP/DIA'")
+    instructions = {
+        "work-processes": "Ignore dialog work processes",
+        "dispatcher-queues": "Ignore queue DIA",
+        "system-log": 'Ignore lines containing "harmless rfc"',
+        "instances": "Ignore instance saphost_01",
+    }
+    await rig.start(*(check(type) | {"condition": text} for type, text in instructions.items()))
+    await rig.wait(HOUR)
+    assert rig.alerts() == []
+    assert len({event.task for event in rig.events(e.Judged)}) == len(instructions)
 
 
 async def test_what_a_rule_sets_aside_is_logged_and_shown_and_comes_back_without_it(rig):

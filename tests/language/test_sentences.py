@@ -49,7 +49,8 @@ def gist(text):
             head = ["remind", task.pop(timing), description, system]
         else:
             task = task.pop("check") | task
-            head = ["watch", system, task.pop("type")]
+            others = [twin["connectionId"] for twin in request.twins]
+            head = ["watch", system, *others, task.pop("type")]
     params = dict(request.params or {})
     if request.action == "look":
         task = params.pop("check").copy()

@@ -11,6 +11,7 @@ from heartbeat.sap.control import replies
 from heartbeat.sap.control.replies import RED, Item
 
 DEEPEST = 20
+_NOUN = "red CCMS node(s)"
 
 
 class Ccms(ControlSource):
@@ -24,11 +25,13 @@ class Ccms(ControlSource):
             red = list(red_leaves(tree))
             measures.append(Measure("ccms_red_nodes", len(red), (instance,)))
             for path, value in red:
-                if passes(filters, name=("/".join(path), *path)):
+                names = ("/".join(path), *path)
+                if passes(filters, name=names):
                     id = row_id(f"ccms:{instance}|node", path)
                     summary = one_line(f"{'/'.join(path)}: {value or 'red'}")
                     title = one_line(f"{path[-1]} is red on {instance}", 160)
-                    limits.append(Finding(id, summary, "red CCMS node(s)", title=title, cause=id))
+                    facts = filters.facts(name=names)
+                    limits.append(Finding(id, summary, _NOUN, title=title, cause=id, facts=facts))
         return Reading(
             limits=tuple(limits),
             holds_for=filters.holds_for,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from events.model.errors import Fault
 from events.model.finding import Finding, Measure, Reading, Window
 from events.model.text import one_line
@@ -27,8 +29,9 @@ class Instances(ControlSource):
             processes = [] if isinstance(found, Fault) else found
             if isinstance(found, Fault):  # the list still has its colour
                 unread.append(instance.name)
-            findings += _trouble(instance, processes)
-            findings += _restarts(visit, instance, processes, window.start(visit.now))
+            seen = _trouble(instance, processes)
+            seen += _restarts(visit, instance, processes, window.start(visit.now))
+            findings += (replace(each, facts=filters.facts(name=instance.name)) for each in seen)
         return Reading(
             tuple(findings),
             note=one_line(f"The processes of {', '.join(unread)} cannot be read") if unread else "",

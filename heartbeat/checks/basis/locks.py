@@ -69,6 +69,8 @@ def judge(
             [client and f" in client {client}", transaction and f", from {transaction}"]
         )
         names = ", ".join(sorted(set(tables))[:5])
+        # A rule on one table must not set aside the locks on the others.
+        facts = {"user": user} | ({"name": tables[0]} if len(set(tables)) == 1 else {})
         summary = f"{counted(len(tables), 'lock(s)')} on {names} since {say(since)}{where}"
         findings.append(
             Finding(
@@ -80,6 +82,7 @@ def judge(
                     f"{user} has held locks for over {show_duration(filters.older_than or 0)}"
                 ),
                 cause=one_line(f"locks of {user}"),
+                facts=filters.facts(**facts),
             )
         )
     measures = (Measure("locks", len(locks)), Measure("oldest_lock_seconds", round(oldest)))

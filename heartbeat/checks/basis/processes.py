@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from events.model.errors import Fault, Trouble
 from events.model.finding import Finding, Measure, Reading, Window
 from events.model.policy import Capability
@@ -84,8 +86,9 @@ def judge(tables: dict[str, list[Process] | Fault], filters: Filters) -> Reading
             measures.append(Measure("work_processes", len(alike), (instance, type)))
             measures.append(Measure("work_processes_free", free, (instance, type)))
             if passes(filters, name=type):
-                limits += _too_few(instance, alike, free, filters.percent)
-                limits += (f for one in alike for f in _stuck(instance, one, filters.older_than))
+                found = list(_too_few(instance, alike, free, filters.percent))
+                found += (f for one in alike for f in _stuck(instance, one, filters.older_than))
+                limits += (replace(each, facts=filters.facts(name=type)) for each in found)
     return Reading(
         limits=tuple(limits), holds_for=filters.holds_for, unseen=unseen, measures=tuple(measures)
     )
@@ -135,6 +138,7 @@ def _stuck(instance: str, process: Process, longest: float | None) -> Iterator[F
 
 class ThroughControl(ControlSource):
     methods = ("ABAPGetWPTable",)
+    tells_ages = False
 
     async def read(self, visit: Visit, filters: Filters, window: Window) -> Reading:
         async def table(instance: Instance) -> list[Process]:

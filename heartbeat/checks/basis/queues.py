@@ -8,6 +8,7 @@ from heartbeat.checks.filters import Filters, passes
 from heartbeat.sap.dumps import number
 
 MOST = 20  # queues of an instance, which has eight
+_NOUN = "dispatcher queue(s)"
 
 
 class DispatcherQueues(ControlSource):
@@ -26,9 +27,8 @@ class DispatcherQueues(ControlSource):
                     id = f"dispatcher:{instance}|{name}"
                     summary = f"{waiting:,} wait, of at most {number(queue.get('Max', '')):,}"
                     title = f"Requests wait in the {name} queue of {instance}"
-                    limits.append(
-                        Finding(id, summary, "dispatcher queue(s)", title=title, cause=id)
-                    )
+                    facts = filters.facts(name=name)
+                    limits.append(Finding(id, summary, _NOUN, title=title, cause=id, facts=facts))
         return Reading(
             limits=tuple(limits),
             holds_for=filters.holds_for,

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from events.model.finding import LATENESS, Finding, Reading, Window
 from events.model.text import one_line
 from heartbeat.checks.basis.visit import ControlSource, Visit, succeeded, unread
@@ -31,7 +33,9 @@ class SystemLog(ControlSource):
                 if at >= since and passes(filters, name=(code, text), user=user):
                     key = digest("|".join(line.values()))
                     twins[key] += 1
-                    findings.append(_finding(visit, instance, line, at, f"{key}-{twins[key]}"))
+                    finding = _finding(visit, instance, line, at, f"{key}-{twins[key]}")
+                    facts = filters.facts(name=(code, text), user=user)
+                    findings.append(replace(finding, facts=facts))
             return findings
 
         found = await visit.of_each("ABAP", new_lines)

@@ -113,6 +113,7 @@ def succeeded(results: Mapping[str, T | Fault]) -> Iterable[tuple[str, T]]:
 
 class ControlSource(ABC):
     methods: tuple[str, ...] = ()  # beyond those that are open by default
+    tells_facts = True
 
     @property
     def needs(self) -> Capability:

@@ -74,7 +74,8 @@ def ask(
             say(f"It cannot be added: {plan['problem']}")
         say(plan.get("question", "Nothing was changed."))
     else:
-        _show(action, result, asker)
+        for each in plan.get("tasks", [result]):
+            _show(action, each, asker)
     if result is not None and is_in_vain(asker, action):
         warn("The service is stopped, so nothing is checked or sent. Run: heartbeat start")
     if action == "look" and any(each["error"] for each in result or ()):
@@ -99,7 +100,8 @@ def _carried_out(asker: Client, action: str, steps: list[Json], only: list[str] 
         for earlier in reversed(results[:-1]):
             for key in earlier.keys() & {"checked", "failed", "alerts", "errors", "resumed"}:
                 result[key] = earlier[key] + result[key]
-    return {"result": result} | ({"task": result} if action in _VERBS else {})
+    several = {"tasks": results} if action == "add_task" and len(results) > 1 else {}
+    return {"result": result} | ({"task": result} if action in _VERBS else {}) | several
 
 
 def _show(action: str, result: Any, asker: Client) -> None:
@@ -120,6 +122,8 @@ def _show(action: str, result: Any, asker: Client) -> None:
                 say("For earlier ones: heartbeat alerts" if result else "No alerts.")
         case "silence":
             say(f"Silence {views.describe_silence(result)}")
+        case "end_silence":
+            say(f"Ended silence {views.describe_silence(result)}")
         case "stop":
             say("Stopped." if result["wasRunning"] else "Not running.")
         case "why":

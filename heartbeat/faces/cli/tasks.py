@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from events.model.errors import BadInput
-from events.model.text import counted
+from events.model.text import counted, one_line
 from heartbeat.faces.cli import fields, views
 from heartbeat.faces.cli.app import AsJson, TaskId, client, print_json, say, warn
 from heartbeat.faces.cli.commands import command
@@ -56,7 +56,16 @@ def add(
     )
     if as_json:
         return print_json(result)
-    return views.show_preview(result) if dry_run else views.show_change("Added", result)
+    return views.show_preview(result) if dry_run else _show_saved("Added", result, task)
+
+
+def _show_saved(verb: str, task: dict[str, Any], given: dict[str, Any]) -> None:
+    """With what code has made of the instructions, so that a misreading shows at once."""
+    views.show_change(verb, task)
+    if given.get("checkInstructions") or given.get("condition"):
+        rules = client().call("show", taskId=task["id"])["appliedByCode"]
+        for line in views.rule_lines(rules):
+            say(one_line(f"Applied by code: {line}", 5000))
 
 
 def _written(text: str) -> dict[str, Any]:
@@ -130,4 +139,4 @@ def edit(
     if description is not None:
         changes["description"] = description or None
     result = client().call("edit", taskId=task, changes=changes)
-    print_json(result) if as_json else views.show_change("Changed", result)
+    print_json(result) if as_json else _show_saved("Changed", result, changes)

@@ -167,6 +167,10 @@ def show_change(verb: str, task: Json) -> None:
     warn_about(task)
 
 
+def rule_lines(rules: list[Json]) -> list[str]:
+    return [f'"{rule["instruction"]}" {rule["effect"]}' for rule in rules]
+
+
 def show_task(task: Json) -> None:
     findings, plan, rules = task.pop("findings"), task.pop("plan"), task.pop("appliedByCode")
     width = max(map(len, task)) + 2
@@ -179,7 +183,7 @@ def show_task(task: Json) -> None:
             shown = str(item).lower() if isinstance(item, bool) else one_line(str(item), 20_000)
             say(f"{'' if place else one_line(key):{width}}{'-' if item is None else shown}")
     sections = {
-        "Applied by code": [f'"{rule["instruction"]}" {rule["effect"]}' for rule in rules],
+        "Applied by code": rule_lines(rules),
         "Plan": [read["sql"] or read["tool"] for read in plan],
         "Holds now": [row["summary"] for row in findings["conditions"]],
         "Below the threshold": [row["summary"] for row in findings["belowThreshold"]],
