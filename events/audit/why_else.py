@@ -25,6 +25,7 @@ _OF_INCIDENTS = (
     "An incident is one cause on one system, from its first alert to its end. Unless somebody"
     " acknowledges it, it escalates."
 )
+_NOBODY = ["Nobody"]
 _ALERTS_SHOWN = 5  # of each end of a long list
 
 
@@ -34,11 +35,14 @@ def why_incident(log: History, chronicle: Chronicle, at: float) -> Answer:
     period = Period(incident.opened_at - 1, at + 0.0005)
     stories = find_alerts(log, period, Filter(incident=incident.id, notices=True))
     reason = Reason(f"incident-{_state(incident)}", _summary(case, chronicle))
+    told = _told(case, stories)
+    if chronicle.was_inherited and incident.task and told == _NOBODY:
+        told = [f"Nobody since then. For before: heartbeat alerts --task {incident.task}"]
     sections = [
         ("Rule", [_OF_INCIDENTS]),
         ("Latest", [incident.detail]),
         ("History", _history(case, chronicle)),
-        ("Told", _told(case, stories)),
+        ("Told", told),
         ("To come", list(_to_come(case, incident))),
         *_alerts(case, stories),
     ]
@@ -205,7 +209,7 @@ def _told(case: Case, stories: list[Story]) -> list[str]:
         first, last = case.time(min(sent.values())), case.time(max(sent.values()))
         when = f"at {first}" if len(sent) == 1 else f"from {first} to {last}"
         lines.append(f"{channel}: {counted(len(sent), 'message(s)')} {when}")
-    return lines or ["Nobody"]
+    return lines or _NOBODY
 
 
 def _to_come(case: Case, incident: Incident) -> Iterator[str]:

@@ -88,4 +88,7 @@ def about(subject: Subject) -> About:
 
 def in_words(subject: Subject) -> str:
     """Such as "task dumps"."""
+    taken_apart = about(subject)
+    if taken_apart.kind == "part":
+        return f"{taken_apart.detail} on {taken_apart.name.upper()}"
     return subject.replace(":", " ", 1)

@@ -5,7 +5,7 @@ import re
 from events.model.text import plain
 from heartbeat.language.amounts import LENGTH
 from heartbeat.language.context import NotUnderstood
-from heartbeat.language.timewords import TIME
+from heartbeat.language.timewords import TIME, WEEKDAY
 
 _TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u2010\u2011\u2013\u2014", '\'\'"""""----'
@@ -45,6 +45,12 @@ _NOT_A_REASON = re.compile(
     r"|tomorrow)\b",
     re.I,
 )
+# With these, it may be meant for another time than now.
+LATER = re.compile(
+    rf"\b(?:will|going to|about to|later|after|soon|next|weekend|easter|christmas|holidays?"
+    rf"|{WEEKDAY}|\d\d?(?::\d\d| ?[ap]m))\b",
+    re.I,
+)
 _NOT_A_NOTE = re.compile(
     r"^(?:no|not|wait|actually|later|after|when|once|in|at|for|or)\b|never ?mind"
     r"|\b(?:ack|close|silence|mute|snooze|remind|watch|remove|disable|pause|show)\b"
@@ -68,7 +74,7 @@ def reason_of(sentence: str) -> tuple[str, str | None]:
         sentence, reason = explained[1] + (explained[3] or ""), explained[2]
     elif led := _REASON_FIRST.fullmatch(sentence):
         reason, sentence = led[1], led[2]
-    if reason and _NOT_A_REASON.search(reason):
+    if reason and (_NOT_A_REASON.search(reason) or LATER.search(reason)):
         raise NotUnderstood
     return sentence, reason
 

@@ -4,7 +4,6 @@ import re
 
 from events.model.errors import Question
 from events.model.task import Document
-from heartbeat.checks.basis.processes import TYPES as PROCESS_TYPES
 from heartbeat.checks.catalog import CATALOG, Builtin
 from heartbeat.language import lexicon
 from heartbeat.language.context import NotUnderstood
@@ -18,6 +17,8 @@ MESSAGE_TYPES = (
 _WAITING_IDOC = ("30", "64", "66", "75")
 _OF_A_PROGRAM = ("Z", "Y", "/", "SAP", "CL_", "*")
 _OF_A_USER = ("RFC", "BATCH", "WF", "BG", "FF")
+_AN_INSTANCE = re.compile(r"[^ZY][^_]*_\d\d")
+_AN_OBJECT = re.compile("^[ZY]|BELEG")  # of a number range
 _IMPLIED_FIELDS = {"transport": "transport", "by": "by", "percent": "percent", "status": "status"}
 
 
@@ -59,9 +60,9 @@ def _implied_nouns(slots: Slots) -> list[str]:
     )
     if "locked" in said:
         return ["user"]
-    if names and all(re.fullmatch(r"[^ZY].*_\d\d", name) for name in names):
+    if names and said == {"down"} and all(map(_AN_INSTANCE.fullmatch, names)):
         return ["instance"]
-    if names and "percent" in slots and said <= {"full"} and not {*names} & {*PROCESS_TYPES}:
+    if names and "percent" in slots and said <= {"full"} and all(map(_AN_OBJECT.search, names)):
         return ["number range"]
     if "private" in said:
         return ["work process"]

@@ -26,6 +26,7 @@ _OF_ONE_THAT_RUNS = re.compile(
     re.I,
 )
 _BY_OR_TO = re.compile("raise|increase|lower|reduce|bump|move", re.I)
+_A_QUESTION = re.compile(r"(?:is|are|was|were|do|does|did|has|have|will|should)\b", re.I)
 _CREATES = re.compile(r"\b(?:new(?! dump)|add|create|set ?up|an?|another|start)\b", re.I)
 _POINTS = re.compile(r"\b(?:the|my|our|cool[- ]?down|interval|ignore|exclude|skip)\b", re.I)
 _RESPELT = (
@@ -66,7 +67,7 @@ def edit(sentence: str, context: Context) -> Request | None:
     has_a_verb = bool(_VERB.match(sentence))
     if not (has_a_verb or (_POINTS.search(sentence) and found["noun"].lower() != " check")):
         return None
-    if _BY_OR_TO.match(sentence) and " to " not in sentence:
+    if _A_QUESTION.match(sentence) or (_BY_OR_TO.match(sentence) and " to " not in sentence):
         raise NotUnderstood
     before, after = sentence[: found.start("noun")], sentence[found.end() :]
     text = _VERB.sub("", marked(before + after, context.systems) or "?")
@@ -93,6 +94,8 @@ def _request(slots: Slots, context: Context) -> Request:
     if "moreThan" in filters:
         del changes["alertThreshold"]
     excluded = filters.pop("exclude", None)
+    if excluded and changes.keys() & {"activeHours", "schedule"}:
+        raise NotUnderstood  # "skip ZTMP* on weekends"
     if filters:
         changes["check"] = filters
     if not (changes or excluded):

@@ -33,6 +33,8 @@ def filters_of(check: Builtin, slots: Slots, *, span: str, within: bool) -> Docu
     has = fields_of(check)
     filters = name_filters(check, slots)
     if percent := one(slots, "percent"):
+        if any(re.search("free|left", state, re.I) for state in slots.get("state", ())):
+            raise Question('How much is then in use? Say that, like "90% used".')
         filters["percent"] = int(number(percent))
     if "moreThan" in has and (count := count_of(slots)) is not None:
         filters["moreThan"] = count

@@ -26,6 +26,11 @@ _A_COMMAND = re.compile(
     r"|watching|tracking)",
     re.I,
 )
+_A_COMMAND_LATER = re.compile(
+    r"[,.;] (?:so |please )*(?:cancel|abort|terminate|release|import|lock|open|stop|restart|clear"
+    r"|clean|end|finish|free|run|start) (?:it|them)\b|^(?:leave|keep) (?:the|client)\b",
+    re.I,
+)
 _A_QUESTION = re.compile(
     r"(?:is|are|was|were|has|have|did|does|do|any\w*|will|when (?:does|will)) ", re.I
 )
@@ -35,7 +40,7 @@ _PAST = re.compile(r"\b(?:was|were|did|had|has|have|ran|got|(?<!is )(?<!gets )[a
 
 
 def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
-    if UNKNOWN in slots or _A_COMMAND.match(sentence):
+    if UNKNOWN in slots or _A_COMMAND.match(sentence) or _A_COMMAND_LATER.search(sentence):
         raise NotUnderstood
     is_a_question = bool(_A_QUESTION.match(sentence)) or next(iter(slots), "") in ("asks", "looks")
     verbs = [*slots.get("watch", ()), *slots.get("alert", ())]
@@ -47,6 +52,8 @@ def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
     family = re.search(r"(?<!\S)([A-Z][A-Z0-9]+) jobs\b", sentence)
     if family and any(family[1] in slots.get(slot, ()) for slot in UNLABELLED):
         raise Question(f'Do you mean "{family[1]}* jobs", or "job {family[1]}"?')
+    if re.match("(?:i |we )?(?:want to |need to )?know about", sentence, re.I) and _is_open(slots):
+        raise Question('Now, or from now on? Begin with "show me" or "watch".')
     if "watch" not in slots and _is_about_the_past(sentence, slots):
         return look(sentence, slots, context)
     is_repeated = "tell" in slots and bool(slots.keys() & {"every", "clock"})
@@ -74,6 +81,11 @@ def _is_about_the_past(sentence: str, slots: Slots) -> bool:
         return "alert" not in slots
     has_a_period = bool(slots.keys() & {"during", "since"})
     return slots["when"] == ["whether"] or (has_a_period and bool(_PAST.search(sentence)))
+
+
+def _is_open(slots: Slots) -> bool:
+    """No word tells a look from a watch."""
+    return not (_is_a_watch(slots) or slots.keys() & {"during", "since", "within"})
 
 
 def _is_a_watch(slots: Slots) -> bool:

@@ -71,7 +71,8 @@ STATES = {
         "(?:almost |nearly )?(?:full|exhausted|used(?: up)?)|fill(?:s|ing|ed)?(?: up)?|usage"
         "|(?:close|about) to run(?:ning)? out|run(?:s|ning)? (?:out|low|short)(?: of| on)?|busy"
         "|in use|utili[sz](?:ed|ation)|occupied"
-        "|(?:out of|short of|low on|no|too few|enough) free|free|short (?:of|on)|low on"
+        "|(?:out of|short of|low on|no|too few|enough) free|free|left|remaining|short (?:of|on)"
+        "|low on"
     ),
     "held": "old|stale|kept|held|holds?|holding|left ?over|long[- ]held",
     "expiring": "(?:about to |going to |due to )?expir(?:es?|ed|ing|y|ation)(?: soon)?",

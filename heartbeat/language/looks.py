@@ -31,8 +31,8 @@ NIGHT_BEGINS = "yesterday 18:00"
 
 
 def look(sentence: str, slots: Slots, context: Context) -> Request:
-    if re.search(r"\b(?:task|watch)\b", sentence, re.I):  # "show the dump task" is no look
-        raise NotUnderstood
+    if re.search(r"\b(?:task|watch|the (?:good|healthy|clean))\b", sentence, re.I):
+        raise NotUnderstood  # "show the dump task" is no look, and a look finds only trouble
     said = states(slots)
     if "running" in said and not slots.keys() & {"older", "span"}:
         has_run = re.match(r"(?:did|has|have) .*\brun\b", sentence, re.I)

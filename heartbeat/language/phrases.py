@@ -176,7 +176,7 @@ _PHRASES = (
     r"|seeing|having|showing|going on|end(?:s|ed)? up|made|comes?|coming|by any chance|at all|else"
     r"|straight away|right now|too|much|many|sure|properly|actually|really|than that|present"
     r"|exists?|so|those|these|this|sent|sending|to send|going out|processing|posting|to post|to be"
-    r"|leave|left|keeps?|starting|written|otherwise|colleague|(?:of )?(?:run ?time|duration)",
+    r"|leave|keeps?|starting|written|otherwise|colleague|(?:of )?(?:run ?time|duration)",
 )
 
 

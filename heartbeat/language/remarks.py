@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from heartbeat.language import choosing, phrases
+from heartbeat.language.asides import LATER
 from heartbeat.language.marking import MARK, Slots, marked
 
 _GAP = re.compile(r"(?:[,.:;?!]| -+) (?:(?:and )?so,? |therefore )?| so (?!that|far)", re.I)
@@ -37,7 +38,6 @@ _NO_REMARK = re.compile(
 )
 _GOES_ON = re.compile(r"(?:then|but|and|or|not|also|only|except)\b", re.I)
 _DENIES = re.compile(r"\b(?:no|not|never|nobody|cannot|my mind)\b|n't\b", re.I)
-_LATER = re.compile(r"\b(?:will|going to|about to|later|soon|next|weekend|planned)\b", re.I)
 _IT = re.compile(r"\b(?:it|them)\b", re.I)
 _HARMLESS = {
     *(phrases.UNKNOWN, "thing", "state", "occurs", "and", "system", "during", "into", "looks"),
@@ -75,11 +75,12 @@ def _reading(remark: str, request: str, systems: Collection[str]) -> Remarked | 
     if slots.keys() - _HARMLESS - named.keys() - {"transport"} or "number" in slots:
         return None
     names = [*slots.get("transport", ()), *(name for some in named.values() for name in some)]
+    names = [name for name in names if not (name.isalpha() and name.islower())]  # as "orders"
     request = _with_its_subject(request, (statement["subject"] or "").replace(MARK, ""), names)
     if any(name not in request for name in names):
         return None
     request = _with_its_system(request, slots, systems)
-    names_a_time = "during" in slots or bool(_LATER.search(text))
+    names_a_time = "during" in slots or bool(LATER.search(text))
     return Remarked(request, remark, names_a_time) if request else None
 
 

@@ -29,8 +29,9 @@ _FRAME = re.compile(
 # With no word between the time and the text, which then must not go on with the time.
 _A_TEXT = (
     r"(?!(?:\d|(?:when|if|once|after|before|until|and|or|but|not|at|on|in|by|for|from|to|again"
-    r"|too|every|each|next|last|this|sharp|around|about|instead|only|week|ish|time|[ap]m) ))"
-    r"(?!(?:\S+ ){1,4}(?:to|about|that) )(?P<text>\S+ .+|\w{4,})"
+    r"|too|every|each|next|last|this|sharp|around|about|instead|earlier|later|only|week|ish|time"
+    r"|[ap]m) ))"
+    r"(?!(?:\S+ ){1,4}(?:to|about|that) )(?P<text>\S+ .+|[a-z]+\d+)"
 )
 _TERSE = re.compile(
     rf"(?:remind(?: me| us)?|reminder)[,:]? (?:for )?(?P<after>(?>{TIME}|{LENGTH})),? {_A_TEXT}"

@@ -68,6 +68,8 @@ def _whole(sentence: str, context: Context) -> Request:
 def _remarked(request: Request, reading: remarks.Remarked) -> Request:
     """The remark is kept where an action has a place for one."""
     task = request.task or {}
+    if request.action == "stop":  # "we are done, stop" may be of anything
+        raise NotUnderstood
     if reading.may_narrow and request.action.endswith(("_task", "configure")):
         raise NotUnderstood
     if request.action == "add_task" and "check" in task:  # it can do no harm by starting now
@@ -105,6 +107,9 @@ def _request(
     system = named[0] if len(named) == 1 else None
     if action in ("open", "ack", "close", "report"):
         select = selector(slots, system)
+        is_in_sap = select and select.check_type == "client-open"  # "close the client"
+        if is_in_sap and not re.search("incident|alert", sentence, re.I):
+            raise NotUnderstood
         named = () if select or action == "report" else named  # which has every system
         return Request(action=action, select=select, systems=named, params=_about_incidents(slots))
     if action == "end_silence":

@@ -30,6 +30,10 @@ from heartbeat.language.phrases import HIGH
 from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import CLOCK_ONLY, read_time
 
+_ALL_IS_WELL = re.compile(
+    r"\b(?:is|are|looks?|gets?) (?:all )?(?:ok|okay|fine|healthy|good|clean|clear|gone)\b", re.I
+)
+
 
 def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
     said = states(slots)
@@ -43,6 +47,8 @@ def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         said = {"imported"}
     if not said and "older" in slots and set(slots.get("thing", ())) <= {"job", "jobs"}:
         said = {"running"}  # "when ZBILLING goes past 2 hours"
+    if "when" in slots and _ALL_IS_WELL.search(sentence):
+        raise NotUnderstood
     if "up" in said or slots.keys() & {"asks", "since"}:
         raise NotUnderstood
     check = choose(slots, said)

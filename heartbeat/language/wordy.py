@@ -45,6 +45,10 @@ _PLAINER = {
     r"\bfrom (?=\w+day to \w+day\b)": "",
     r"\bback (?=up\b(?: yet| again| now|$))": "",
     r"^\w+ (?:wants|needs) (?=an? alert)": "i want ",
+    r"^(show|list)( me)? (yesterday|today|this week|last week) (incidents|alerts)\b": (
+        r"\1 \4 from \3"
+    ),
+    r"^anything (?:i|we) have not (?=ack)": "anything nobody has ",
     r"\bkeep eye\b": "keep an eye",
     r"\bexcl\b\.?": "excluding",
     r"^rm\b": "remove",

@@ -1,6 +1,7 @@
 """From what a sentence asks for to the parameters of an action, and an echo in words."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -61,6 +62,7 @@ class _Draft:
 def plan(call: Call, request: Request, text: str) -> Understood:
     if request.action == "start" and call.state.running and call.state.paused:
         request = Request(action="resume")  # it runs already
+    request = _as_an_edit(call, request) or request
     draft = _begin(request)
     action = request.action
     if action == "add_task":
@@ -95,6 +97,21 @@ def plan(call: Call, request: Request, text: str) -> Understood:
         "steps": [draft.given | step for step in draft.steps],
         "understood": [one_line(draft.head), *details],
     }
+
+
+def _as_an_edit(call: Call, request: Request) -> Request | None:
+    """A second task for "dumps on DEV at most once an hour" would make it more, and not fewer."""
+    task, state = request.task or {}, call.state
+    if request.action != "add_task" or request.twins or "cooldownMinutes" not in task:
+        return None
+    with suppress(BadInput):
+        new = documents.validate(state, {"id": "new"} | documents.complete(state, tidy(task)))
+        key = check_for(state, call.assign, new).assignment.key
+        for watch in filter(blocks.is_checked, state.tasks.values()):
+            if (watch.connection, watch.assignment.key) == (new.connection_id, key):
+                changes = {name: value for name, value in task.items() if name not in _IN_THE_HEAD}
+                return Request(action="update_task", select=Selector(id=watch.id), task=changes)
+    return None
 
 
 def _begin(request: Request) -> _Draft:

@@ -47,6 +47,15 @@ async def test_an_instance_stops_and_is_started_again(rig):
     assert await rig.beat(3) == ["Instance saphost_00 has restarted", f"Resolved: {STOPPED}"]
 
 
+async def test_a_check_that_has_no_instance_to_read_points_at_the_instances(rig):
+    await rig.start(check("work-processes"))
+    for number in (0, 1):
+        rig.sap.set_instance("GRAY", number)
+    await rig.wait(HOUR / 2)
+    (alert,) = rig.alerts()
+    assert "heartbeat look instances" in alert["body"] and "rights" not in alert["body"]
+
+
 async def test_a_restart_while_the_service_was_down_is_told_once(rig):
     await rig.start(check("instances"))
     await rig.stop()

@@ -32,7 +32,8 @@ async def test_a_wrong_password_is_sent_once_to_all_instances_across_restarts(ri
     await rig.start(*TASKS)
     await rig.wait(HOUR)
     await rig.restart()
-    await rig.call("doctor")
+    fixes = {result["fix"] or "" for result in (await rig.call("doctor"))["results"]}
+    assert {fix.split()[-1] for fix in fixes if "heartbeat resume" in fix} == {"dev100"}
     await rig.call("trigger")
     await rig.wait(HOUR)
     assert rig.sap.refused_os_logons == 1

@@ -95,6 +95,12 @@ async def test_an_edit_in_words_keeps_the_tasks_other_filters(rig, heartbeat):
     assert task["schedule"] == "every monday 9am" and "every" not in task
 
 
+async def test_fewer_alerts_of_what_is_watched_is_no_second_task(rig, heartbeat):
+    rig.write([DUMPS])
+    await heartbeat("ask", "alert me about dumps on DEV at most once an hour")
+    assert [task["cooldownMinutes"] for task in rig.file()["tasks"]] == [60]
+
+
 async def test_add_says_what_code_has_made_of_an_instruction(heartbeat):
     ran = await heartbeat("add", "--check", "dumps", "--instruction", "Ignore dumps from ZTEST*")
     assert "sets aside those whose program is ZTEST*" in ran.out

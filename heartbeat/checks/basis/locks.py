@@ -12,7 +12,7 @@ from events.model.finding import Finding, Measure, Reading, Window
 from events.model.policy import Capability
 from events.model.text import counted, one_line
 from events.model.times import moments, show_duration
-from heartbeat.checks.basis.visit import ControlSource, Visit, unread
+from heartbeat.checks.basis.visit import SEE_INSTANCES, ControlSource, Visit, unread
 from heartbeat.checks.beat import BeatReader, attempt
 from heartbeat.checks.check import Ask, Outcome
 from heartbeat.checks.filters import Filters, passes
@@ -102,7 +102,7 @@ class ThroughControl(ControlSource):
     async def read(self, visit: Visit, filters: Filters, window: Window) -> Reading:
         servers = visit.running("ENQUE") or visit.running("ABAP")
         if not servers:
-            raise Trouble("unavailable", "No instance that holds the locks is running.")
+            raise Trouble("unavailable", f"No instance with the locks is running. {SEE_INSTANCES}")
         server = servers[0]
         locks = list(map(of_sapcontrol, await visit.ask(server, "EnqGetLockTable")))
         # Its work process stamps a lock, and not the enqueue server.

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+SEE_INSTANCES = "To see which are stopped: heartbeat look instances"
 ZONE_STEP = 15 * MINUTE
 
 
@@ -56,7 +57,7 @@ class Visit:
         """By name. One instance that fails must not blind the check to the others."""
         instances = self.running(feature)
         if not instances:
-            raise Trouble("unavailable", f"No instance with {feature} is running.")
+            raise Trouble("unavailable", f"No instance with {feature} is running. {SEE_INSTANCES}")
         results = await together(attempt(read(instance)) for instance in instances)
         return require_some(
             {each.name: found for each, found in zip(instances, results, strict=True)}

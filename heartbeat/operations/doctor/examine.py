@@ -8,6 +8,7 @@ from contextlib import suppress
 from events.model import subjects
 from events.model.effect import extras_without_effect, without_effect
 from events.model.errors import BadInput
+from events.model.lines import OS_LOGON
 from events.model.state import State
 from events.model.task import read_task
 from events.model.text import counted
@@ -117,7 +118,8 @@ def _tasks(state: State) -> list[Result]:
             results.append(Result(subject, "valid", outcome, problem, fix))
         elif health := state.health.get(subject):
             command = "resume" if health.fault.part else "trigger"
-            fix = f"Correct that, then run: heartbeat {command} {watch.id}"
+            id = watch.connection if health.fault.part == OS_LOGON else watch.id
+            fix = f"Correct that, then run: heartbeat {command} {id}"
             results.append(Result(subject, "last check", "failed", health.fault.message, fix))
         elif health := state.health.get(subjects.cut(watch.id)):
             results.append(Result(subject, "last check", "warning", health.fault.message, fix))

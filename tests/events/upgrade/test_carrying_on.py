@@ -78,6 +78,8 @@ async def test_reported_conditions_are_open_incidents_that_nobody_hears_of_until
         await rig.start()
         inherited = {incident["taskId"]: incident for incident in await rig.call("open")}
         assert {"idocs", "client", None} <= inherited.keys() and "release" not in inherited
+        why = await rig.call("why", id=inherited["idocs"]["id"])
+        assert "For before: heartbeat alerts --task idocs" in why["explanation"]
         rig.sap.execute("DELETE FROM T000")
         await rig.wait(900)
         assert "client" not in [incident["taskId"] for incident in await rig.call("open")]
