@@ -34,7 +34,9 @@ _A_COMMAND_LATER = re.compile(
 _A_QUESTION = re.compile(
     r"(?:is|are|was|were|has|have|did|does|do|any\w*|will|when (?:does|will)) ", re.I
 )
-_DEFINITE = r"\b(?:the|my|our|this|that) (?:[\w*/-]+ ){0,3}(?=\w+\b(?! (?:me|us)\b))"
+_DEFINITE = (
+    r"\b(?:the|my|our|this|that) (?!next |last |past )(?:[\w*/-]+ ){0,3}(?=\w+\b(?! (?:me|us)\b))"
+)
 _APART = r"\b(?:to|into|except|but|without)(?: on| in| for)?(?: the)?"
 _PAST = re.compile(r"\b(?:was|were|did|had|has|have|ran|got|(?<!is )(?<!gets )[a-z]+ed)\b", re.I)
 

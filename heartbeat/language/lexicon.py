@@ -68,7 +68,8 @@ STATES = {
     ),
     "locked": "locked(?: out)?|lock-?outs?",
     "full": (
-        "(?:almost |nearly )?(?:full|exhausted|used(?: up)?)|fill(?:s|ing|ed)?(?: up)?|usage"
+        "(?:almost |nearly )?(?:full|consumed|exhausted|used(?: up)?)|fill(?:s|ing|ed)?(?: up)?"
+        "|usage"
         "|(?:close|about) to run(?:ning)? out|run(?:s|ning)? (?:out|low|short)(?: of| on)?|busy"
         "|in use|utili[sz](?:ed|ation)|occupied"
         "|(?:out of|short of|low on|no|too few|enough) free|free|left|remaining|short (?:of|on)"

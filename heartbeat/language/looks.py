@@ -42,7 +42,8 @@ def look(sentence: str, slots: Slots, context: Context) -> Request:
     if not said and is_elsewhere(slots, context):
         said = {"imported"}
     check = choose(slots, said)
-    is_a_round = "polls" in slots or "transport" in slots or bool(names_of(slots))
+    is_a_check = "polls" in slots or any("look" in words for words in slots.get("looks", ()))
+    is_a_round = is_a_check or "transport" in slots or bool(names_of(slots))
     if not (is_a_round or speaks_of_trouble(check, slots) or "shown" in check.states.split()):
         raise NotUnderstood
     counts_itself = {"over", "least"} if "moreThan" in fields_of(check) else set()

@@ -65,19 +65,22 @@ _PHRASES = (
     r"|^(?:i am |we are )?wait(?:ing)? (?:on|for)|keep (?:an eye|tabs|watch|track) (?:on|out|of)"
     r"|(?:add|create|set ?up|put|new)(?= (?:\S+ ){0,5}"
     r"(?:monitor|monitoring|watch|alert|task|check) ))",
-    rf"(?P<alert>(?:alert|notify|ping|warn|inform|message|page|wake|nudge|buzz|poke|alarm)"
+    rf"(?P<alert>(?:alert|notify|ping|warn|inform|intimate|message|page|wake|nudge|buzz|poke|alarm)"
     r"(?: me| us)?(?: up)?"
-    rf"|(?:call|text) (?:me|us)|warning|let (?:me|us) know|lmk|scream|shout|yell|holler|flag"
+    rf"|(?:call|text|write(?: to)?) (?:me|us)|warning|let (?:me|us) know|lmk|scream|shout|yell"
+    rf"|holler|flag"
     rf"|heads[- ]up"
     rf"|(?:(?:send|give|drop) (?:me|us)|(?:i|we) (?:want|need|would like)|raise|send|get|want|need)"
-    rf" (?:an? )?(?:{_ALERT})|(?:should )?(?:be|get) (?:alerted|notified|told|informed|warned"
+    rf" (?:an? )?(?:{_ALERT})|(?:should |(?:want|need|would like) to )?(?:be|get) (?:alerted"
+    rf"|notified|told|informed|warned"
     rf"|paged|pinged)"
     r"|keep (?:me|us) (?:posted|informed))(?: if (?:it is |it does )?not| otherwise)?",
     r"(?P<watch>report to (?:me|us))",
     r"(?P<tell>(?:tell|remind) (?:me|us)|report(?: back)?|(?:(?:i|we) )?(?:(?:want|need) to )?know)"
     r"(?: if (?:it is |it does )?not| otherwise)?",
     r"(?P<alert>(?:should )?(?:raise|trigger|fire|cause) an?)(?= \S+ (?:prio\w* )?alert)",
-    r"(?P<alert>(?:i|we) (?:want|need|would like) an?)(?= \S+ (?:prio\w* )?alert)",
+    r"(?P<alert>(?:(?:i|we) (?:want|need|would like)|send (?:me|us)) an?)"
+    r"(?= \S+ (?:prio\w* )?alert)",
     r"(?P<tell>(?:i|we) (?:want|need|would like) to hear)",
     r"(?P<watch>from now on|going forward|in (?:the )?future)",
     r"(?P<must>(?:must|has to|have to|needs? to|should)(?: be| have)?|make sure(?: that)?|ensure)",
@@ -98,7 +101,7 @@ _PHRASES = (
     rf"(?:at most|no more than|max) once (?:(?:every|per|in) )?(?P<cooldown>{_A_LENGTH})",
     rf"(?:an? )?(?:alert )?threshold (?:of |to )?(?P<over>{NUMBER})",
     rf"(?P<days>{_DAYS}) (?:at )?(?P<clock>{_EXACT})",
-    rf"(?P<days>{_DAYS}) (?P<clock>at \d\d?)",
+    rf"(?P<days>{_DAYS}) (?P<clock>at \d\d?(?: o'clock)?)",
     rf"at (?P<clock>{_CLOCK}) (?P<days>{_DAYS})",
     rf"(?:every|each|once (?:every|per|an?)) (?P<every>{_A_LENGTH})",
     r"(?P<every>hourly|daily)",
@@ -122,6 +125,7 @@ _PHRASES = (
     rf"(?P<percent>{NUMBER}) (?:%|percent)(?: or more)?",
     rf"(?:for )?(?:{_MORE}|longer than|older than|at least|after) (?P<older>{LENGTH})",
     rf"(?:go(?:es)?|gets?|(?P<state>runs?|running)) past (?P<older>{LENGTH})",
+    rf"(?<=overdue |delayed )by (?P<older>{LENGTH})",
     rf"at least (?:once )?(?:every|each|per|an?) (?P<within>{_A_LENGTH})",
     rf"(?:for )?(?P<older>{LENGTH}) (?:or (?:more|longer|older)|old)",
     rf"(?:{_MORE}|past) (?P<over>{NUMBER})",
@@ -136,7 +140,8 @@ _PHRASES = (
     rf"(?:(?:less than|under) )?(?P<ahead>{LENGTH}) left",
     rf"(?P<ahead>{LENGTH}) (?P<when>before|ahead of|ahead|in advance)",
     rf"is (?P<by>{_EXACT})",
-    rf"(?:by|before|deadline(?: is| of)?) (?P<by>{_CLOCK})(?: sharp| at the latest| latest)?",
+    rf"(?:by|before|latest (?:at|by)|deadline(?: is| of)?) (?P<by>{_CLOCK})"
+    r"(?: sharp| at the latest| latest)?",
     rf"(?:by|before) (?P<by>{_CLOCK}) in the (?P<days>morning|evening)",
     rf"(?:by|before) (?P<by>{_SCHEDULE})",
     rf"since (?P<since>{TIME}|{LENGTH}|{_CLOCK})",
@@ -161,7 +166,7 @@ _PHRASES = (
     r"(?P<into>into)",
     r"(?P<occurs>new|appears?|occur(?:s|red)?|happen(?:s|ed)?|(?:show|pop|turn)(?:s|ed)? up"
     r"|(?:comes?|came) (?:in|up)|(?:you|we) (?:see|find|get|have)|found|logged|throw[sn]?|threw"
-    r"|cause[sd]?|produce[sd]?|generate[sd]?|creates)",
+    r"|cause[sd]?|makes(?= a)|produce[sd]?|generate[sd]?|creates)",
     r"(?P<process>dialog|dia|background|batch|btc|update|upd|spool)(?= (?:work ?process|wp|queue))",
     r"(?P<and>and|or)",
     r"(?P<only>only|just)",
@@ -265,9 +270,9 @@ def _value(text: str, at: int) -> str:
         describes_it = following and following.lastgroup == "thing"  # as in "user facing dumps"
         may_be_one = re.fullmatch(r"(?!not?$|never$)[\w*/-]+(?<!ly)", word, re.ASCII)
         return word if may_be_one and not describes_it else ""
-    is_a_letter = len(found[0]) == 1 and found[0].isupper()
+    is_in_capitals = found[0].isupper() and found[0].isalpha()  # as in "subobject IMPORT"
     is_an_id = found.lastgroup == "system" and re.fullmatch(r"\w+", found[0])
-    is_a_name = found.lastgroup in ("name", "number", "doer") or is_a_letter or is_an_id
+    is_a_name = found.lastgroup in ("name", "number", "doer") or is_in_capitals or is_an_id
     return found[0] if is_a_name else ""
 
 

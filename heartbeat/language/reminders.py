@@ -73,7 +73,9 @@ _RECURS = (
 )
 _REPEATING = (
     re.compile(
-        rf"{_ASK},? (?:for )?(?P<when>{_RECURS}.*?)(?:,? (?:to|about|that)|:) (?P<text>.+)", re.I
+        rf"{_ASK},? (?:for )?(?P<when>{_RECURS}.*?)(?:,? (?:to|about|that|for(?= the))|:)"
+        r" (?P<text>.+)",
+        re.I,
     ),
     re.compile(rf"(?P<when>{_RECURS}.*?),? {_ASK} (?:to|about|that) (?P<text>.+)", re.I),
     re.compile(

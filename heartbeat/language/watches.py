@@ -49,6 +49,8 @@ def new_watch(sentence: str, slots: Slots, context: Context) -> Document:
         said = {"running"}  # "when ZBILLING goes past 2 hours"
     if "when" in slots and _ALL_IS_WELL.search(sentence):
         raise NotUnderstood
+    if "polls" in slots and "when" not in slots and said == {"up"}:
+        said = {"down"}  # "check every minute that PRD is alive"
     if "up" in said or slots.keys() & {"asks", "since"}:
         raise NotUnderstood
     check = choose(slots, said)

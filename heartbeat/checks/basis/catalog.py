@@ -68,7 +68,7 @@ BASIS = (
         other_rights=(_methods(locks.THROUGH_CONTROL), "Or S_RFC: ENQUEUE_READ"),
         rests_on="recorded replies",
         otherwise=(locks.THROUGH_RFC,),
-        nouns="(?:enqueue )?locks?(?: entr(?:y|ies))?|(?:lock|enqueue) table|enqueues?",
+        nouns="(?:enqueue )?locks?(?: entr(?:y|ies))?|(?:lock|enq(?:ueue)?) table|enqueues?",
         states="plain new held full stuck waiting trouble",
     ),
     Builtin(
