@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 from lark import Lark, ParseTree, Token, UnexpectedInput
 from lark.lexer import PatternRE, TerminalDef
@@ -36,7 +37,7 @@ def _wordings(text: str) -> Iterator[str]:
     systems = _SYSTEM.findall(text)
     if len(systems) == 1:
         rest = _SYSTEM.sub("", text)
-        for place in _ENDING.finditer(rest):
+        for place in islice(_ENDING.finditer(rest), 3):  # each costs a parse
             yield f"{rest[: place.start()]} on {systems[0]}{rest[place.start() :]}"
 
 

@@ -38,6 +38,10 @@ _DEFINITE = (
     r"\b(?:the|my|our|this|that) (?!next |last |past )(?:[\w*/-]+ ){0,3}(?=\w+\b(?! (?:me|us)\b))"
 )
 _APART = r"\b(?:to|into|except|but|without)(?: on| in| for)?(?: the)?"
+_IF_IT_WAS = re.compile(r"\bif\b.*\b(?:already|yet|was|were|had|did(?! not|n't))\b", re.I)
+_TELL_ABOUT = re.compile(
+    r"(?:(?:i |we )?(?:want to |need to )?know|tell (?:me|us)) about (?!the )", re.I
+)
 _PAST = re.compile(r"\b(?:was|were|did|had|has|have|ran|got|(?<!is )(?<!gets )[a-z]+ed)\b", re.I)
 
 
@@ -54,7 +58,7 @@ def about_a_check(sentence: str, slots: Slots, context: Context) -> Request:
     family = re.search(r"(?<!\S)([A-Z][A-Z0-9]+) jobs\b", sentence)
     if family and any(family[1] in slots.get(slot, ()) for slot in UNLABELLED):
         raise Question(f'Do you mean "{family[1]}* jobs", or "job {family[1]}"?')
-    if re.match("(?:i |we )?(?:want to |need to )?know about", sentence, re.I) and _is_open(slots):
+    if _TELL_ABOUT.match(sentence) and _is_open(slots):
         raise Question('Now, or from now on? Begin with "show me" or "watch".')
     if "watch" not in slots and _is_about_the_past(sentence, slots):
         return look(sentence, slots, context)
@@ -79,7 +83,7 @@ def _is_about_the_past(sentence: str, slots: Slots) -> bool:
     """As in "tell me if ZBILLING failed today"."""
     if not slots.keys() & {"tell", "alert"} or "when" not in slots:
         return False
-    if re.search(r"\bif\b.*\b(?:already|yet)\b", sentence, re.I) and "by" not in slots:
+    if _IF_IT_WAS.search(sentence) and "by" not in slots:
         return "alert" not in slots
     has_a_period = bool(slots.keys() & {"during", "since"})
     return slots["when"] == ["whether"] or (has_a_period and bool(_PAST.search(sentence)))

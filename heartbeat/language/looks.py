@@ -2,6 +2,7 @@
 
 import re
 
+from events.model.errors import Question
 from events.model.times import HOUR
 from heartbeat.language.choosing import (
     choose,
@@ -39,6 +40,10 @@ def look(sentence: str, slots: Slots, context: Context) -> Request:
         said = said - {"running"} | {"finished" if has_run else "running"}
     systems = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
     homes = {home for each in slots.get("transport", ()) for home in homes_of(each, context)}
+    if re.search(r": (?:ignore|exclude|skip)\b", sentence, re.I):
+        raise NotUnderstood  # it may be meant for a task
+    if not (said or homes) and "transport" in slots and systems and len(context.systems) > 1:
+        raise Question('Do you mean "released" or "imported"?')
     if not said and is_elsewhere(slots, context):
         said = {"imported"}
     check = choose(slots, said)

@@ -5,6 +5,7 @@ Whatever in it could bear on the request is carried over, or else the sentence i
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from heartbeat.language import choosing, phrases
@@ -53,7 +54,7 @@ class Remarked(NamedTuple):
 
 
 def readings(sentence: str, systems: Collection[str]) -> Iterator[Remarked]:
-    for gap in _GAP.finditer(sentence):
+    for gap in islice(_GAP.finditer(sentence), 3):  # each costs a parse
         first, second = sentence[: gap.start()], sentence[gap.end() :]
         for remark, request in ((first, second), (second, first)):
             is_last = remark is second

@@ -26,7 +26,7 @@ from heartbeat.language.filling import (
     speaks_of_trouble,
 )
 from heartbeat.language.marking import Slots
-from heartbeat.language.phrases import HIGH
+from heartbeat.language.phrasebook import HIGH
 from heartbeat.language.systems import find_system
 from heartbeat.language.timewords import CLOCK_ONLY, read_time
 

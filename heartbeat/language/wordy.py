@@ -60,6 +60,13 @@ _PLAINER = {
     r"^(.+) is (?:not|no longer) needed (?:so )?(remove|delete) it$": r"\2 \1",
     r"^what did (?:i|we) miss\b": "what happened",
     r"^(?:you )?reach (?=\S+$)": "is reachable ",
+    r"^(?:only (alert|notify|page) (?:me|us)|(alert|notify|page) (?:me|us) only)"
+    r" once (?=an? |per )": r"\1\2 me at most once ",
+    r"\berrs\b": "errors",
+    r"\bneeds (?=more than \d)": "takes ",
+    r"\b(?:want|need|would like) to receive\b": "want",
+    r"\bexisting (?=.*(?:watch|task|monitor))": "",
+    r"\bso that (?:i|we) can \w+(?: \w+ing| it)?$": "",
     r"\bkeep eye\b": "keep an eye",
     r"\bexcl\b\.?": "excluding",
     r"^rm\b": "remove",

@@ -1,9 +1,6 @@
 """From what a sentence asks for to the parameters of an action, and an echo in words."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,15 +8,13 @@ from msgspec.structs import replace
 from events.model.errors import BadInput, Question
 from events.model.task import Document, tidy
 from events.model.text import one_line
-from events.model.times import iso, show_time
-from events.model.values import as_json
+from events.model.times import iso
 from events.projections.tasks import Calendar, calendar_of_new, listed_task
 from events.rules import blocks, documents
 from events.rules.assignment import check_for
 from events.rules.zones import display_zone
-from heartbeat.checks.assignment import watched_requests
-from heartbeat.checks.catalog import CATALOG
 from heartbeat.language.request import Request, Selector
+from heartbeat.operations import echo, said_edits
 from heartbeat.operations.ask import Understood
 from heartbeat.operations.call import Call
 
@@ -44,8 +39,6 @@ _WORDS = {
     "ack": "acknowledge",
     "report": "the morning check",
 }
-_TIMES = {"startAt": "From", "expiresAt": "Until", "since": "From", "until": "Until", "at": "At"}
-_IN_THE_HEAD = ("description", "connectionId", "check", "category", "reminderOnly", "enabled")
 
 
 @dataclass
@@ -62,7 +55,7 @@ class _Draft:
 def plan(call: Call, request: Request, text: str) -> Understood:
     if request.action == "start" and call.state.running and call.state.paused:
         request = Request(action="resume")  # it runs already
-    request = _as_an_edit(call, request) or request
+    request = said_edits.as_an_edit(call, request) or request
     draft = _begin(request)
     action = request.action
     if action == "add_task":
@@ -89,29 +82,14 @@ def plan(call: Call, request: Request, text: str) -> Understood:
     elif action == "pause" and request.reason:
         draft.steps[0]["reason"] = request.reason
     zone = display_zone(call.state, str(draft.system))
-    details = _details(draft.given | draft.changes, zone)
+    details = echo.details(draft.given | draft.changes, zone)
     if draft.calendar:
-        details += _next_times(draft.calendar, zone)
+        details += echo.next_times(draft.calendar, zone)
     return {
         **draft.result,
         "steps": [draft.given | step for step in draft.steps],
         "understood": [one_line(draft.head), *details],
     }
-
-
-def _as_an_edit(call: Call, request: Request) -> Request | None:
-    """A second task for "dumps on DEV at most once an hour" would make it more, and not fewer."""
-    task, state = request.task or {}, call.state
-    if request.action != "add_task" or request.twins or "cooldownMinutes" not in task:
-        return None
-    with suppress(BadInput):
-        new = documents.validate(state, {"id": "new"} | documents.complete(state, tidy(task)))
-        key = check_for(state, call.assign, new).assignment.key
-        for watch in filter(blocks.is_checked, state.tasks.values()):
-            if (watch.connection, watch.assignment.key) == (new.connection_id, key):
-                changes = {name: value for name, value in task.items() if name not in _IN_THE_HEAD}
-                return Request(action="update_task", select=Selector(id=watch.id), task=changes)
-    return None
 
 
 def _begin(request: Request) -> _Draft:
@@ -206,27 +184,6 @@ def _end_silence(call: Call, request: Request, draft: _Draft) -> None:
     draft.head += f": {silence.id} ({silence.reason})"
 
 
-def _fitted(call: Call, task: Document, changes: Document, excluded: list[str]) -> Document:
-    """The changes as this task takes them. Its other filters and labels stay."""
-    changes = dict(changes)
-    type = call.state.tasks[task["id"]].assignment.type
-    check = task.get("check") or {"type": type}
-    if excluded:
-        if type not in CATALOG or all(field.name != "exclude" for field in CATALOG[type].fields):
-            raise Question(f"{task['id']} cannot leave a name out. Should it be removed?")
-        before = check.get("exclude") or []
-        before = before if isinstance(before, list) else [before]
-        changes["check"] = changes.get("check", {}) | {"exclude": [*before, *excluded]}
-    if "check" in changes:
-        changes["check"] = {"type": check.get("type", type)} | changes["check"]
-    if "labels" in changes:
-        changes["labels"] = (task.get("labels") or {}) | changes["labels"]
-    for new, old in (("schedule", "every"), ("schedule", "activeHours"), ("every", "schedule")):
-        if changes.get(new) and task.get(old):
-            changes.setdefault(old, None)
-    return changes
-
-
 def _configure(request: Request, draft: _Draft) -> None:
     if not request.settings:
         raise Question("Which setting do you want changed?")
@@ -254,8 +211,8 @@ def _for_one_task(call: Call, request: Request, select: Selector, text: str, dra
     id = task["id"]
     changes = request.task or {}
     if action == "update_task":
-        changes = _fitted(call, task, changes, draft.given.pop("exclude", []))
-    rest = _without(call, task, text) if action in ("remove_task", "disable_task") else {}
+        changes = said_edits.fitted(call, task, changes, draft.given.pop("exclude", []))
+    rest = said_edits.without(call, task, text) if action in ("remove_task", "disable_task") else {}
     if rest and action == "disable_task":
         raise Question(f"{id} watches more than that. Disable it by its id?")
     if rest:
@@ -270,35 +227,6 @@ def _for_one_task(call: Call, request: Request, select: Selector, text: str, dra
     draft.result["task"] = task | changes
     draft.system = task.get("connectionId")
     draft.head += f": {id} ({task.get('description', '')})"
-
-
-def _without(call: Call, task: Document, text: str) -> Document:
-    """The edit that takes out what the sentence names, if the task watches that among others."""
-    words = {word.strip(".-") for word in re.findall(r"[\w/*.-]+", text.upper())}
-    if task["id"].upper() in words:
-        return {}
-    check = task.get("check")
-    changes: Document = {}
-    if not isinstance(check, dict):
-        watch = call.state.tasks[task["id"]]
-        if watch.task is None or watch.assignment.type != "transport-released":
-            return {}
-        # The extension's kind, which names its requests in its text or its query.
-        check = {"type": "transport-released", "transport": watched_requests(watch.task)}
-        changes = {"sampleQuery": None, "category": "transport"}
-    for key, value in check.items():
-        texts = value if isinstance(value, list) else [value]
-        entries = [entry.strip() for text in texts for entry in str(text).split(",")]
-        left = [entry for entry in entries if not _is_named(entry.upper(), key, words)]
-        if key not in ("type", "exclude", "keys", "sql") and 0 < len(left) < len(entries):
-            return changes | {"check": check | {key: left}}
-    return {}
-
-
-def _is_named(entry: str, key: str, words: set[str]) -> bool:
-    if key == "transport":  # a request may be named without its system
-        return entry in words or entry[-7:] in words or entry in {word[-7:] for word in words}
-    return entry in words
 
 
 def _tasks(call: Call, action: str, select: Selector) -> list[Document]:
@@ -329,33 +257,3 @@ def _each(ids: list[str]) -> list[Json]:
     if len(ids) > MAX_STEPS:
         raise Question(f"That fits {len(ids):,} tasks. Do you mean one, by its id, or all tasks?")
     return [{"taskId": id} for id in ids]
-
-
-def _details(fields: Json, zone: str) -> list[str]:
-    lines = []
-    for key in fields.keys() & _TIMES.keys():
-        at = datetime.fromisoformat(fields[key]).timestamp()
-        word = "At" if fields.get("reminderOnly") else _TIMES[key]
-        lines.append(f"{word} {show_time(at, zone)} ({fields[key]})")
-    is_a_whole_task = "description" in fields and "category" in fields
-    said = (*_TIMES, *(_IN_THE_HEAD if is_a_whole_task else ["enabled"]))
-    rest = [f"{key} = {_shown(value)}" for key, value in fields.items() if key not in said]
-    lines.sort()
-    if rest:
-        lines.append(one_line(", ".join(rest)))
-    return lines
-
-
-def _next_times(calendar: Calendar, zone: str) -> list[str]:
-    lines = []
-    for verb, echo in (("Repeats", calendar.get("repeats")), ("Due", calendar.get("deadlines"))):
-        if echo:
-            times = (show_time(datetime.fromisoformat(at).timestamp(), zone) for at in echo["next"])
-            lines.append(f"{verb} {echo['words']}. Next: {', '.join(times)}")
-    return lines
-
-
-def _shown(value: object) -> str:
-    if value is None or isinstance(value, dict | list):
-        return as_json(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)

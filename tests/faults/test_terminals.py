@@ -75,3 +75,22 @@ async def test_a_command_run_as_root_leaves_no_file_that_locks_the_owner_out(rig
     await command(rig, "add", "--check", "dumps")
     await command(rig, "init", "--webhook", rig.hook.url)
     assert {path.stat().st_uid for path in rig.workspace.root.rglob("*")} == {4711}
+
+
+@posix
+async def test_init_in_a_terminal_asks_again_after_a_wrong_answer(rig, tmp_path):
+    import pty
+
+    folder = tmp_path / "new"
+    ours, theirs = pty.openpty()
+    answers = ["no address", rig.sap.url, "", "MONITOR", "", rig.hook.url, "n"]
+    os.write(ours, "".join(f"{answer}\n" for answer in answers).encode())
+    init = ["init", "--sapcontrol", "none", "--password-env", "SECRET"]
+    args = [sys.executable, "-m", "heartbeat", "-C", str(folder), *init]
+    ran = subprocess.run(args, stdin=theirs, capture_output=True, text=True, timeout=60)
+    os.close(theirs)
+    os.close(ours)
+    assert ran.returncode == 0 and ran.stdout.count("That will not do") == 1
+    settings = (folder / "heartbeat.toml").read_text(encoding="utf-8")
+    assert "[connections.dev100]" in settings and rig.sap.url in settings
+    assert rig.hook.url not in settings
