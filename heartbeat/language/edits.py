@@ -84,11 +84,11 @@ def _request(slots: Slots, context: Context) -> Request:
     word = choosing.one(slots, "system")
     system = find_system(word, context.systems) if word else None
     which = {slot: said for slot, said in slots.items() if slot in _OF_WHICH_TASK}
-    select = selector(which | {"words": which.pop("for", [])}, system)
+    select = selector(which | {"words": which.get("for", [])}, system)
     if not (select and "thing" in slots):
         raise NotUnderstood
     check = choosing.choose(slots | {"name": [""]}, choosing.states(slots))
-    change = {slot: said for slot, said in slots.items() if slot not in which and slot != "for"}
+    change = {slot: said for slot, said in slots.items() if slot not in which}
     filters = filters_of(check, change, span="", within=False)
     changes: Document = tuning(change) | times(change, system, context)
     if "moreThan" in filters:

@@ -17,13 +17,11 @@ from heartbeat.language.watches import new_watch
 
 # These would have SAP do something.
 _A_COMMAND = re.compile(
-    r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish|clear"
-    r"|clean|block"
-    r"|transport(?= \S+ (?:in)?to )|complete|delay|hold|free|print|mail|update|make it|ignore"
-    r"|exclude|skip|leave out)"
+    r"(?:run|cancel|abort|terminate|release|import|lock|open|start|stop|restart|end|finish"
+    r"|complete|delay|hold|free|print|mail|update|make it|ignore|exclude|skip|leave out)"
     r" (?!errors?|fail|terminat|table|status|entr|locks|dia|btc|work ?pro|wps|requests?|queue"
-    r"|records?|and |monitoring"
-    r"|watching|tracking)",
+    r"|records?|and |monitoring|watching|tracking)"
+    r"|(?:clear|clean|block|transport \S+ (?:in)?to) ",
     re.I,
 )
 _A_COMMAND_LATER = re.compile(

@@ -50,6 +50,7 @@ class Remarked(NamedTuple):
     request: str  # with what it takes from the remark
     remark: str
     names_a_time: bool
+    has_the_subject: bool  # as in "IDocs are noisy, mute for an hour"
     may_narrow: bool = False  # or take back: "watch dumps, test programs are not my concern"
 
 
@@ -80,9 +81,10 @@ def _reading(remark: str, request: str, systems: Collection[str]) -> Remarked | 
     request = _with_its_subject(request, (statement["subject"] or "").replace(MARK, ""), names)
     if any(name not in request for name in names):
         return None
+    has_the_subject = "thing" in slots and MARK not in (marked(request, systems) or "")
     request = _with_its_system(request, slots, systems)
     names_a_time = "during" in slots or bool(LATER.search(text))
-    return Remarked(request, remark, names_a_time) if request else None
+    return Remarked(request, remark, names_a_time, has_the_subject) if request else None
 
 
 def _with_its_subject(request: str, subject: str, names: list[str]) -> str:

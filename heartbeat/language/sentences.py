@@ -26,6 +26,7 @@ from heartbeat.language.watches import active_hours, ending, tuning
 
 MAX_LENGTH = 500
 
+_TIMELESS = ("status", "open", "ack", "why", "report", "list_tasks", "history")
 _IDS = ("incident", "whole_id", "incident_start")
 _NAMES = ("excluded", "name", "called", "caps", "program", "error")
 
@@ -75,7 +76,10 @@ def _remarked(request: Request, reading: remarks.Remarked) -> Request:
     if request.action == "add_task" and "check" in task:  # it can do no harm by starting now
         first, *twins = (each | {"reason": reading.remark} for each in (task, *request.twins))
         return replace(request, task=first, twins=tuple(twins))
-    if reading.names_a_time and request.action in ("add_task", "look", "silence", "pause"):
+    if reading.names_a_time and request.action not in _TIMELESS:
+        raise NotUnderstood
+    is_of_all = request.action in ("silence", "pause", "ack", "close") and not request.select
+    if is_of_all and reading.has_the_subject and "ids" not in (request.params or {}):
         raise NotUnderstood
     if request.action in ("silence", "pause"):
         return replace(request, reason=request.reason or reading.remark)
