@@ -62,14 +62,17 @@ class System:
         self.clock, self.sid, self.client, self.zone = clock, sid, client, ZoneInfo(zone)
         self.username, self.password = username, password
 
+        # The switches. Setting the password through the control API also ends open sessions.
+        # "down": 503, or RFC hangs up. "hang": no answer. "sso", "maintenance": such a page, with
+        # status 200. "errors", "empty": the logon works, and all else fails or is an empty 200.
         self.outage: Outage | None = None
         self.latency = 0.0  # real seconds before each reply
-        self.dump_rights = True
+        self.dump_rights = True  # else the feed is empty, with status 200
         self.feed: float | None = 8 * 24  # the hours that the dump feed covers; None if missing
         self.denied_tables: set[str] = set()
         self.missing_functions: set[str] = set()
-        self.denied_functions: set[str] = set()  # for lack of S_RFC
-        self.dumping_tables: set[str] = set()
+        self.denied_functions: set[str] = set()  # for lack of S_RFC; each call leaves a dump
+        self.dumping_tables: set[str] = set()  # a query on one ends in a dump
         self.clock_offset = 0.0  # of SAP's clock, from `clock`
         self.proxy_clock_offset: float | None = None  # a proxy adds the header Date
         self.row_zone = zone  # the operating system's, whatever TTZCU says
@@ -81,7 +84,7 @@ class System:
         self.dump_details = True  # 7.50 has only the feed's summary
         self.gateway_log = True
         self.admin_rights = True  # else TH_WPINFO is empty
-        self.sapcontrol_down = False
+        self.sapcontrol_down = False  # it answers 503
         self.opened_methods: set[str] = set()  # of sapcontrol, beyond its default
         self.os_user, self.os_password = f"{sid.lower()}adm", password
         self.lock_table_size = 60_000
@@ -89,7 +92,7 @@ class System:
         self.refused_os_logons = 0
         self.requests = self.logons = self.refused_logons = 0
         self.sent = 0  # bytes of replies. Over RFC that is their text, without its padding
-        self.locked = False
+        self.locked = False  # a switch too; five wrong passwords in a row set it
         self.queries: deque[str] = deque(maxlen=1000)  # as they were run, each on one line
 
         self._failed_in_a_row = 0

@@ -1,33 +1,49 @@
-"""Writes the reference part of docs/checks.md: python -m tests.checks.reference"""
+"""Writes the table of checks in docs/checks.md: python -m tests.checks.reference"""
 
 from pathlib import Path
 
 from heartbeat.checks.catalog import CATALOG, MORNING
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "checks.md"
-MARK = "<!-- All that follows is generated from the declarations. -->\n"
+START = "<!-- Generated from the declarations: python -m tests.checks.reference -->\n"
+END = "<!-- End of what is generated. -->\n"
+RESTS_ON = {
+    "recorded replies": "Replies",
+    "other clients' code": "Code",
+    "a schema alone": "Schema",
+}
 
 
-def section(builtin):
-    notes = [f"{builtin.description}. Category `{builtin.category}`."]
-    notes.append(f"It rests on {builtin.rests_on}.")
+def filter_cell(field):
+    note = "required" if field.required else field.default
+    if field.name == "name" and not note:
+        note = field.help.removeprefix("Only these ").split(", such")[0]
+    return f"`{field.name}` ({note})" if note else f"`{field.name}`"
+
+
+def row(builtin):
+    is_in_preset = any(task["check"]["type"] == builtin.type for task in MORNING)
+    finds = builtin.description
     if builtin.slower > 1:
-        notes.append(f"Unless the task has `every`, it is read in one beat of {builtin.slower}.")
-    if any(task["check"]["type"] == builtin.type for task in MORNING):
-        notes.append("Part of the morning preset.")
+        finds += f". Read in one beat of {builtin.slower}, unless the task has `every`"
     if builtin.private:
-        notes.append("Its findings never reach a model.")
-    lines = ["", f"### `{builtin.type}`", "", " ".join(notes), ""]
-    lines += ["| Field | Kind | Meaning | Default |", "|---|---|---|---|"]
-    for field in builtin.fields:
-        default = "required" if field.required else field.default or ""
-        lines.append(f"| `{field.name}` | {field.kind} | {field.help} | {default} |")
-    return [*lines, "", "Least rights:", "", *(f"- `{right}`" for right in builtin.rights)]
+        finds += ". Never sent to a model"
+    cells = [
+        f"`{builtin.type}`" + " ★" * is_in_preset,
+        finds,
+        ", ".join(map(filter_cell, builtin.fields)),
+        builtin.category,
+        "; ".join(builtin.rights).replace("S_TABU_NAM: ACTVT 03, TABLE ", ""),
+        RESTS_ON[builtin.rests_on],
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def page():
-    lines = [line for builtin in CATALOG.values() for line in section(builtin)]
-    return PAGE.read_text("utf-8").partition(MARK)[0] + MARK + "\n".join(lines) + "\n"
+    text = PAGE.read_text("utf-8")
+    head = ["| Check | Finds | Filters, with defaults | Category | Least rights | Rests on |"]
+    table = "\n".join([*head, "|---" * 6 + "|", *map(row, CATALOG.values())])
+    return f"{text.partition(START)[0]}{START}\n{table}\n\n{END}{text.partition(END)[2]}"
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""SIMULATION_RUNS and SIMULATION_SEED make it longer, or different: see docs/guarantees.md."""
+"""SIMULATION_RUNS and SIMULATION_SEED make it longer, or different: see docs/tested.md."""
 
 import os
 
