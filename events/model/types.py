@@ -1,4 +1,4 @@
-"""The events. Their tags and field names are the stored format: see docs/log.md before a change."""
+"""The events. Their tags and field names are the stored format: see docs/architecture.md."""
 
 from fnmatch import fnmatchcase
 from typing import Literal

@@ -25,15 +25,16 @@ def row(builtin):
     is_in_preset = any(task["check"]["type"] == builtin.type for task in MORNING)
     finds = builtin.description
     if builtin.slower > 1:
-        finds += f". Read in one beat of {builtin.slower}, unless the task has `every`"
+        finds += f". Read every {5 * builtin.slower} minutes by default"
     if builtin.private:
         finds += ". Never sent to a model"
+    rights = "; ".join(builtin.rights)
     cells = [
         f"`{builtin.type}`" + " ★" * is_in_preset,
         finds,
         ", ".join(map(filter_cell, builtin.fields)),
         builtin.category,
-        "; ".join(builtin.rights).replace("S_TABU_NAM: ACTVT 03, TABLE ", ""),
+        rights.replace("S_TABU_NAM: ACTVT 03, TABLE ", "").replace("; Or ", "; or "),
         RESTS_ON[builtin.rests_on],
     ]
     return f"| {' | '.join(cells)} |"
