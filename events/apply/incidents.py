@@ -28,7 +28,7 @@ def raised(state: State, alert: Alert) -> None:
             _add_member(incident, watch.conditions[finding.id])
     _note_peaks(grown.values())
     if watch and watch.closed:
-        watch.closed -= grown.keys()
+        watch.closed = watch.closed.difference(grown)
 
 
 def _add_member(incident: Incident, condition: Finding) -> None:
@@ -185,7 +185,7 @@ def resolved(state: State, event: e.IncidentResolved) -> None:
     incident.note = event.note or incident.note
     watch = state.watch(incident.task)
     if watch and incident.members and event.how == "closed":
-        watch.closed.add(event.cause)
+        watch.closed |= {event.cause}
     elif watch and incident.members and event.how == "cleared":  # by the threshold
         watch.has_orphans = True
 

@@ -89,7 +89,7 @@ class Watch(Struct, omit_defaults=True, kw_only=True):
     notified_at: float | None = None
     notified: str = ""  # lastNotifiedFindings
     has_orphans: bool = False  # reported conditions that are still to get their incidents
-    closed: set[str] = set()  # causes whose conditions somebody has closed, and which stay quiet
+    closed: frozenset[str] = frozenset()  # causes that somebody has closed, which stay quiet
 
     @property
     def connection(self) -> str | None:

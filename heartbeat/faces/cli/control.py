@@ -11,14 +11,19 @@ from events.model.errors import BadInput
 from heartbeat.faces.cli import views
 from heartbeat.faces.cli.app import AsJson, client, print_json, say, warn, workspace
 from heartbeat.faces.cli.commands import command, options_of
+from heartbeat.workspace.folder import Workspace
 
 
 @command()
 def run() -> None:
     """Run the service in the foreground, until Ctrl+C or SIGTERM."""
+    serve_in(workspace())
+
+
+def serve_in(space: Workspace) -> None:
     from heartbeat.faces import serve
 
-    serve.run(workspace())
+    serve.run(space)
 
 
 @command()
