@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -98,6 +99,9 @@ class Query(Struct, frozen=True, gc=False, cache_hash=True):
             id = row_id(prefix, [row[place] for place in places])
             facts = _facts(columns, row) if filters.with_facts else None
             findings.append(Finding(id, one_line(lead + cells, MAX_SUMMARY), "row(s)", facts=facts))
+        if filters.with_facts:  # rows that share their keys are one finding, and may differ
+            rows = Counter(finding.id for finding in findings)
+            findings = [replace(f, facts=None) if rows[f.id] > 1 else f for f in findings]
         return _measured(Reading(tuple(findings), table.cut), filters, len(findings))
 
     def _is_one_figure(self, table: Table) -> bool:

@@ -98,7 +98,8 @@ def _value(text: str, at: int) -> str:
         describes_it = following and following.lastgroup == "thing"  # as in "user facing dumps"
         may_be_one = re.fullmatch(r"(?!not?$|never$)[\w*/-]+(?<!ly)", word, re.ASCII)
         return word if may_be_one and not describes_it else ""
-    is_in_capitals = found[0].isupper() and found[0].isalpha()  # as in "subobject IMPORT"
+    # As in "subobject IMPORT", but not in "queue SYSFAIL"
+    is_in_capitals = found[0].isupper() and found[0].isalpha() and found.lastgroup != "state"
     is_an_id = found.lastgroup == "system" and re.fullmatch(r"\w+", found[0])
     is_a_name = found.lastgroup in ("name", "number", "doer") or is_in_capitals or is_an_id
     return found[0] if is_a_name else ""

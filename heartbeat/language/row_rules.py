@@ -14,6 +14,9 @@ _TEST = re.compile(
     rf"(?P<values>(?:{_VALUE})(?:(?:,? or |, )(?:{_VALUE}))*)",
     re.I,
 )
+# "Only if STATUS is ERROR" may speak of the code E, and SAP stores no date with dashes. Either
+# would let nothing through.
+_NOT_AS_STORED = re.compile(r"^(?:[A-Y][A-Z]{2,}|OK|NO|ON)$|\d[-.:/]\d|\{")
 
 
 def row_rule(instruction: str, what: str, columns: Collection[str], *, keeps: bool) -> Rule:
@@ -24,13 +27,8 @@ def row_rule(instruction: str, what: str, columns: Collection[str], *, keeps: bo
     if verb in ("<>", "!=", "is not"):
         keeps = not keeps
     values = [value for value in re.findall(_VALUE, found["values"]) if value != "OR"]
-    # "Only if STATUS is ERROR" may speak of the code E, and would then let nothing through.
-    if keeps and any(map(_may_be_prose, values)):
+    if keeps and any(map(_NOT_AS_STORED.search, values)):
         raise NotUnderstood
     ending = "*" if verb.endswith("with") else ""
-    patterns = tuple(value.strip("'\"") + ending for value in values)
+    patterns = tuple(value.strip("'\" ").replace("%", "*") + ending for value in values)
     return Rule(instruction, keeps, (((found["column"].upper(),), patterns),))
-
-
-def _may_be_prose(value: str) -> bool:
-    return value.isalpha() and len(value) > 2 and not value.startswith("Z")

@@ -97,6 +97,8 @@ def test_one_that_is_not_understood_whole_is_left_to_the_model(type, instruction
         ("Only alert if STATUS <> 'F'", "sets aside those whose STATUS is F"),
         ("Skip rows whose BNAME starts with TEST", "sets aside those whose BNAME is TEST*"),
         ("Only if status is ERROR", "None"),
+        ("Only if status = '2027-03-26'", "None"),
+        ("Only if bname = 'Z%'", "keeps only those whose BNAME is Z*"),
         ("Only if status is open", "None"),
         ("Only if amount = 5", "None"),
         ("Ignore rows where status = 'A' and bname = 'X'", "None"),
@@ -114,6 +116,21 @@ async def test_a_row_that_was_set_aside_is_told_once_it_fits(rig):
     rig.sap.execute("UPDATE EDIDC SET STATUS = '04'")
     assert await rig.beat() != []
     assert "not applied" not in str(rig.alerts())
+
+
+async def test_rows_that_share_their_key_and_differ_are_not_set_aside(rig):
+    for status in ("02", "04"):
+        add_idoc(rig.sap, status=status)
+    query = {"type": "query", "sql": "SELECT mestyp, status FROM edidc", "keys": "mestyp"}
+    await rig.start({"check": query, "checkInstructions": ["Only if status is 4"]})
+    assert len(rig.alerts()) == 1
+
+
+async def test_a_blank_value_fits_a_blank_cell(rig):
+    add_idoc(rig.sap, status=" ")
+    query = {"type": "query", "sql": "SELECT docnum, status FROM edidc"}
+    await rig.start({"check": query, "checkInstructions": ["Only if status = ' '"]})
+    assert len(rig.alerts()) == 1
 
 
 async def test_a_rule_on_one_table_sets_no_lock_on_another_aside(rig):
