@@ -129,13 +129,9 @@ class _Readings:
                 self._findings[dump.id] = _finding(dump, self._beat)
         findings = [self._findings[dump.id] for dump in dumps]
         if filters.with_facts:
-            findings = list(map(_with_facts, findings, dumps))
+            facts = (filters.facts(error=d.error, program=d.program, user=d.user) for d in dumps)
+            findings = [replace(f, facts=told) for f, told in zip(findings, facts, strict=True)]
         return Reading(tuple(findings), feed.cut or stored.cut)
-
-
-def _with_facts(finding: Finding, dump: Dump) -> Finding:
-    facts = {"error": (dump.error,), "program": (dump.program,), "user": (dump.user,)}
-    return replace(finding, facts={**facts})
 
 
 def _matching(dumps: list[Dump], filters: Filters) -> list[Dump]:

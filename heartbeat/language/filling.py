@@ -84,8 +84,16 @@ def homes_of(request: str, context: Context) -> list[str]:
     return matching(request[:-7], context.systems) if request[:-7] else []
 
 
+def all_homes(slots: Slots, context: Context) -> set[str]:
+    return {home for request in slots.get("transport", ()) for home in homes_of(request, context)}
+
+
+def named_systems(slots: Slots, context: Context) -> tuple[str, ...]:
+    """Each once, in the order of the sentence."""
+    return tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
+
+
 def is_elsewhere(slots: Slots, context: Context) -> bool:
     """Whether it names a request, and a system that the request is not from."""
-    homes = {home for request in slots.get("transport", ()) for home in homes_of(request, context)}
-    named = {find_system(word, context.systems) for word in slots.get("system", ())}
+    homes, named = all_homes(slots, context), named_systems(slots, context)
     return bool(homes and named) and homes.isdisjoint(named)

@@ -13,16 +13,16 @@ from heartbeat.language.choosing import (
 )
 from heartbeat.language.context import Context, NotUnderstood, duration_text, seconds
 from heartbeat.language.filling import (
+    all_homes,
     filters_of,
     has_own_period,
-    homes_of,
     is_elsewhere,
+    named_systems,
     require_whole,
     speaks_of_trouble,
 )
 from heartbeat.language.marking import Slots
 from heartbeat.language.request import Request
-from heartbeat.language.systems import find_system
 
 _OF_A_TASK = {
     *("priority", "cooldown", "every", "days", "clock", "hours", "once"),
@@ -38,8 +38,8 @@ def look(sentence: str, slots: Slots, context: Context) -> Request:
     if "running" in said and not slots.keys() & {"older", "span"}:
         has_run = re.match(r"(?:did|has|have) .*\brun\b", sentence, re.I)
         said = said - {"running"} | {"finished" if has_run else "running"}
-    systems = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
-    homes = {home for each in slots.get("transport", ()) for home in homes_of(each, context)}
+    systems = named_systems(slots, context)
+    homes = all_homes(slots, context)
     if re.search(r": (?:ignore|exclude|skip)\b", sentence, re.I):
         raise NotUnderstood  # it may be meant for a task
     if not (said or homes) and "transport" in slots and systems and len(context.systems) > 1:

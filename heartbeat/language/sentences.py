@@ -14,6 +14,7 @@ from heartbeat.language.amounts import LENGTH, number
 from heartbeat.language.choosing import one
 from heartbeat.language.context import Context, NotUnderstood, seconds
 from heartbeat.language.edits import edit
+from heartbeat.language.filling import named_systems
 from heartbeat.language.grammar import parse
 from heartbeat.language.intent import about_a_check
 from heartbeat.language.looks import NIGHT_BEGINS
@@ -21,7 +22,6 @@ from heartbeat.language.marking import Slots, marked
 from heartbeat.language.reminders import new_reminder
 from heartbeat.language.request import Request, Selector
 from heartbeat.language.selecting import selector
-from heartbeat.language.systems import find_system
 from heartbeat.language.watches import active_hours, ending, tuning
 
 MAX_LENGTH = 500
@@ -107,7 +107,7 @@ def _request(
         if re.fullmatch(rf"(?:every|each) (?:{LENGTH}|\w+)|\w+", sentence, re.I):
             raise NotUnderstood  # a fragment: "every 5 minutes"
         return Request(action=action, settings=_settings(slots))
-    named = tuple(dict.fromkeys(find_system(w, context.systems) for w in slots.get("system", ())))
+    named = named_systems(slots, context)
     system = named[0] if len(named) == 1 else None
     if action in ("open", "ack", "close", "report"):
         select = selector(slots, system)

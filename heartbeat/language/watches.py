@@ -21,6 +21,7 @@ from heartbeat.language.filling import (
     has_own_period,
     homes_of,
     is_elsewhere,
+    named_systems,
     require_whole,
     schedule_of,
     speaks_of_trouble,
@@ -180,10 +181,10 @@ def _days(text: str) -> str:
 
 
 def _system(check: Builtin, slots: Slots, context: Context) -> str:
-    named = {find_system(word, context.systems) for word in slots.get("system", ())}
+    named = named_systems(slots, context)
     # A request's number tells where it is released, not where it is imported.
     requests = slots["transport"] if check.type == "transport-released" else []
-    system = named.pop() if named else find_system(next(iter(requests), None), context.systems)
+    system = named[0] if named else find_system(next(iter(requests), None), context.systems)
     for request in requests:
         if (home := homes_of(request, context)) and system not in home:
             raise Question(f"Do you mean its release in {home[0]}, or its import into {system}?")

@@ -1,6 +1,7 @@
 """Roundabout ways to say a thing, each with the plain way that the grammar knows."""
 
 import re
+from functools import cache
 
 from heartbeat.language.amounts import LENGTH, UNIT
 
@@ -81,13 +82,18 @@ _PLAINER = {
     r"\bmark (.+) as (?:acknowledged|acked|seen|mine)$": r"ack \1",
     r"\b(?:continue|go on|carry on) with\b": "resume",
 }
-_COMPILED = [(re.compile(wordy, re.I), plain) for wordy, plain in _PLAINER.items()]
+
+
+@cache
+def _compiled() -> list[tuple[re.Pattern[str], str]]:
+    """Not at import, which every start of the service would pay for."""
+    return [(re.compile(wordy, re.I), plain) for wordy, plain in _PLAINER.items()]
 
 
 def plainer(text: str) -> str:
     """Of a text with no commas or contractions. What is in quotation marks stays as it is."""
     if '"' in text:
         return text
-    for wordy, plain in _COMPILED:
+    for wordy, plain in _compiled():
         text = " ".join(wordy.sub(plain, text).split())
     return text

@@ -109,7 +109,7 @@ def _add(call: Call, request: Request, draft: _Draft) -> None:
     draft.steps = [{"task": task} for task in tasks]
     draft.system = first.get("connectionId")
     label = ""
-    for task in reversed(tasks):
+    for task in reversed(tasks):  # so that the echo is of the first
         label = _tried(call, task, draft)
     systems = ", ".join(task["connectionId"] for task in tasks if task.get("connectionId"))
     where = f" on {systems.upper()}" if systems else ""
